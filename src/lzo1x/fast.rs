@@ -1,35 +1,202 @@
-//! The decoder on the read path.
+//! Takes planned steps with fixed-size copies, and leaves every other step to the careful decoder.
 
-use super::DecodeError;
-use super::parse::Parser;
+use std::ptr;
 
-pub fn decode(input: &[u8], output: &mut [u8]) -> Result<(), DecodeError> {
-    let mut parser = Parser::new(input);
-    let mut literals = parser.opening_literals()?;
-    let mut at = 0;
+use super::careful::Block;
+use super::plan::{Plan, UNPLANNED};
+use super::{DecodeError, Job};
+
+/// How many bytes a usual step copies for its match and its literals, whatever their lengths.
+const MATCH_COPY: usize = 32;
+const LITERAL_COPY: usize = 16;
+
+/// A planned step writes no further than this: a match and literals, each rounded up to 256.
+const OUTPUT_MARGIN: usize = 512;
+
+/// Always inlined, like all it calls, so that it is compiled for the caller's instruction set.
+#[inline(always)]
+pub fn decode_batch(jobs: &mut [Job<'_>]) {
+    for jobs in jobs.chunks_mut(2) {
+        match jobs {
+            [a, b] => [a.result, b.result] = decode_pair(a, b),
+            [job] => job.result = finish(&mut Block::open(job.input, job.output), &mut Plan::new()),
+            _ => unreachable!("chunks have one or two jobs"),
+        }
+    }
+}
+
+/// Each step has to wait for the one before it to say where it starts. Steps from another block
+/// fill the wait.
+#[inline(always)]
+fn decode_pair(a: &mut Job<'_>, b: &mut Job<'_>) -> [Result<(), DecodeError>; 2] {
+    let (a, plan_a) = (&mut Block::open(a.input, a.output), &mut Plan::new());
+    let (b, plan_b) = (&mut Block::open(b.input, b.output), &mut Plan::new());
+    while let Some(mut lane_a) = Lane::enter(a, plan_a)
+        && let Some(mut lane_b) = Lane::enter(b, plan_b)
+    {
+        loop {
+            if !lane_a.step() {
+                lane_b.leave();
+                lane_a.leave_stuck();
+                break;
+            }
+            if !lane_b.step() {
+                lane_a.leave();
+                lane_b.leave_stuck();
+                break;
+            }
+        }
+    }
+    [finish(a, plan_a), finish(b, plan_b)]
+}
+
+#[inline(always)]
+fn finish(block: &mut Block<'_>, plan: &mut Plan) -> Result<(), DecodeError> {
+    while let Some(mut lane) = Lane::enter(block, plan) {
+        while lane.step() {}
+        lane.leave_stuck();
+    }
     loop {
-        output[at..]
-            .get_mut(..literals.len())
-            .ok_or(DecodeError::TooManyBytes)?
-            .copy_from_slice(&input[literals.clone()]);
-        at += literals.len();
-        let Some(found) = parser.next_match()? else {
-            break;
+        match block.outcome {
+            Some(outcome) => return outcome,
+            None => block.step(),
+        }
+    }
+}
+
+/// A block's progress, copied out so that it can live in registers.
+struct Lane<'a, 'block> {
+    block: &'a mut Block<'block>,
+    plan: &'a Plan,
+    /// The input from the start of the plan's window.
+    window: *const u8,
+    /// Where the next step starts in `window`. Always fit for [`Plan::step`].
+    index: usize,
+    output: *mut u8,
+    written: usize,
+    /// The output's length less [`OUTPUT_MARGIN`].
+    limit: usize,
+    last_literals: usize,
+}
+
+impl<'a, 'block> Lane<'a, 'block> {
+    /// Plans ahead if need be. `None` once the block is over or near the end of either buffer.
+    ///
+    /// `plan` must be new or have served only this block.
+    #[inline(always)]
+    fn enter(block: &'a mut Block<'block>, plan: &'a mut Plan) -> Option<Self> {
+        let parser = block.parser;
+        let limit = block.output.len().saturating_sub(OUTPUT_MARGIN);
+        if block.outcome.is_some() || block.written >= limit {
+            return None;
+        }
+        if !plan.window().contains(&parser.position) {
+            plan.fill(parser.input, parser.position);
+            if plan.window().is_empty() {
+                return None;
+            }
+        }
+        Some(Self {
+            window: parser.input[plan.window().start..].as_ptr(),
+            index: parser.position - plan.window().start,
+            output: block.output.as_mut_ptr(),
+            written: block.written,
+            limit,
+            last_literals: parser.last_literals,
+            block,
+            plan,
+        })
+    }
+
+    /// Takes the next step if it is planned, valid and clear of the end of the output.
+    #[inline(always)]
+    fn step(&mut self) -> bool {
+        // SAFETY: `index` starts inside the window and moves only by the advance of a planned
+        // step, which starts inside the window too.
+        let step = unsafe { self.plan.step(self.index) };
+        let Some(source) = self.written.checked_sub(usize::from(step.distance)) else {
+            return false;
         };
-        if found.distance > at {
-            return Err(DecodeError::MatchBeforeStart);
+        if self.written >= self.limit {
+            return false;
         }
-        if found.len > output.len() - at {
-            return Err(DecodeError::TooManyBytes);
+        let (match_len, literals) = (usize::from(step.match_len), usize::from(step.literals));
+        let next = self.index + usize::from(step.advance);
+        if match_len <= MATCH_COPY && literals <= LITERAL_COPY {
+            // SAFETY: lengths this short belong to a planned step, so the input has `INPUT_MARGIN`
+            // bytes from `index`. The output has `OUTPUT_MARGIN` from `written`, and `source` is
+            // no later than that.
+            unsafe {
+                let to = self.output.add(self.written);
+                copy::<MATCH_COPY>(self.output.add(source), to);
+                copy::<LITERAL_COPY>(self.window.add(next - literals), to.add(match_len));
+            }
+        } else {
+            rarely();
+            if step.match_len == UNPLANNED || step.advance == UNPLANNED {
+                return false;
+            }
+            // SAFETY: as above, since the step is planned. Both margins allow for copies of 256.
+            unsafe {
+                let to = self.output.add(self.written);
+                copy_long(self.output.add(source), to, match_len);
+                copy_long(
+                    self.window.add(next - literals),
+                    to.add(match_len),
+                    literals,
+                );
+            }
         }
-        for to in at..at + found.len {
-            output[to] = output[to - found.distance];
-        }
-        at += found.len;
-        literals = parser.literals(found.trailing)?;
+        self.written += match_len + literals;
+        self.index = next;
+        self.last_literals = literals;
+        true
     }
-    if at < output.len() {
-        return Err(DecodeError::TooFewBytes);
+
+    #[inline(always)]
+    fn leave(self) -> &'a mut Block<'block> {
+        self.block.parser.position = self.plan.window().start + self.index;
+        self.block.parser.last_literals = self.last_literals;
+        self.block.written = self.written;
+        self.block
     }
-    Ok(())
+
+    /// Leaves and has the refused step taken carefully, unless all it needs is a new plan.
+    #[inline(always)]
+    fn leave_stuck(self) {
+        let window = self.plan.window();
+        let block = self.leave();
+        if window.contains(&block.parser.position) {
+            block.step();
+        }
+    }
+}
+
+/// Moves the calling branch out of the straight path.
+#[cold]
+fn rarely() {}
+
+/// # Safety
+///
+/// `from` can be read and `to` written for `N` bytes. They may overlap.
+#[inline(always)]
+unsafe fn copy<const N: usize>(from: *const u8, to: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe { ptr::copy(from, to, N) }
+}
+
+/// Copies `len` bytes, at most 256, in steps big enough that the branch is easy to predict.
+///
+/// # Safety
+///
+/// `from` can be read and `to` written for 256 bytes.
+#[inline(always)]
+unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        copy::<128>(from, to);
+        if len > 128 {
+            copy::<128>(from.add(128), to.add(128));
+        }
+    }
 }

@@ -1,10 +1,17 @@
 //! The LZO1X block decoder: bytes in, bytes out. `docs/decoder.md` describes the format and the
 //! design.
 
+mod careful;
+mod cpu;
 mod fast;
 mod parse;
+mod plan;
 #[cfg(any(test, feature = "internals"))]
 pub mod reference;
+#[cfg(test)]
+mod test_streams;
+#[cfg(test)]
+mod tests;
 
 /// Why a stream does not decode to the expected length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,9 +51,8 @@ impl<'a> Job<'a> {
 
 /// Decodes any number of blocks, as [`decode`] would. A bad job does not affect the others.
 pub fn decode_batch(jobs: &mut [Job<'_>]) {
-    for job in jobs {
-        job.result = decode(job.input, job.output);
-    }
+    let fastest = cpu::decoders().next().unwrap_or(fast::decode_batch);
+    fastest(jobs);
 }
 
 /// Decodes one block, which must fill `output` exactly.
@@ -54,7 +60,9 @@ pub fn decode_batch(jobs: &mut [Job<'_>]) {
 /// Success overwrites all of `output`. After an error it may still hold its earlier bytes, moved
 /// about, and must not be shown to anyone.
 pub fn decode(input: &[u8], output: &mut [u8]) -> Result<(), DecodeError> {
-    fast::decode(input, output)
+    let mut jobs = [Job::new(input, output)];
+    decode_batch(&mut jobs);
+    jobs[0].result
 }
 
 /// The one output length for which [`decode`] accepts `input`, found without decoding.

@@ -1,0 +1,289 @@
+//! Holds every build of the fast decoder to the reference decoder, and that one to minilzo.
+
+use fastrand::Rng;
+use memmap2::MmapMut;
+
+use super::parse::Parser;
+use super::plan::{Plan, UNPLANNED};
+use super::test_streams::{END_MARKER, Sample, compressed, damaged, generated};
+use super::{DecodeError, Job, cpu, decode, decode_batch, decoded_len, reference};
+
+type Decoded = Result<Vec<u8>, DecodeError>;
+
+/// From too small for a plan to big enough for the farthest match.
+fn sample(rng: &mut Rng) -> Sample {
+    let len = match rng.u8(..16) {
+        0 => rng.usize(50_000..100_000),
+        1..4 => rng.usize(..100),
+        _ => rng.usize(..8000),
+    };
+    if rng.u8(..4) == 0 {
+        compressed(rng, len)
+    } else {
+        generated(rng, len)
+    }
+}
+
+/// A stream and an output length, which more often than not do not go together.
+fn doubtful_case(rng: &mut Rng) -> (Vec<u8>, usize) {
+    let Sample { stream, plain } = sample(rng);
+    match rng.u8(..8) {
+        0 => (stream, plain.len()),
+        1 => (stream, rng.usize(..plain.len())),
+        2 => (stream, (plain.len() + rng.usize(..40)).saturating_sub(20)),
+        3..6 => (damaged(rng, &stream), plain.len()),
+        _ => {
+            let stream = damaged(rng, &stream);
+            let len = decoded_len(&stream).unwrap_or(plain.len() * 2);
+            (stream, len)
+        }
+    }
+}
+
+fn by_reference(stream: &[u8], len: usize) -> Decoded {
+    let mut output = vec![0; len];
+    reference::decode(stream, &mut output).map(|()| output)
+}
+
+/// minilzo does not say when a stream is short, but only then does it fit in one byte less.
+fn by_minilzo(stream: &[u8], len: usize) -> Option<Vec<u8>> {
+    let lzo = minilzo_rs::LZO::init().unwrap();
+    let short = len > 0 && lzo.decompress_safe(stream, len - 1).is_ok();
+    lzo.decompress_safe(stream, len).ok().filter(|_| !short)
+}
+
+/// Checks that all decoders agree, and returns what they agree on.
+fn by_all(stream: &[u8], len: usize) -> Decoded {
+    let expected = by_reference(stream, len);
+    assert!(
+        by_minilzo(stream, len).as_ref() == expected.as_ref().ok(),
+        "minilzo differs"
+    );
+    assert_eq!(decoded_len(stream) == Ok(len), expected.is_ok());
+    for (build, decoder) in cpu::decoders().enumerate() {
+        for stale in [0x00, 0xff] {
+            let mut output = vec![stale; len];
+            let mut jobs = [Job::new(stream, &mut output)];
+            decoder(&mut jobs);
+            let result = jobs[0].result;
+            assert_eq!(
+                result.err(),
+                expected.as_ref().err().copied(),
+                "build {build}"
+            );
+            assert!(result.map(|()| output) == expected, "build {build} differs");
+        }
+    }
+    expected
+}
+
+#[test]
+fn valid_streams_decode() {
+    for seed in 0..600 {
+        let Sample { stream, plain } = sample(&mut Rng::with_seed(seed));
+        assert!(by_all(&stream, plain.len()) == Ok(plain), "seed {seed}");
+    }
+}
+
+#[test]
+fn damaged_streams_and_wrong_lengths_get_one_verdict() {
+    let rng = &mut Rng::with_seed(1);
+    let mut verdicts = Vec::new();
+    for _ in 0..2000 {
+        let (stream, len) = doubtful_case(rng);
+        let verdict = by_all(&stream, len).err();
+        if !verdicts.contains(&verdict) {
+            verdicts.push(verdict);
+        }
+    }
+    assert_eq!(verdicts.len(), 6, "success and every error: {verdicts:?}");
+}
+
+#[test]
+fn every_truncation_ends_early() {
+    let Sample { stream, plain } = generated(&mut Rng::with_seed(2), 3000);
+    for cut in 0..stream.len() {
+        assert_eq!(
+            by_all(&stream[..cut], plain.len()),
+            Err(DecodeError::InputEndsEarly)
+        );
+    }
+}
+
+#[test]
+fn jobs_in_a_batch_do_not_affect_each_other() {
+    let rng = &mut Rng::with_seed(3);
+    for round in 0..400 {
+        let cases: Vec<_> = (0..round % 6).map(|_| doubtful_case(rng)).collect();
+        let expected: Vec<_> = cases
+            .iter()
+            .map(|(stream, len)| by_reference(stream, *len))
+            .collect();
+        for decoder in cpu::decoders() {
+            let mut outputs: Vec<_> = cases
+                .iter()
+                .map(|(_, len)| vec![rng.u8(..); *len])
+                .collect();
+            let mut jobs: Vec<_> = std::iter::zip(&cases, &mut outputs)
+                .map(|((stream, _), output)| Job::new(stream, output))
+                .collect();
+            decoder(&mut jobs);
+            for (job, expected) in jobs.iter().zip(&expected) {
+                assert!(
+                    job.result.map(|()| job.output.to_vec()) == *expected,
+                    "round {round}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn each_fault_has_its_error() {
+    use DecodeError::*;
+    assert_eq!(by_all(&END_MARKER, 0), Ok(vec![]));
+    assert_eq!(by_all(&[18, b'a', 64, 0, 17, 0, 0], 4), Ok(b"aaaa".into()));
+    assert_eq!(by_all(&[18, b'a', 64, 0, 17, 0, 0], 3), Err(TooManyBytes));
+    assert_eq!(by_all(&[18, b'a', 64, 0, 17, 0, 0], 5), Err(TooFewBytes));
+    assert_eq!(
+        by_all(&[18, b'a', 68, 0, 17, 0, 0], 4),
+        Err(MatchBeforeStart)
+    );
+    assert_eq!(
+        by_all(&[18, b'a', 64, 0, 17, 0, 0, 0], 4),
+        Err(BytesAfterEnd)
+    );
+    assert_eq!(by_all(&[18, b'a', 64, 0], 4), Err(InputEndsEarly));
+}
+
+#[test]
+fn lzo_rle_is_rejected() {
+    // The variant opens with 17 and its version, which here read as a far match.
+    assert!(by_all(&[17, 1, 18, b'a', 17, 0, 0], 1).is_err());
+    assert!(by_all(&[17, 1, 0, 1, b'a', 17, 0, 0], 19).is_err());
+}
+
+#[test]
+fn one_match_fills_the_largest_block() {
+    const LEN: usize = 64 << 20;
+    let rest = LEN - 3 - 33;
+    let mut stream = vec![20, b'a', b'b', b'c', 32];
+    stream.resize(stream.len() + rest / 255, 0);
+    stream.extend([(rest % 255) as u8, 2 << 2, 0]);
+    stream.extend(END_MARKER);
+    assert_eq!(decoded_len(&stream), Ok(LEN));
+    let mut output = vec![0; LEN];
+    assert_eq!(decode(&stream, &mut output), Ok(()));
+    assert!(output.starts_with(b"abc") && output[3..] == output[..LEN - 3]);
+}
+
+#[test]
+fn planned_steps_are_what_the_parser_reads() {
+    let rng = &mut Rng::with_seed(4);
+    let mut plan = Plan::new();
+    for _ in 0..1000 {
+        // Zeros and small values select the rarer forms.
+        let input: Vec<u8> = (0..rng.usize(..2000))
+            .map(|_| rng.u8(..) >> rng.u8(..8))
+            .collect();
+        plan.fill(&input, 0);
+        for position in plan.window().clone() {
+            // SAFETY: the window starts at 0, so a position in it is an index in it.
+            let step = unsafe { plan.step(position) };
+            if step.match_len == UNPLANNED || step.advance == UNPLANNED {
+                continue;
+            }
+            let mut parser = Parser {
+                position,
+                ..Parser::new(&input)
+            };
+            let found = parser.next_match().unwrap().unwrap();
+            let literals = parser.literals(found.trailing).unwrap();
+            assert!(input[position] >= 16 && found.len <= found.distance);
+            assert_eq!(found.len, step.match_len.into());
+            assert_eq!(found.distance, step.distance.into());
+            assert_eq!(literals.len(), step.literals.into());
+            assert_eq!(literals.end - position, step.advance.into());
+        }
+    }
+}
+
+/// Memory with an inaccessible stretch on either side.
+struct Guarded(MmapMut);
+
+impl Guarded {
+    /// A multiple of every page size.
+    const GUARD: usize = 64 << 10;
+    const ROOM: usize = 1 << 20;
+
+    fn new() -> Self {
+        let mut map = MmapMut::map_anon(Self::ROOM + 2 * Self::GUARD).unwrap();
+        for offset in [0, Self::GUARD + Self::ROOM] {
+            // SAFETY: the range is whole pages of this mapping, and `slice` never reaches them.
+            let status = unsafe {
+                libc::mprotect(
+                    map.as_mut_ptr().add(offset).cast(),
+                    Self::GUARD,
+                    libc::PROT_NONE,
+                )
+            };
+            assert_eq!(status, 0);
+        }
+        Self(map)
+    }
+
+    /// `len` bytes that touch the guard after them, or else the one before.
+    fn slice(&mut self, len: usize, at_end: bool) -> &mut [u8] {
+        let room = &mut self.0[Self::GUARD..][..Self::ROOM];
+        let start = if at_end { Self::ROOM - len } else { 0 };
+        &mut room[start..][..len]
+    }
+}
+
+/// Decodes alone and as a pair, against each guard in turn. A stray access kills the process.
+fn decode_between_guards(areas: &mut [[Guarded; 2]; 2], stream: &[u8], len: usize) {
+    let expected = by_reference(stream, len).map(drop);
+    for at_end in [false, true] {
+        let mut jobs = areas.each_mut().map(|[input, output]| {
+            let input = input.slice(stream.len(), at_end);
+            input.copy_from_slice(stream);
+            Job::new(input, output.slice(len, at_end))
+        });
+        for decoder in cpu::decoders() {
+            decoder(&mut jobs);
+            assert_eq!([jobs[0].result, jobs[1].result], [expected; 2]);
+        }
+        decode_batch(&mut jobs[..1]);
+        assert_eq!(jobs[0].result, expected);
+    }
+}
+
+#[test]
+fn stays_between_guard_pages() {
+    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let rng = &mut Rng::with_seed(5);
+    for _ in 0..500 {
+        let (stream, len) = doubtful_case(rng);
+        decode_between_guards(areas, &stream, len);
+    }
+}
+
+#[test]
+fn the_widest_step_stays_between_guard_pages() {
+    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let mut stream = vec![0, 255];
+    stream.resize(2 + 273, b'a');
+    // Brings the next step to the last position of a window: 63 bytes after the first.
+    stream.extend([64, 1, 0, 59 - 18]);
+    stream.resize(stream.len() + 59, b'b');
+    // The longest header and planned match, then literals that need a second copy.
+    stream.extend([32, 254 - 33, 0, 4, 0, 129 - 18]);
+    let literals_start = stream.len();
+    stream.resize(literals_start + 400, b'c');
+    for cut in literals_start..stream.len() {
+        decode_between_guards(areas, &stream[..cut], 4000);
+    }
+    for len in 0..1000 {
+        decode_between_guards(areas, &stream, len);
+    }
+}
