@@ -1,0 +1,125 @@
+//! Decoding on one core, against liblzo2. Our side also verifies each block's Adler-32.
+
+use std::error::Error;
+use std::ffi::{c_int, c_ulong, c_void};
+use std::{fs, ptr};
+
+use libloading::{Library, Symbol};
+use lzofs::internals::lzo1x::{self, Job, LANES};
+
+use crate::datasets::{Dataset, Datasets};
+use crate::measure::{alternate, print_row, time};
+
+const ROUNDS: usize = 9;
+const BLOCK_LEN: usize = 256 * 1024;
+const SINGLE_BLOCK_TARGET: f64 = 2.0;
+
+/// liblzo2's `lzo1x_decompress_safe`: input, its length, output, its length, unused work memory.
+type Decompress =
+    unsafe extern "C" fn(*const u8, c_ulong, *mut u8, *mut c_ulong, *mut c_void) -> c_int;
+
+struct Block<'a> {
+    payload: &'a [u8],
+    len: usize,
+    adler32: u32,
+}
+
+/// Prints two rows for each data set: blocks in batches, and one block at a time.
+pub fn run(datasets: &Datasets) -> Result<(), Box<dyn Error>> {
+    // Loaded at run time because minilzo-rs links in its own function of the same name.
+    // SAFETY: liblzo2 runs no code of its own when it is loaded or unloaded.
+    let library = unsafe { Library::new("liblzo2.so.2") }?;
+    // SAFETY: `Decompress` is the signature in lzo1x.h.
+    let baseline: Symbol<Decompress> = unsafe { library.get("lzo1x_decompress_safe") }?;
+    for (dataset, target) in [
+        (&datasets.csv, 2.5),
+        (&datasets.source, 2.5),
+        (&datasets.executable, 2.5),
+        (&datasets.web_log, 1.7),
+    ] {
+        compare(dataset, *baseline, target)?;
+    }
+    Ok(())
+}
+
+fn compare(dataset: &Dataset, baseline: Decompress, target: f64) -> Result<(), Box<dyn Error>> {
+    let file = fs::read(&dataset.lzo)?;
+    let blocks = compressed_blocks(&file)
+        .ok_or_else(|| format!("{} is not a whole lzop file", dataset.lzo.display()))?;
+    let bytes = blocks.iter().map(|block| block.len as u64).sum();
+    let mut outputs = vec![vec![0; BLOCK_LEN]; LANES];
+    let mut baseline_output = vec![0; BLOCK_LEN];
+    for (way, lanes, target) in [
+        ("batched", LANES, target),
+        ("one block at a time", 1, SINGLE_BLOCK_TARGET),
+    ] {
+        let medians = alternate(
+            ROUNDS,
+            || time(|| decode_ours(&blocks, &mut outputs[..lanes])),
+            || time(|| decode_baseline(&blocks, &mut baseline_output, baseline)),
+        );
+        let work = format!("Decode the {}, {way}", dataset.name);
+        print_row(&work, medians, Some(bytes), target);
+    }
+    Ok(())
+}
+
+fn decode_ours(blocks: &[Block], outputs: &mut [Vec<u8>]) {
+    for batch in blocks.chunks(outputs.len()) {
+        let mut jobs: Vec<_> = std::iter::zip(batch, &mut *outputs)
+            .map(|(block, output)| Job::new(block.payload, &mut output[..block.len]))
+            .collect();
+        lzo1x::decode_batch(&mut jobs);
+        for (job, block) in jobs.iter().zip(batch) {
+            assert_eq!(job.result, Ok(()));
+            assert_eq!(simd_adler32::adler32(&&*job.output), block.adler32);
+        }
+    }
+}
+
+fn decode_baseline(blocks: &[Block], output: &mut [u8], decompress: Decompress) {
+    for block in blocks {
+        let (input, input_len) = (block.payload.as_ptr(), block.payload.len() as c_ulong);
+        let mut len = output.len() as c_ulong;
+        // SAFETY: both pointers come with their true lengths, which the function keeps within.
+        let status = unsafe {
+            decompress(
+                input,
+                input_len,
+                output.as_mut_ptr(),
+                &mut len,
+                ptr::null_mut(),
+            )
+        };
+        assert_eq!((status, len), (0, block.len as c_ulong));
+    }
+}
+
+/// The blocks of a file that lzop wrote with its defaults, less the stored ones: nothing decodes
+/// those.
+fn compressed_blocks(file: &[u8]) -> Option<Vec<Block<'_>>> {
+    const NAME_LEN_OFFSET: usize = 33;
+    let name_len = usize::from(*file.get(NAME_LEN_OFFSET)?);
+    let header_len = NAME_LEN_OFFSET + 1 + name_len + size_of::<u32>();
+    let rest = &mut file.get(header_len..)?;
+    let mut blocks = Vec::new();
+    loop {
+        let len = take_u32(rest)? as usize;
+        if len == 0 {
+            return Some(blocks);
+        }
+        let (payload_len, adler32) = (take_u32(rest)? as usize, take_u32(rest)?);
+        let payload = rest.split_off(..payload_len)?;
+        if payload_len < len {
+            blocks.push(Block {
+                payload,
+                len,
+                adler32,
+            });
+        }
+    }
+}
+
+fn take_u32(rest: &mut &[u8]) -> Option<u32> {
+    Some(u32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?))
+}
