@@ -91,7 +91,7 @@ impl<'a, 'block> Lane<'a, 'block> {
             return None;
         }
         if !plan.window().contains(&parser.position) {
-            plan.fill(parser.input, parser.position);
+            plan.fill(parser);
             if plan.window().is_empty() {
                 return None;
             }

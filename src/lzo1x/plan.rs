@@ -3,8 +3,10 @@
 //! Most of the answers are never used. But they do not depend on each other, so the compiler
 //! computes a vector of them at a time, and that is cheaper than parsing only the real steps.
 
-use std::hint::{black_box, select_unpredictable as pick};
+use std::hint::select_unpredictable as pick;
 use std::ops::Range;
+
+use super::parse::Parser;
 
 /// In a match length or an advance: the plan does not cover this step.
 pub const UNPLANNED: u8 = u8::MAX;
@@ -13,7 +15,7 @@ pub const UNPLANNED: u8 = u8::MAX;
 const MAX_HEADER: usize = 6;
 
 /// Every planned position has this much input from it on: a header, and literals rounded up.
-pub const INPUT_MARGIN: usize = MAX_HEADER + 256;
+const INPUT_MARGIN: usize = MAX_HEADER + 256;
 
 /// Long enough that replanning is rare, short enough that plans leave the L1 cache to matches.
 const WINDOW: usize = 1024;
@@ -26,6 +28,9 @@ const OVERSHOOT: usize = 256;
 
 const SLOTS: usize = WINDOW + OVERSHOOT;
 
+/// After this many literals in a row, only a short window is planned.
+const LONG_RUN: usize = 128;
+
 /// One array for each field of [`Step`], indexed from the start of the window.
 #[repr(C, align(64))]
 pub struct Plan {
@@ -33,6 +38,9 @@ pub struct Plan {
     literals: [u8; SLOTS],
     advance: [u8; SLOTS],
     distance: [u16; SLOTS],
+    /// Scratch space for the distances' two bytes.
+    offset_low: [u8; WINDOW],
+    offset_high: [u8; WINDOW],
     window: Range<usize>,
 }
 
@@ -57,6 +65,8 @@ impl Plan {
             literals: [0; SLOTS],
             advance: [0; SLOTS],
             distance: [0; SLOTS],
+            offset_low: [0; WINDOW],
+            offset_high: [0; WINDOW],
             window: 0..0,
         }
     }
@@ -84,11 +94,18 @@ impl Plan {
         }
     }
 
-    /// Moves the window to `start`. It is empty if that is too near the end of the input.
+    /// Moves the window to where `parser` is. It is empty if that is too near the end of the input.
     #[inline(always)]
-    pub fn fill(&mut self, input: &[u8], start: usize) {
-        let input = &input[start..];
-        let len = input.len().saturating_sub(INPUT_MARGIN).min(WINDOW) / VECTOR * VECTOR;
+    pub fn fill(&mut self, parser: Parser<'_>) {
+        let start = parser.position;
+        let input = &parser.input[start..];
+        // One long run suggests data that hardly compresses, where the next would skip the plan.
+        let wanted = if parser.last_literals >= LONG_RUN {
+            VECTOR
+        } else {
+            WINDOW
+        };
+        let len = input.len().saturating_sub(INPUT_MARGIN).min(wanted) / VECTOR * VECTOR;
         self.window = start..start + len;
         self.match_len[len..][..OVERSHOOT].fill(UNPLANNED);
         if len == 0 {
@@ -97,25 +114,25 @@ impl Plan {
 
         prefetch(&input[len..]);
 
-        // If the compiler sees that these overlap, it replaces cheap loads with costly shuffles.
-        let shifted: [&[u8]; MAX_HEADER] = black_box(std::array::from_fn(|by| &input[by..]));
-        let [b0, b1, b2, b3, b4, b5] = shifted;
-        let (b0, b1, b2) = (&b0[..len], &b1[..len], &b2[..len]);
-        let (b3, b4, b5) = (&b3[..len], &b4[..len], &b5[..len]);
-        // Distances are widened in a loop of their own: one 16-bit value in the main loop would
-        // halve the positions it handles at a time.
-        let (mut low, mut high) = ([0; WINDOW], [0; WINDOW]);
+        // One bounds check left in a loop would halve the decoder's speed, so every slice is
+        // first cut to exactly `len`.
+        let shifted = |by: usize| &input[by..][..len];
+        let (b0, b1, b2) = (shifted(0), shifted(1), shifted(2));
+        let (b3, b4, b5) = (shifted(3), shifted(4), shifted(5));
+        let (match_len, distance) = (&mut self.match_len[..len], &mut self.distance[..len]);
+        let (literals, advance) = (&mut self.literals[..len], &mut self.advance[..len]);
+        let (low, high) = (&mut self.offset_low[..len], &mut self.offset_high[..len]);
         for i in 0..len {
             let step = step_at([b0[i], b1[i], b2[i], b3[i], b4[i], b5[i]]);
-            self.match_len[i] = step.match_len;
-            self.literals[i] = step.literals;
-            self.advance[i] = step.advance;
+            match_len[i] = step.match_len;
+            literals[i] = step.literals;
+            advance[i] = step.advance;
             [low[i], high[i]] = step.offset;
         }
+        // One 16-bit value in the loop above would halve the positions it handles at a time.
         for i in 0..len {
-            // Only far matches count from zero.
             let base = u16::from(b0[i] >= 32);
-            self.distance[i] = u16::from_le_bytes([low[i], high[i]]).wrapping_add(base);
+            distance[i] = u16::from_le_bytes([low[i], high[i]]).wrapping_add(base);
         }
     }
 }

@@ -186,7 +186,7 @@ fn planned_steps_are_what_the_parser_reads() {
         let input: Vec<u8> = (0..rng.usize(..2000))
             .map(|_| rng.u8(..) >> rng.u8(..8))
             .collect();
-        plan.fill(&input, 0);
+        plan.fill(Parser::new(&input));
         for position in plan.window().clone() {
             // SAFETY: the window starts at 0, so a position in it is an index in it.
             let step = unsafe { plan.step(position) };
