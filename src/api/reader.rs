@@ -1,0 +1,167 @@
+use std::fmt;
+use std::io::{self, BufRead, Read, Seek, SeekFrom};
+use std::num::NonZeroU64;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::read::{Decoded, Engine, Pace, ReadError, Source};
+use crate::split::{self, Plan, SplitRules, SplitSize};
+use crate::sys;
+
+/// The decompressed content of a `.lzo` file.
+///
+/// Reading straight through decodes ahead on all cores; a read after a seek decodes one block.
+/// Every checksum is verified. A damaged file gives its good bytes and then an error.
+///
+/// ```
+/// use std::io::{Read, Seek, SeekFrom};
+/// # use std::io::Write;
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("greeting.lzo");
+/// # let mut writer = lzofs::Writer::new(std::fs::File::create(&path)?)?;
+/// # writer.write_all(b"hello, world")?;
+/// # writer.finish()?;
+///
+/// let mut reader = lzofs::Reader::open(&path)?;
+/// reader.seek(SeekFrom::End(-5))?;
+/// let mut text = String::new();
+/// reader.read_to_string(&mut text)?;
+/// assert_eq!(text, "world");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub struct Reader {
+    engine: Arc<Engine>,
+    source: Arc<Source>,
+    pace: Pace,
+    position: u64,
+    block: Option<(Range<u64>, Decoded)>,
+}
+
+/// One of Hadoop's splits of a file, and the lines that its mapper gets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Split {
+    /// The split's bytes in the compressed file.
+    pub compressed: Range<u64>,
+    /// Its whole lines, as positions for [`Reader`]. May be empty.
+    pub decompressed: Range<u64>,
+}
+
+impl Reader {
+    /// Opens a regular file and reads its block headers.
+    pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
+        let source = Source::open(path.as_ref(), false)?;
+        Ok(Self {
+            engine: Engine::for_commands(sys::cores()),
+            pace: Pace::new(source.content.size()),
+            source,
+            position: 0,
+            block: None,
+        })
+    }
+
+    /// The length of the content. For a damaged file it counts at least one byte that was lost.
+    pub fn size(&self) -> u64 {
+        self.source.content.size()
+    }
+
+    /// The splits that hadoop-lzo makes of every `split_size` compressed bytes; at least one.
+    ///
+    /// ```
+    /// use std::io::{BufRead, Read, Seek, SeekFrom};
+    /// # use std::io::Write;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("numbers.lzo");
+    /// # let mut writer = lzofs::Writer::new(std::fs::File::create(&path)?)?;
+    /// # (0..200_000).try_for_each(|number| writeln!(writer, "{number}"))?;
+    /// # writer.finish()?;
+    ///
+    /// let mut reader = lzofs::Reader::open(&path)?;
+    /// let mut lines = Vec::new();
+    /// for split in reader.splits(400_000)? {
+    ///     let range = split.decompressed;
+    ///     reader.seek(SeekFrom::Start(range.start))?;
+    ///     lines.push(reader.by_ref().take(range.end - range.start).lines().count());
+    /// }
+    /// assert!(lines.len() > 1);
+    /// assert_eq!(lines.iter().sum::<usize>(), 200_000);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn splits(&mut self, split_size: u64) -> io::Result<Vec<Split>> {
+        let invalid = |cause: String| io::Error::new(io::ErrorKind::InvalidInput, cause);
+        let size =
+            NonZeroU64::new(split_size).ok_or_else(|| invalid("a split size of 0".into()))?;
+        let rules = SplitRules {
+            size: SplitSize::Bytes(size),
+            delimiter: Some(b'\n'),
+            header_lines: 0,
+            quote: None,
+        };
+        let ranges = split::compressed_ranges(&self.source.content.table, rules.size)
+            .map_err(|error| invalid(error.to_string()))?;
+        self.block = None;
+        let parts = Plan::build(&self.engine, &self.source, ranges, rules)?.parts;
+        let splits = parts.into_iter().map(|part| Split {
+            compressed: part.compressed,
+            decompressed: part.body,
+        });
+        Ok(splits.collect())
+    }
+}
+
+impl BufRead for Reader {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        let position = self.position;
+        self.block.take_if(|(span, _)| !span.contains(&position));
+        let (span, block) = match &mut self.block {
+            Some(held) => held,
+            none => {
+                let content = &self.source.content;
+                let Some(index) = content.block_at(position).map_err(ReadError::from)? else {
+                    return Ok(&[]);
+                };
+                let block = self.engine.block(&self.source, &self.pace, index)?;
+                none.insert((content.table.block(index).content(), block))
+            }
+        };
+        Ok(&block[(position - span.start) as usize..])
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.position = self.position.saturating_add(amount as u64);
+    }
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if buffer.is_empty() {
+            return Ok(0);
+        }
+        let len = self.fill_buf()?.read(buffer)?;
+        self.consume(len);
+        Ok(len)
+    }
+}
+
+impl Seek for Reader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(distance) => self.size().checked_add_signed(distance),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Reader");
+        fields.field("path", &self.source.content.path);
+        fields
+            .field("position", &self.position)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,30 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::Cli;
+use super::failure::Failure;
+
+/// Write the man pages and shell completions, for packaging
+#[derive(clap::Args)]
+pub struct Args {
+    /// Gets the folders man/ and completions/
+    folder: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    write_all(&args.folder).map_err(Failure::about(&args.folder))
+}
+
+fn write_all(folder: &Path) -> io::Result<()> {
+    let (man, completions) = (folder.join("man"), folder.join("completions"));
+    std::fs::create_dir_all(&man)?;
+    std::fs::create_dir_all(&completions)?;
+    clap_mangen::generate_to(Cli::command(), man)?;
+    for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
+        clap_complete::generate_to(shell, &mut Cli::command(), "lzofs", &completions)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! The command line: one file for each command, and what they share.
+
+mod cat;
+mod compress;
+mod failure;
+mod fstab;
+mod generate;
+mod index;
+mod info;
+mod logging;
+mod mount;
+mod options;
+mod report;
+mod splits;
+mod stats;
+mod unmount;
+mod values;
+mod verify;
+mod walk;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::failure::Failure;
+
+/// Read, index and split big .lzo files in parallel
+#[derive(Parser)]
+#[command(
+    name = "lzofs",
+    version,
+    args_override_self = true,
+    max_term_width = 100,
+    after_help = "Examples:
+  lzofs mount /data /mnt/lzo       Show each .lzo with its content, parts and index
+  lzofs cat big.csv.lzo | wc -l    Decompress on all cores, without FUSE
+  lzofs index /data                Write Hadoop's .lzo.index files
+
+Exit codes: 0 success (warnings too), 1 failure or damaged data, 2 usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Mount(mount::Args),
+    Unmount(unmount::Args),
+    Stats(stats::Args),
+    Index(index::Args),
+    Splits(splits::Args),
+    Cat(cat::Args),
+    Compress(compress::Args),
+    Verify(verify::Args),
+    Info(info::Args),
+    #[command(hide = true)]
+    Generate(generate::Args),
+}
+
+pub fn run() -> ExitCode {
+    let outcome = parse(std::env::args_os().collect()).and_then(|command| match command {
+        Command::Mount(args) => mount::run(args),
+        Command::Unmount(args) => unmount::run(&args),
+        Command::Stats(args) => stats::run(&args),
+        Command::Index(args) => index::run(&args),
+        Command::Splits(args) => splits::run(&args),
+        Command::Cat(args) => cat::run(&args),
+        Command::Compress(args) => compress::run(&args),
+        Command::Verify(args) => verify::run(&args),
+        Command::Info(args) => info::run(&args),
+        Command::Generate(args) => generate::run(&args),
+    });
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn parse(mut arguments: Vec<OsString>) -> Result<Command, Failure> {
+    // mount.fuse3 runs `lzofs SOURCE MOUNTPOINT -o OPTIONS`.
+    if let [_, source, _, flag, ..] = &arguments[..]
+        && flag == "-o"
+        && !source.to_str().is_some_and(Command::has_subcommand)
+    {
+        arguments.insert(1, "mount".into());
+    }
+    match Cli::try_parse_from(&arguments)?.command {
+        Command::Mount(args) if !args.fstab_options.is_empty() => {
+            arguments.splice(2..2, fstab::to_flags(&args.fstab_options)?);
+            Ok(Cli::try_parse_from(&arguments)?.command)
+        }
+        command => Ok(command),
+    }
+}

@@ -1,0 +1,112 @@
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::failure::Failure;
+use super::options::{SplitOptions, Threads};
+use super::{logging, values};
+use crate::mount::{self, background};
+use crate::sys::shown;
+use crate::vfs::{Config, Views};
+
+/// Show a tree of .lzo files with their content, parts and indexes
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  lzofs mount /data /mnt/lzo
+  lzofs mount /data /mnt/lzo --views splits --parts 8 --header-lines 1 --quote double
+  lzofs mount /data /mnt/lzo -o allow_other,views=lzo+index")]
+pub struct Args {
+    /// The folder that holds the .lzo files
+    source: PathBuf,
+
+    /// Where to show it; created if missing
+    mountpoint: PathBuf,
+
+    /// Which views to show of each .lzo file
+    #[arg(long, value_name = "LIST", default_value = "lzo,index,plain,splits", value_parser = values::views)]
+    views: Views,
+
+    /// Stay in the foreground, and log to standard error
+    #[arg(short, long)]
+    foreground: bool,
+
+    /// Let other users in, as far as the source's modes and ACLs allow
+    #[arg(long)]
+    allow_other: bool,
+
+    /// End a truncated file cleanly after its last whole block, as Hadoop does
+    #[arg(long)]
+    allow_truncated: bool,
+
+    /// Also write a real .lzo.index beside each file that gets indexed
+    #[arg(long)]
+    write_index: bool,
+
+    /// Where to keep block tables between mounts, or none [default: ~/.cache/lzofs]
+    #[arg(long, value_name = "DIR")]
+    index_dir: Option<PathBuf>,
+
+    /// Memory for decoded blocks
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = values::size)]
+    cache_size: u64,
+
+    #[command(flatten)]
+    threads: Threads,
+
+    /// Append the log to FILE [default: syslog, or standard error with --foreground]
+    #[arg(long, value_name = "FILE")]
+    log_file: Option<PathBuf>,
+
+    /// The generic mount option of this name, which reaches here through -o
+    #[arg(long, hide = true)]
+    noexec: bool,
+
+    /// Any of these options in fstab form, as in allow_other,views=lzo+index
+    #[arg(short = 'o', value_name = "OPTIONS")]
+    pub fstab_options: Vec<OsString>,
+
+    #[command(flatten)]
+    splits: SplitOptions,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let failed =
+        |error| Failure::Failed(format!("cannot mount {}: {error}", shown(&args.mountpoint)));
+    let config = Config {
+        source: args.source,
+        mountpoint: args.mountpoint.clone(),
+        views: args.views,
+        splits: args.splits.policy()?,
+        allow_other: args.allow_other,
+        allow_truncated: args.allow_truncated,
+        write_index: args.write_index,
+        index_dir: index_dir(args.index_dir)
+            .map(std::path::absolute)
+            .transpose()
+            .map_err(failed)?,
+        cache_size: args.cache_size.try_into().unwrap_or(usize::MAX),
+        threads: args.threads.count(),
+    };
+    if !args.foreground && !background::is_daemon() {
+        let is_mounted = background::start_daemon().map_err(failed)?;
+        return is_mounted.then_some(()).ok_or(Failure::Reported);
+    }
+    let log_file = args.log_file.as_deref();
+    logging::start(log_file, !args.foreground)
+        .map_err(Failure::about(log_file.unwrap_or(Path::new("the log"))))?;
+    mount::serve(config, args.noexec).map_err(failed)
+}
+
+fn index_dir(given: Option<PathBuf>) -> Option<PathBuf> {
+    match given {
+        Some(dir) => Some(dir).filter(|dir| dir.as_os_str() != "none"),
+        None => {
+            let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+            let cache = cache.filter(|dir| dir.is_absolute());
+            Some(
+                cache
+                    .or_else(|| Some(std::env::home_dir()?.join(".cache")))?
+                    .join("lzofs"),
+            )
+        }
+    }
+}

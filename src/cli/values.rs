@@ -1,0 +1,105 @@
+//! Parsers for the values of options.
+
+use std::num::NonZeroU64;
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::vfs::Views;
+
+/// `None` cuts at blocks.
+#[derive(Clone, Copy)]
+pub struct Delimiter(pub Option<u8>);
+
+pub fn size(text: &str) -> Result<u64, String> {
+    let unit_at = text
+        .find(|c: char| !c.is_ascii_digit())
+        .unwrap_or(text.len());
+    let (digits, unit) = text.split_at(unit_at);
+    let shift = match unit.trim_start().to_ascii_lowercase().as_str() {
+        "" | "b" => Some(0),
+        "k" | "kb" | "kib" => Some(10),
+        "m" | "mb" | "mib" => Some(20),
+        "g" | "gb" | "gib" => Some(30),
+        "t" | "tb" | "tib" => Some(40),
+        _ => None,
+    };
+    let bytes = shift.and_then(|shift| digits.parse::<u64>().ok()?.checked_mul(1 << shift));
+    bytes.ok_or_else(|| "expected a whole number of bytes, or a size such as 64M or 1GiB".into())
+}
+
+pub fn positive_size(text: &str) -> Result<NonZeroU64, String> {
+    NonZeroU64::new(size(text)?).ok_or_else(|| "the size must be above zero".into())
+}
+
+pub fn delimiter(text: &str) -> Result<Delimiter, String> {
+    let hex = |digits: &str| u8::from_str_radix(digits, 16).ok();
+    Ok(Delimiter(match text.to_ascii_lowercase().as_str() {
+        "lf" => Some(b'\n'),
+        "cr" => Some(b'\r'),
+        "nul" => Some(0),
+        "none" => None,
+        other => Some(
+            other
+                .strip_prefix("0x")
+                .and_then(hex)
+                .ok_or("expected lf, cr, nul, 0xNN or none")?,
+        ),
+    }))
+}
+
+pub fn quote(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        b"double" => Ok(b'"'),
+        b"single" => Ok(b'\''),
+        [b',' | b';' | b'\t' | b'|'] => Err("that character separates fields".into()),
+        &[byte] => Ok(byte),
+        _ => Err("expected double, single or one ASCII character".into()),
+    }
+}
+
+pub fn glob(text: &str) -> Result<GlobMatcher, globset::Error> {
+    Ok(GlobBuilder::new(text)
+        .literal_separator(true)
+        .build()?
+        .compile_matcher())
+}
+
+pub fn views(text: &str) -> Result<Views, String> {
+    let mut views = Views::default();
+    for name in text.split([',', '+']) {
+        *match name {
+            "lzo" => &mut views.lzo,
+            "index" => &mut views.index,
+            "plain" => &mut views.plain,
+            "splits" => &mut views.splits,
+            _ => {
+                return Err(format!(
+                    "{name:?} is not one of lzo, index, plain and splits"
+                ));
+            }
+        } = true;
+    }
+    Ok(views)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_powers_of_1024_in_any_spelling() {
+        for text in ["64M", "64MiB", "64mb", "64m", "65536K", "67108864"] {
+            assert_eq!(size(text), Ok(64 << 20), "{text}");
+        }
+        for text in ["", "M", "-1", "1.5G", "64X", "99999999999T"] {
+            assert!(size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn delimiters_are_named_or_in_hex() {
+        let parsed = ["lf", "cr", "nul", "0x1E", "none"].map(|text| delimiter(text).unwrap().0);
+        assert_eq!(parsed, [Some(10), Some(13), Some(0), Some(0x1e), None]);
+        assert!(delimiter("0x100").is_err() && delimiter("crlf").is_err());
+    }
+}

@@ -1,0 +1,146 @@
+//! Where each block lies, in the file and in the decompressed content.
+
+use std::ops::Range;
+
+use crate::lzop::{Ending, Format, Frame, MAX_FRAME_HEADER, Outcome};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Entry {
+    pub offset: u64,
+    pub start: u64,
+    pub payload_len: u32,
+    pub fingerprint: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Member {
+    pub first_block: usize,
+    pub format: Format,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Table {
+    pub file_size: u64,
+    /// Decompressed bytes in whole blocks.
+    pub content_len: u64,
+    pub ending: Ending,
+    pub(super) entries: Vec<Entry>,
+    pub(super) members: Vec<Member>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    /// Of the frame, in the file.
+    pub offset: u64,
+    /// Of the first decompressed byte, in the content.
+    pub start: u64,
+    pub frame: Frame,
+    pub fingerprint: u32,
+}
+
+impl Block {
+    pub fn content(&self) -> Range<u64> {
+        self.start..self.start + self.frame.decoded_len as u64
+    }
+}
+
+/// Tells a block from one that replaced it: a hash of its lengths, checksums and first bytes.
+pub fn fingerprint(frame: Frame, bytes: &[u8]) -> u32 {
+    let len = frame.total_len().min(MAX_FRAME_HEADER).min(bytes.len());
+    crc32fast::hash(&bytes[..len])
+}
+
+impl Table {
+    pub(super) fn empty(file_size: u64) -> Self {
+        Self {
+            file_size,
+            content_len: 0,
+            ending: Ending::Clean,
+            entries: Vec::new(),
+            members: Vec::new(),
+        }
+    }
+
+    pub(super) fn push_member(&mut self, format: Format) {
+        self.members.push(Member {
+            first_block: self.entries.len(),
+            format,
+        });
+    }
+
+    pub(super) fn push_block(&mut self, offset: u64, frame: Frame, fingerprint: u32) {
+        self.entries.push(Entry {
+            offset,
+            start: self.content_len,
+            payload_len: frame.payload_len as u32,
+            fingerprint,
+        });
+        self.content_len += frame.decoded_len as u64;
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn member_count(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn first_member_blocks(&self) -> usize {
+        let second = self.members.get(1);
+        second.map_or(self.entries.len(), |member| member.first_block)
+    }
+
+    /// `index` must be below the block count.
+    pub fn block(&self, index: usize) -> Block {
+        let entry = self.entries[index];
+        let next = self.entries.get(index + 1);
+        let end = next.map_or(self.content_len, |next| next.start);
+        let member = self.members.partition_point(|m| m.first_block <= index) - 1;
+        Block {
+            offset: entry.offset,
+            start: entry.start,
+            fingerprint: entry.fingerprint,
+            frame: Frame {
+                format: self.members[member].format,
+                decoded_len: (end - entry.start) as usize,
+                payload_len: entry.payload_len as usize,
+            },
+        }
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        (0..self.entries.len()).map(|index| self.block(index))
+    }
+
+    /// The block that holds the decompressed byte at `position`.
+    pub fn block_at(&self, position: u64) -> Option<usize> {
+        (position < self.content_len)
+            .then(|| self.entries.partition_point(|e| e.start <= position) - 1)
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        self.ending.warnings(self.members.len())
+    }
+
+    /// As far as framing shows it.
+    pub fn outcome(&self) -> Outcome {
+        match self.ending.damage() {
+            Some(damage) => damage.outcome,
+            None if self.warnings().is_empty() => Outcome::Ok,
+            None => Outcome::Warning,
+        }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(&self.entries[..]) + size_of_val(&self.members[..])
+    }
+
+    pub fn digest(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for entry in &self.entries {
+            hasher.update(&entry.fingerprint.to_le_bytes());
+        }
+        hasher.finalize()
+    }
+}

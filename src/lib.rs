@@ -1,0 +1,48 @@
+//! Reads and writes `.lzo` files as lzop and hadoop-lzo do, in parallel and with seeking.
+//!
+//! | This crate | In place of |
+//! |---|---|
+//! | [`Reader`] | `LzopInputStream`, `LzoInputStream` |
+//! | [`Writer`] | `LzopOutputStream`, `LzoOutputStream` |
+//! | [`Index`] | `LzoIndex` |
+//! | [`Reader::splits`] | `LzoTextInputFormat` |
+//!
+//! Every failure is a [`std::io::Error`]. Its kind is `UnexpectedEof` for a truncated file,
+//! `InvalidData` for a corrupt one or one that is not lzop, and `StaleNetworkFileHandle` for one
+//! that was rewritten while it was open.
+
+#![cfg_attr(not(feature = "internals"), warn(missing_docs))]
+
+mod api;
+mod cli;
+mod index;
+mod lzo1x;
+mod lzop;
+mod mount;
+mod read;
+mod split;
+mod sys;
+#[cfg(test)]
+mod testing;
+mod vfs;
+
+pub use api::{Index, Reader, Split, Writer};
+
+/// The `lzofs` binary's entry point. Not part of the library's interface.
+#[doc(hidden)]
+pub fn run_command_line() -> std::process::ExitCode {
+    cli::run()
+}
+
+/// For the benchmark and the fuzz targets. Not part of the library's interface.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub mod lzo1x {
+        pub use crate::lzo1x::*;
+    }
+
+    pub use crate::index::{decode_table, encode_table, scan};
+    pub use crate::read::ReadError;
+    pub use crate::read::stream::decompress;
+}

@@ -1,0 +1,224 @@
+//! One block: its frame, and the way from its payload to verified bytes.
+
+use super::{MAX_BLOCK, be_u32};
+use crate::lzo1x::{self, DecodeError, Job};
+
+/// Two lengths and four checksums.
+pub const MAX_FRAME_HEADER: usize = 24;
+
+const MAX_FILTER_STRIDE: u32 = 16;
+
+struct Checksum {
+    flag: u32,
+    name: &'static str,
+    of_payload: bool,
+    compute: fn(&[u8]) -> u32,
+}
+
+/// In the order in which frames hold them.
+const CHECKSUMS: [Checksum; 4] = [
+    Checksum {
+        flag: 0x1,
+        name: "adler32",
+        of_payload: false,
+        compute: |bytes| simd_adler32::adler32(&bytes),
+    },
+    Checksum {
+        flag: 0x100,
+        name: "crc32",
+        of_payload: false,
+        compute: crc32fast::hash,
+    },
+    Checksum {
+        flag: 0x2,
+        name: "compressed-adler32",
+        of_payload: true,
+        compute: |bytes| simd_adler32::adler32(&bytes),
+    },
+    Checksum {
+        flag: 0x200,
+        name: "compressed-crc32",
+        of_payload: true,
+        compute: crc32fast::hash,
+    },
+];
+
+/// What a member's header says about its blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    checksum_flags: u16,
+    filter: u8,
+}
+
+impl Format {
+    /// `None` for an unknown filter.
+    pub fn new(flags: u32, filter: u32) -> Option<Self> {
+        let known = CHECKSUMS.iter().fold(0, |all, sum| all | sum.flag);
+        (filter <= MAX_FILTER_STRIDE).then_some(Self {
+            checksum_flags: (flags & known) as u16,
+            filter: filter as u8,
+        })
+    }
+
+    pub fn flags(self) -> u32 {
+        self.checksum_flags.into()
+    }
+
+    pub fn filter(self) -> u8 {
+        self.filter
+    }
+
+    pub fn checksum_names(self) -> Vec<&'static str> {
+        self.checksums(false).map(|sum| sum.name).collect()
+    }
+
+    /// Bytes before the payload of a stored or a compressed block.
+    pub fn header_len(self, stored: bool) -> usize {
+        8 + 4 * self.checksums(stored).count()
+    }
+
+    fn checksums(self, stored: bool) -> impl Iterator<Item = &'static Checksum> {
+        CHECKSUMS
+            .iter()
+            .filter(move |sum| self.flags() & sum.flag != 0 && !(stored && sum.of_payload))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BlockError {
+    #[error("a block of {0} bytes is past the limit of 64 MiB")]
+    TooLarge(usize),
+    #[error("impossible block lengths: {payload} bytes compressed, {decoded} decompressed")]
+    Lengths { decoded: usize, payload: usize },
+    #[error("the block's {0} checksum is wrong")]
+    Checksum(&'static str),
+    #[error("bad LZO1X stream: {0}")]
+    Stream(#[from] DecodeError),
+}
+
+/// The lengths of one block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub format: Format,
+    pub decoded_len: usize,
+    pub payload_len: usize,
+}
+
+impl Frame {
+    /// Reads the two length fields at the start of `bytes`; missing ones count as zero.
+    pub fn parse(format: Format, bytes: &[u8]) -> Result<Self, BlockError> {
+        let decoded = be_u32(bytes, 0).unwrap_or(0) as usize;
+        let payload = be_u32(bytes, 4).unwrap_or(0) as usize;
+        if decoded > MAX_BLOCK {
+            return Err(BlockError::TooLarge(decoded));
+        }
+        if payload == 0 || payload > decoded {
+            return Err(BlockError::Lengths { decoded, payload });
+        }
+        Ok(Self {
+            format,
+            decoded_len: decoded,
+            payload_len: payload,
+        })
+    }
+
+    pub fn is_stored(self) -> bool {
+        self.payload_len == self.decoded_len
+    }
+
+    pub fn has_checksum(self) -> bool {
+        self.format.checksums(self.is_stored()).next().is_some()
+    }
+
+    /// Bytes that the block takes in the file.
+    pub fn total_len(self) -> usize {
+        self.format.header_len(self.is_stored()) + self.payload_len
+    }
+
+    fn payload(self, bytes: &[u8]) -> &[u8] {
+        &bytes[self.format.header_len(self.is_stored())..]
+    }
+
+    /// Checks `data` against the frame's checksums of the payload, or of the decoded bytes.
+    fn verify(self, bytes: &[u8], of_payload: bool, data: &[u8]) -> Result<(), BlockError> {
+        for (position, sum) in self.format.checksums(self.is_stored()).enumerate() {
+            if sum.of_payload == of_payload
+                && be_u32(bytes, 8 + 4 * position) != Some((sum.compute)(data))
+            {
+                return Err(BlockError::Checksum(sum.name));
+            }
+        }
+        Ok(())
+    }
+
+    fn unfilter_and_verify(self, bytes: &[u8], output: &mut [u8]) -> Result<(), BlockError> {
+        let stride = usize::from(self.format.filter);
+        if stride != 0 {
+            for at in stride..output.len() {
+                output[at] = output[at].wrapping_add(output[at - stride]);
+            }
+        }
+        self.verify(bytes, false, output)
+    }
+}
+
+/// A block to unpack. `bytes` has the frame's total length and `output` its decoded length.
+pub struct Unpack<'a> {
+    pub frame: Frame,
+    pub bytes: &'a [u8],
+    pub output: &'a mut [u8],
+}
+
+/// Decodes the blocks side by side and verifies every checksum that they carry.
+pub fn unpack_batch(blocks: &mut [Unpack<'_>]) -> Vec<Result<(), BlockError>> {
+    let mut results = Vec::with_capacity(blocks.len());
+    let mut jobs = Vec::with_capacity(blocks.len());
+    let mut job_owners = Vec::with_capacity(blocks.len());
+    for (position, block) in blocks.iter_mut().enumerate() {
+        let payload = block.frame.payload(block.bytes);
+        results.push(block.frame.verify(block.bytes, true, payload));
+        if block.frame.is_stored() {
+            block.output.copy_from_slice(payload);
+        } else if results[position].is_ok() {
+            jobs.push(Job::new(payload, block.output));
+            job_owners.push(position);
+        }
+    }
+    lzo1x::decode_batch(&mut jobs);
+    for (job, owner) in jobs.into_iter().zip(job_owners) {
+        results[owner] = job.result.map_err(BlockError::from);
+    }
+    for (block, result) in blocks.iter_mut().zip(&mut results) {
+        *result = result.and_then(|()| block.frame.unfilter_and_verify(block.bytes, block.output));
+    }
+    results
+}
+
+/// For a block that failed to unpack: whether its payload is sound and its length field is not.
+///
+/// `None` when the payload decodes to another length but no checksum says which is at fault.
+pub fn length_is_wrong(frame: Frame, bytes: &[u8]) -> Option<bool> {
+    let payload = frame.payload(bytes);
+    if frame.verify(bytes, true, payload).is_err() {
+        return Some(false);
+    }
+    let true_len = lzo1x::decoded_len(payload)
+        .ok()
+        .filter(|&len| len != frame.decoded_len && len <= MAX_BLOCK);
+    let mut checksums = frame.format.checksums(frame.is_stored());
+    if checksums.all(|sum| sum.of_payload) {
+        return match true_len {
+            Some(_) if !frame.has_checksum() => None,
+            _ => Some(true_len.is_some()),
+        };
+    }
+    // A stored block with a wrong length looks like a compressed one.
+    let mut content = payload.to_vec();
+    if let Some(len) = true_len {
+        content.resize(len, 0);
+        if lzo1x::decode(payload, &mut content).is_err() {
+            return Some(false);
+        }
+    }
+    Some(frame.unfilter_and_verify(bytes, &mut content).is_ok())
+}

@@ -1,0 +1,67 @@
+//! Judging the bytes after an end marker.
+//!
+//! A zeroed length field looks like an end marker, so what follows one may be the rest of the
+//! file. Calling that garbage, as lzop does, would end the content cleanly with data missing.
+
+use std::io;
+
+use memchr::memmem;
+
+use super::header::MAGIC;
+use super::{END_MARKER, Ending, Format, Frame, Input, MAX_BLOCK, Outcome, STANDARD_BLOCK, be_u32};
+
+const CHUNK: usize = 256 << 10;
+/// More than the longest pattern, so that none is lost between two chunks.
+const OVERLAP: usize = 16;
+const END_OF_LZO1X_STREAM: &[u8] = b"\x11\x00\x00";
+const REST_OF_A_BLOCK: &str = "the rest of a block";
+
+/// Reads everything from `start`, just after an end marker of a member in `format`.
+pub fn judge(input: &mut impl Input, start: u64, format: Format) -> io::Result<Ending> {
+    let corrupt = |what: &str| {
+        let cause = format!("an end marker is followed by {what}: a length was zeroed or lost");
+        Ending::damaged(Outcome::Corrupt, start - END_MARKER.len() as u64, cause)
+    };
+    let first_field = be_u32(input.peek(start, 4)?, 0);
+    let payload_len = first_field.unwrap_or(0) as usize;
+    if (1..=STANDARD_BLOCK).contains(&payload_len)
+        || (1..=MAX_BLOCK).contains(&payload_len) && input.reaches(start + payload_len as u64)?
+    {
+        return Ok(corrupt(REST_OF_A_BLOCK));
+    }
+
+    let mut all_zeros = true;
+    let mut offset = start;
+    let ends_with_marker = loop {
+        let chunk = input.peek(offset, CHUNK)?;
+        if chunk.iter().fold(0, |any, byte| any | byte) != 0 {
+            all_zeros = false;
+            if memmem::find(chunk, &MAGIC).is_some() {
+                return Ok(corrupt("other bytes and then a member"));
+            }
+            if holds_a_block_edge(chunk, format) {
+                return Ok(corrupt(REST_OF_A_BLOCK));
+            }
+        }
+        if chunk.len() < CHUNK {
+            break chunk.ends_with(&END_MARKER);
+        }
+        offset += (CHUNK - OVERLAP) as u64;
+    };
+    Ok(match (all_zeros, first_field) {
+        (true, _) => Ending::Clean,
+        // A zeroed sector, then the tail of a stored block, which has no edge to find.
+        (false, Some(0)) if ends_with_marker => corrupt(REST_OF_A_BLOCK),
+        (false, _) => Ending::Garbage { offset: start },
+    })
+}
+
+/// Whether a compressed payload ends, or a full stored block starts, somewhere in `bytes`.
+fn holds_a_block_edge(bytes: &[u8], format: Format) -> bool {
+    let stored_lengths = [(STANDARD_BLOCK as u32).to_be_bytes(); 2];
+    memmem::find(bytes, stored_lengths.as_flattened()).is_some()
+        || memmem::find_iter(bytes, END_OF_LZO1X_STREAM).any(|at| {
+            let next = &bytes[at + END_OF_LZO1X_STREAM.len()..];
+            next.starts_with(&END_MARKER) || Frame::parse(format, next).is_ok()
+        })
+}

@@ -1,0 +1,1 @@
+pub const NAME_THAT_PANICS: &str = "panic here";

@@ -1,0 +1,240 @@
+//! Decoded blocks, bounded in bytes, with no block decoded twice at the same time.
+
+use std::collections::{HashMap, VecDeque};
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lru::LruCache;
+use parking_lot::{Condvar, Mutex};
+
+use super::memory::{Buffer, Memory, capacity_for, is_large};
+
+/// Blocks that a sequential reader has passed stay for late requests, up to this much.
+const SPENT_GRACE: usize = 3 << 20;
+/// A large block is not evicted this soon after a read, or its readers would each decode it
+/// again for every request.
+const LEASE: Duration = Duration::from_millis(100);
+/// How long a request for memory respects leases.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// A content's id and a block's index.
+pub type Key = (u64, usize);
+pub type Decoded = Arc<Buffer>;
+
+struct Slot {
+    block: Decoded,
+    used_at: Instant,
+    is_spent: bool,
+}
+
+struct State {
+    ready: LruCache<Key, Slot>,
+    ready_bytes: usize,
+    in_flight: HashMap<Key, Arc<Flight>>,
+    spent: VecDeque<(Key, usize)>,
+    spent_bytes: usize,
+}
+
+impl State {
+    fn remove(&mut self, key: Key) -> Option<Decoded> {
+        let block = self.ready.pop(&key)?.block;
+        self.ready_bytes -= capacity_for(block.len());
+        Some(block)
+    }
+
+    /// The oldest spent block, which may be gone already.
+    fn remove_spent(&mut self) -> Option<Option<Decoded>> {
+        let (key, bytes) = self.spent.pop_front()?;
+        self.spent_bytes -= bytes;
+        let is_still_spent = self.ready.peek(&key).is_some_and(|slot| slot.is_spent);
+        Some(is_still_spent.then(|| self.remove(key)).flatten())
+    }
+
+    fn evict(&mut self, respect_leases: bool) -> Option<Decoded> {
+        while let Some(spent) = self.remove_spent() {
+            if spent.is_some() {
+                return spent;
+            }
+        }
+        let is_leased = |slot: &Slot| is_large(slot.block.len()) && slot.used_at.elapsed() < LEASE;
+        let mut oldest_first = self.ready.iter().rev();
+        let (&key, _) = oldest_first.find(|(_, slot)| !(respect_leases && is_leased(slot)))?;
+        self.remove(key)
+    }
+}
+
+/// A decode in progress, for others to wait on.
+#[derive(Default)]
+pub struct Flight {
+    outcome: Mutex<Option<Option<Decoded>>>,
+    landed: Condvar,
+}
+
+impl Flight {
+    /// `None` if the decode failed. `unpin` is called if the wait is long, since the decode may
+    /// be waiting for memory that the caller holds.
+    pub fn wait(&self, unpin: &mut dyn FnMut()) -> Option<Decoded> {
+        let mut outcome = self.outcome.lock();
+        let brief = Duration::from_millis(10);
+        self.landed
+            .wait_while_for(&mut outcome, |o| o.is_none(), brief);
+        if outcome.is_none() {
+            parking_lot::MutexGuard::unlocked(&mut outcome, unpin);
+            self.landed.wait_while(&mut outcome, |o| o.is_none());
+        }
+        outcome.clone().flatten()
+    }
+}
+
+/// The duty to decode a block. Dropping it, on failure or panic too, releases those who wait.
+pub struct Claim<'a> {
+    cache: &'a Cache,
+    key: Key,
+    block: Option<Decoded>,
+}
+
+impl Claim<'_> {
+    pub fn index(&self) -> usize {
+        self.key.1
+    }
+
+    pub fn publish(mut self, buffer: Buffer) -> Decoded {
+        Arc::clone(self.block.insert(Arc::new(buffer)))
+    }
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        let mut state = self.cache.state.lock();
+        let flight = state.in_flight.remove(&self.key);
+        let mut evicted = Vec::new();
+        if let Some(block) = self.block.clone() {
+            let bytes = capacity_for(block.len());
+            while state.ready_bytes + bytes > self.cache.capacity
+                && let Some(victim) = state.evict(true)
+            {
+                evicted.push(victim);
+            }
+            state.ready_bytes += bytes;
+            let slot = Slot {
+                block,
+                used_at: Instant::now(),
+                is_spent: false,
+            };
+            state.ready.put(self.key, slot);
+        }
+        drop(state);
+        if let Some(flight) = flight {
+            *flight.outcome.lock() = Some(self.block.take());
+            flight.landed.notify_all();
+        }
+    }
+}
+
+pub enum Lookup<'a> {
+    Ready(Decoded),
+    InFlight(Arc<Flight>),
+    Claimed(Claim<'a>),
+}
+
+pub struct Cache {
+    capacity: usize,
+    state: Mutex<State>,
+    memory: Arc<Memory>,
+    /// Requests for large buffers queue here, so that each is served in the end.
+    large_queue: Mutex<()>,
+}
+
+impl Cache {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            capacity,
+            state: Mutex::new(State {
+                ready: LruCache::unbounded(),
+                ready_bytes: 0,
+                in_flight: HashMap::new(),
+                spent: VecDeque::new(),
+                spent_bytes: 0,
+            }),
+            memory: Memory::new(capacity),
+            large_queue: Mutex::new(()),
+        }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.state.lock().ready_bytes
+    }
+
+    pub fn lookup(&self, key: Key) -> Lookup<'_> {
+        let mut state = self.state.lock();
+        if let Some(slot) = state.ready.get_mut(&key) {
+            slot.used_at = Instant::now();
+            slot.is_spent = false;
+            return Lookup::Ready(Arc::clone(&slot.block));
+        }
+        if let Some(flight) = state.in_flight.get(&key) {
+            return Lookup::InFlight(Arc::clone(flight));
+        }
+        state.in_flight.insert(key, Arc::default());
+        Lookup::Claimed(Claim {
+            cache: self,
+            key,
+            block: None,
+        })
+    }
+
+    /// The claim on a block that is neither cached nor being decoded.
+    pub fn claim(&self, key: Key) -> Option<Claim<'_>> {
+        match self.lookup(key) {
+            Lookup::Claimed(claim) => Some(claim),
+            _ => None,
+        }
+    }
+
+    /// Notes that a sequential reader has passed a block. Reusing its buffer soon keeps a long
+    /// scan from flushing the cache, and spares it the page faults of fresh memory.
+    pub fn mark_spent(&self, key: Key) {
+        let mut state = self.state.lock();
+        let Some(slot) = state.ready.peek_mut(&key) else {
+            return;
+        };
+        slot.is_spent = true;
+        let bytes = capacity_for(slot.block.len());
+        state.spent.push_back((key, bytes));
+        state.spent_bytes += bytes;
+        let mut evicted = Vec::new();
+        while state.spent_bytes > SPENT_GRACE && state.spent.len() > 1 {
+            evicted.push(state.remove_spent());
+        }
+        drop(state);
+    }
+
+    /// Buffers of the given lengths, evicting or waiting as needed. `unpin` is called before any
+    /// wait, and must release the blocks that the caller holds.
+    pub fn reserve(&self, lens: &[usize], unpin: &mut dyn FnMut()) -> io::Result<Vec<Buffer>> {
+        let _turn = lens.iter().any(|&len| is_large(len)).then(|| {
+            unpin();
+            self.large_queue.lock()
+        });
+        let started = Instant::now();
+        loop {
+            if let Some(buffers) = self.memory.try_take(lens, false) {
+                return buffers;
+            }
+            let victim = self.state.lock().evict(started.elapsed() < PATIENCE);
+            if victim.is_some() {
+                continue;
+            }
+            if let Some(buffers) = self.memory.try_take(lens, true) {
+                return buffers;
+            }
+            unpin();
+            self.memory.wait();
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! One version of one file: its block table, and what reading it has revealed.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use crate::index::Table;
+use crate::lzop::{Damage, Ending, Outcome, STANDARD_BLOCK};
+use crate::sys::Status;
+
+const MAX_SUSPECTS: usize = 16;
+const MAX_SUSPECT_BYTES: usize = 8 << 20;
+
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+pub struct Content {
+    /// For messages.
+    pub path: PathBuf,
+    pub status: Status,
+    pub table: Table,
+    /// Differs between two scans that found different blocks.
+    pub digest: u32,
+    pub(super) id: u64,
+    allow_truncated: bool,
+    /// Blocks whose length is out of line. Each is decoded before anything after it is served.
+    suspects: Vec<usize>,
+    cleared_suspects: AtomicU32,
+    first_wrong_length: AtomicUsize,
+    outdated: AtomicBool,
+}
+
+impl Content {
+    pub fn new(path: PathBuf, status: Status, table: Table, allow_truncated: bool) -> Self {
+        Self {
+            path,
+            status,
+            digest: table.digest(),
+            suspects: suspects(&table),
+            table,
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            allow_truncated,
+            cleared_suspects: AtomicU32::new(0),
+            first_wrong_length: AtomicUsize::new(usize::MAX),
+            outdated: AtomicBool::new(false),
+        }
+    }
+
+    /// The damage that a reader meets after the last whole block, and the bytes it stands for.
+    pub fn lost_tail(&self) -> Option<(&Damage, u32)> {
+        match &self.table.ending {
+            Ending::Damaged { damage, .. }
+                if self.allow_truncated && damage.outcome == Outcome::Truncated =>
+            {
+                None
+            }
+            Ending::Damaged { damage, lost } => Some((damage, *lost)),
+            _ => None,
+        }
+    }
+
+    /// The table's, and a truncation that was allowed.
+    pub fn warnings(&self) -> Vec<String> {
+        let allowed = self
+            .table
+            .ending
+            .damage()
+            .filter(|_| self.lost_tail().is_none());
+        let mut warnings = self.table.warnings();
+        warnings.extend(allowed.map(Damage::to_string));
+        warnings
+    }
+
+    /// Counts the lost tail, so that a reader who trusts the size still meets the error.
+    pub fn size(&self) -> u64 {
+        self.table.content_len + self.lost_tail().map_or(0, |(_, lost)| u64::from(lost))
+    }
+
+    /// The block that holds `position`; `None` past a clean end.
+    pub fn block_at(&self, position: u64) -> Result<Option<usize>, Damage> {
+        match (self.table.block_at(position), self.lost_tail()) {
+            (None, Some((damage, _))) => Err(damage.clone()),
+            (index, _) => Ok(index),
+        }
+    }
+
+    /// Whether the file turned out to differ from the table, though its attributes did not.
+    pub fn is_outdated(&self) -> bool {
+        self.outdated.load(Relaxed)
+    }
+
+    pub(super) fn mark_outdated(&self) {
+        self.outdated.store(true, Relaxed);
+    }
+
+    pub(super) fn mark_wrong_length(&self, index: usize) {
+        self.first_wrong_length.fetch_min(index, Relaxed);
+    }
+
+    /// Fails for a block with a wrong length and for all later ones, which it misplaces.
+    pub(super) fn check_placement(&self, index: usize) -> Result<(), Damage> {
+        let culprit = self.first_wrong_length.load(Relaxed);
+        if index < culprit {
+            return Ok(());
+        }
+        let cause = "the block's length is wrong, which misplaces all later blocks";
+        let offset = self.table.block(culprit).offset;
+        Err(Damage::new(Outcome::Corrupt, offset, cause))
+    }
+
+    pub(super) fn open_suspect_before(&self, index: usize) -> Option<usize> {
+        let cleared = self
+            .cleared_suspects
+            .load(std::sync::atomic::Ordering::Acquire);
+        let next = self.suspects.get(cleared.trailing_ones() as usize);
+        next.copied().filter(|&suspect| suspect < index)
+    }
+
+    /// Notes that a block has been decoded, whatever came of it.
+    pub(super) fn clear_suspect(&self, index: usize) {
+        if let Ok(position) = self.suspects.binary_search(&index) {
+            self.cleared_suspects
+                .fetch_or(1 << position, std::sync::atomic::Ordering::Release);
+        }
+    }
+
+    /// Whether a block has a length that its writer is unlikely to have chosen.
+    pub(super) fn has_odd_length(&self, index: usize) -> bool {
+        has_odd_length(&self.table, index)
+    }
+}
+
+fn has_odd_length(table: &Table, index: usize) -> bool {
+    let len_of =
+        |index: usize| (index < table.block_count()).then(|| table.block(index).frame.decoded_len);
+    let usual = [
+        Some(STANDARD_BLOCK),
+        len_of(index.wrapping_sub(1)),
+        len_of(index + 1),
+    ];
+    !usual.contains(&len_of(index))
+}
+
+/// Empty for a writer of uneven blocks, where a length says nothing.
+fn suspects(table: &Table) -> Vec<usize> {
+    let before_last = 0..table.block_count().saturating_sub(1);
+    let odd = before_last.filter(|&index| has_odd_length(table, index));
+    let odd: Vec<usize> = odd.take(MAX_SUSPECTS + 1).collect();
+    let cost: usize = odd.iter().map(|&i| table.block(i).frame.payload_len).sum();
+    match odd.len() <= MAX_SUSPECTS && cost <= MAX_SUSPECT_BYTES {
+        true => odd,
+        false => Vec::new(),
+    }
+}

@@ -1,0 +1,91 @@
+//! An open file, read as the version that its block table describes.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::{Content, ReadError};
+use crate::index::{self, Block};
+use crate::lzop::{self, Damage, Outcome};
+use crate::sys::{self, ReadAt, Status};
+
+/// An append sets the times a moment before the size, and looks like a rewrite until then.
+const APPEND_SETTLES: Duration = Duration::from_millis(20);
+
+/// A diagnosis takes up to a block of memory outside the budget.
+static ONE_DIAGNOSIS_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+pub struct Source {
+    pub content: Arc<Content>,
+    pub file: Arc<File>,
+}
+
+impl Source {
+    /// Opens and scans a regular file.
+    pub fn open(path: &Path, allow_truncated: bool) -> io::Result<Arc<Self>> {
+        let (file, status) = sys::open_regular(rustix::fs::CWD, path, true)?;
+        let table = index::scan_file(&file, status.version, None)?;
+        let content = Content::new(path.to_owned(), status, table, allow_truncated);
+        Ok(Arc::new(Self {
+            content: Arc::new(content),
+            file: Arc::new(file),
+        }))
+    }
+
+    /// Fills `bytes` with the block's frame as it was when the table was built.
+    pub(super) fn read_frame(&self, block: Block, bytes: &mut [u8]) -> Result<(), ReadError> {
+        match self.file.fill_at(bytes, block.offset) {
+            Err(_) if self.has_changed() => return Err(ReadError::Changed),
+            result => result?,
+        }
+        if index::fingerprint(block.frame, bytes) != block.fingerprint {
+            if !self.has_changed() {
+                self.content.mark_outdated();
+            }
+            return Err(ReadError::Changed);
+        }
+        // The fingerprint covers a block's checksums, which in turn cover its bytes.
+        if !block.frame.has_checksum() && self.looks_rewritten()? {
+            std::thread::sleep(APPEND_SETTLES);
+            if self.looks_rewritten()? {
+                return Err(ReadError::Changed);
+            }
+        }
+        Ok(())
+    }
+
+    /// Explains why a block failed to unpack, and notes whether that misplaces later ones.
+    pub(super) fn diagnose(&self, index: usize, bytes: &[u8], cause: impl ToString) -> ReadError {
+        let content = &self.content;
+        let block = content.table.block(index);
+        if self.looks_rewritten().unwrap_or(false) {
+            return ReadError::Changed;
+        }
+        let alone = ONE_DIAGNOSIS_AT_A_TIME.lock();
+        let verdict = lzop::length_is_wrong(block.frame, bytes);
+        drop(alone);
+        if verdict.unwrap_or_else(|| content.has_odd_length(index)) {
+            content.mark_wrong_length(index);
+        }
+        let damage = content.check_placement(index).err();
+        let damage = damage.unwrap_or_else(|| Damage::new(Outcome::Corrupt, block.offset, cause));
+        damage.into()
+    }
+
+    fn has_changed(&self) -> bool {
+        Status::of(&self.file).is_ok_and(|now| now.version != self.content.status.version)
+    }
+
+    /// Whether the file changed in a way that neither an append nor an unlink explains.
+    fn looks_rewritten(&self) -> io::Result<bool> {
+        let (now, then) = (Status::of(&self.file)?, &self.content.status);
+        let same_bytes = now.version.size == then.version.size
+            && now.version.mtime == then.version.mtime
+            && (now.version.ctime == then.version.ctime || now.links != then.links);
+        Ok(!same_bytes && now.version.size <= then.version.size)
+    }
+}

@@ -1,0 +1,146 @@
+//! Which decompressed bytes each part holds.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::SplitRules;
+use super::ranges::CompressedRange;
+use super::records::{Boundary, Records};
+use crate::lzop::Damage;
+use crate::read::{Engine, ReadError, Source};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Part {
+    pub compressed: Range<u64>,
+    /// How many bytes from the start of the content are repeated before the body.
+    pub header_len: u64,
+    pub body: Range<u64>,
+}
+
+impl Part {
+    /// All of the content as one part, which is what the plain view is.
+    pub fn whole(source: &Source) -> Self {
+        Self {
+            compressed: 0..source.content.table.file_size,
+            header_len: 0,
+            body: 0..source.content.size(),
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.header_len + (self.body.end - self.body.start)
+    }
+
+    /// The two ranges of content, either possibly empty, behind a range of the part.
+    pub fn locate(&self, offset: u64, len: u64) -> [Range<u64>; 2] {
+        let end = offset.saturating_add(len).min(self.size());
+        let in_body = |at: u64| self.body.start + at.min(end).saturating_sub(self.header_len);
+        let in_header = |at: u64| at.min(self.header_len);
+        [
+            in_header(offset)..in_header(end),
+            in_body(offset)..in_body(end),
+        ]
+    }
+}
+
+pub struct Plan {
+    pub parts: Vec<Part>,
+    pub warnings: Vec<String>,
+    /// The first damage that the search for boundaries met.
+    pub damage: Option<Damage>,
+}
+
+impl Boundary {
+    /// A lost boundary puts an unreadable byte into the parts on both sides, so that neither
+    /// ends cleanly with a record cut or missing.
+    fn as_end(self) -> u64 {
+        match self {
+            Self::At(position) => position,
+            Self::Lost(position) => position + 1,
+        }
+    }
+
+    fn as_start(self) -> u64 {
+        match self {
+            Self::At(position) | Self::Lost(position) => position,
+        }
+    }
+}
+
+impl Plan {
+    /// Damage is part of the plan; only a failed read or a changed file is an error.
+    pub fn build(
+        engine: &Arc<Engine>,
+        source: &Arc<Source>,
+        ranges: Vec<CompressedRange>,
+        rules: SplitRules,
+    ) -> Result<Self, ReadError> {
+        let size = source.content.size();
+        let later_starts = ranges.iter().skip(1).map(|range| range.content_start);
+        let mut warnings = Vec::new();
+        let mut damage = None;
+        let mut header = Boundary::At(0);
+        let mut boundaries = vec![Boundary::At(0)];
+        match rules.delimiter {
+            None => boundaries.extend(later_starts.map(Boundary::At)),
+            Some(delimiter) => {
+                let mut records = Records::new(engine, source, delimiter, rules.quote);
+                if ranges.len() > 1 && (rules.header_lines > 0 || rules.quote.is_some()) {
+                    warnings.extend(utf16_warning(records.head()?));
+                    header = header_end(&mut records, rules.header_lines, size)?;
+                }
+                let mut latest = header;
+                for start in later_starts {
+                    if start >= latest.as_start() {
+                        latest = records.boundary_from(start)?;
+                    }
+                    boundaries.push(latest);
+                }
+                if let Some(position) = records.unclosed_quote()? {
+                    warnings.push(format!(
+                        "the quote at decompressed offset {position} never closes, so all that \
+                         follows it is one record"
+                    ));
+                }
+                damage = records.damage;
+            }
+        }
+        if size > 0 && header == Boundary::At(size) {
+            warnings.push(
+                "the header is the whole file, so every part repeats it; check --header-lines, \
+                 and use --record-delimiter cr if lines end in a bare CR"
+                    .to_owned(),
+            );
+        }
+        boundaries.push(Boundary::At(size));
+
+        let edges = ranges.into_iter().zip(boundaries.windows(2)).enumerate();
+        let parts = edges.map(|(number, (range, edges))| Part {
+            compressed: range.bytes,
+            header_len: if number == 0 { 0 } else { header.as_end() },
+            body: edges[0].as_start()..edges[1].as_end(),
+        });
+        Ok(Self {
+            parts: parts.collect(),
+            warnings,
+            damage,
+        })
+    }
+}
+
+fn header_end(records: &mut Records<'_>, lines: u64, size: u64) -> Result<Boundary, ReadError> {
+    let mut end = Boundary::At(0);
+    for _ in 0..lines {
+        end = records.boundary_from(end.as_start())?;
+        if matches!(end, Boundary::Lost(_)) || end == Boundary::At(size) {
+            break;
+        }
+    }
+    Ok(end)
+}
+
+fn utf16_warning(head: &[u8]) -> Option<String> {
+    (head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff")).then(|| {
+        "the content is UTF-16, but parts are cut at single bytes; save it as UTF-8".to_owned()
+    })
+}

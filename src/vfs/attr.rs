@@ -1,0 +1,125 @@
+//! Attributes and permissions of nodes.
+
+use rustix::fs::{Access, AtFlags, FileType};
+use rustix::io::Errno;
+
+use super::nodes::{Kind, Node};
+use super::{Result, Vfs, error};
+use crate::sys::{self, Status};
+
+const ACL_HEADER: usize = 4;
+const ACL_ENTRY: usize = 8;
+const MAX_XATTR: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Attr {
+    pub inode: u64,
+    /// The source's, with the type, permissions and size of the node.
+    pub status: Status,
+}
+
+/// Turns permission bits of a source, in any number of octal digits, into those of a node.
+fn permissions(kind: &Kind, source: u32) -> u32 {
+    let read = source & 0o444;
+    match kind {
+        Kind::Folder(..) | Kind::Real(..) => source,
+        Kind::Splits => read | read >> 2,
+        Kind::View(..) => read,
+    }
+}
+
+impl Attr {
+    pub(super) fn of(inode: u64, kind: &Kind, size: u64, source: Status) -> Self {
+        let mut status = source;
+        // Each name is an inode of its own; and for a folder, 1 means "not counted".
+        status.links = source.links.min(1);
+        let file_type = match kind {
+            Kind::Folder(..) | Kind::Real(..) => return Self { inode, status },
+            Kind::Splits => FileType::Directory,
+            Kind::View(..) => FileType::RegularFile,
+        };
+        status.mode = file_type.as_raw_mode() | permissions(kind, source.mode);
+        status.version.size = size;
+        // With fewer sectors than bytes, cp and tar would look for holes.
+        status.sectors = size.div_ceil(512);
+        Self { inode, status }
+    }
+}
+
+impl Vfs {
+    pub fn attr(&self, inode: u64) -> Result<Attr> {
+        let node = self.nodes.get(inode)?;
+        let open_file = node.open_file.lock().upgrade();
+        let status = match (&node.kind, open_file) {
+            (Kind::View(..), _) => *node.status.lock(),
+            (_, Some(file)) => Status::of(file).map_err(error::of_io)?,
+            (_, None) => self.current_status(&node)?,
+        };
+        *node.status.lock() = status;
+        Ok(Attr::of(inode, &node.kind, node.size, status))
+    }
+
+    pub fn read_link(&self, inode: u64) -> Result<Vec<u8>> {
+        let node = self.nodes.get(inode)?;
+        let folder = self.tree.folder(&node.folder);
+        let target = folder.and_then(|folder| folder.read_link(&node.name));
+        target.map_err(error::of_known_path)
+    }
+
+    /// For a mount of one user, where the daemon's own rights decide.
+    pub fn check_access(&self, inode: u64, mut wanted: Access) -> Result<()> {
+        let node = self.nodes.get(inode)?;
+        match node.kind {
+            _ if wanted.contains(Access::WRITE_OK) => return Err(Errno::ROFS),
+            Kind::View(..) if wanted.contains(Access::EXEC_OK) => return Err(Errno::ACCESS),
+            Kind::Splits if !wanted.is_empty() => wanted = Access::READ_OK,
+            _ => {}
+        }
+        let folder = self
+            .tree
+            .folder(&node.folder)
+            .map_err(error::of_known_path)?;
+        rustix::fs::accessat(&folder.fd, &*node.name, wanted, AtFlags::empty())
+    }
+
+    /// The POSIX access ACL, in the kernel's encoding.
+    pub fn acl(&self, inode: u64) -> Result<Vec<u8>> {
+        let node = self.nodes.get(inode)?;
+        let folder = self.tree.folder(&node.folder);
+        let place = folder.and_then(|folder| folder.place(&node.name));
+        let place = place.map_err(error::of_known_path)?;
+        check_identity(&node, Status::of(&place).map_err(error::of_io)?)?;
+
+        let mut acl = vec![0; MAX_XATTR];
+        let path = sys::descriptor_path(&place);
+        match rustix::fs::getxattr(path, "system.posix_acl_access", &mut acl[..]) {
+            Ok(len) => acl.truncate(len),
+            Err(Errno::OPNOTSUPP | Errno::NOSYS) => return Err(Errno::NODATA),
+            Err(errno) => return Err(errno),
+        }
+        let entries = acl.get_mut(ACL_HEADER..).unwrap_or_default();
+        for entry in entries.chunks_exact_mut(ACL_ENTRY) {
+            entry[2] = permissions(&node.kind, entry[2].into()) as u8;
+        }
+        Ok(acl)
+    }
+
+    fn current_status(&self, node: &Node) -> Result<Status> {
+        let folder = self.tree.folder(&node.folder);
+        let status = folder.and_then(|folder| folder.status(&node.name));
+        check_identity(node, status.map_err(error::of_known_path)?)
+    }
+}
+
+/// Fails if the entry now at a node's path is another than the node's.
+pub(super) fn check_identity(node: &Node, status: Status) -> Result<Status> {
+    let (file_type, identity) = match node.kind {
+        Kind::Folder(_, identity) => (FileType::Directory, identity),
+        Kind::Real(file_type, identity) => (file_type, Some(identity)),
+        Kind::Splits => (FileType::RegularFile, None),
+        Kind::View(_, version, _) => (FileType::RegularFile, Some(version.identity)),
+    };
+    let is_same = status.file_type() == file_type
+        && identity.is_none_or(|identity| identity == status.version.identity);
+    is_same.then_some(status).ok_or(Errno::STALE)
+}

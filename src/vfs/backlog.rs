@@ -1,0 +1,107 @@
+//! Files that a listing has queued for indexing.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::indexer::Indexer;
+use crate::sys::Pool;
+
+const MAX_FILES: usize = 1 << 18;
+const MAX_FOLDERS: usize = 1024;
+/// Scans wait on storage, not on cores.
+const WORKERS: usize = 4;
+
+type Names = Vec<Box<[u8]>>;
+
+#[derive(Default)]
+struct State {
+    /// Each folder's names are in reverse, so that the first comes off the end.
+    folders: VecDeque<(Arc<Path>, Names)>,
+    queued: usize,
+    running: usize,
+    workers: usize,
+}
+
+impl State {
+    fn position(&self, folder: &Path) -> Option<usize> {
+        let is_it = |queued: &Arc<Path>| queued.as_os_str() == folder.as_os_str();
+        self.folders.iter().position(|(queued, _)| is_it(queued))
+    }
+}
+
+pub struct Backlog {
+    indexer: Arc<Indexer>,
+    state: Mutex<State>,
+    pool: Pool,
+}
+
+impl Backlog {
+    pub fn new(indexer: Arc<Indexer>) -> Arc<Self> {
+        Arc::new(Self {
+            indexer,
+            state: Mutex::default(),
+            pool: Pool::new("index", WORKERS),
+        })
+    }
+
+    /// Files that wait or are being indexed.
+    pub fn len(&self) -> usize {
+        let state = self.state.lock();
+        state.queued + state.running
+    }
+
+    /// What does not fit is indexed when it is first needed.
+    pub fn enqueue(self: &Arc<Self>, folder: &Arc<Path>, mut names: Names) {
+        let mut state = self.state.lock();
+        let listed_before = state.position(folder);
+        if let Some((_, old)) = listed_before.and_then(|at| state.folders.remove(at)) {
+            state.queued -= old.len();
+        }
+        names.truncate(MAX_FILES - state.queued);
+        if names.is_empty() || state.folders.len() == MAX_FOLDERS {
+            return;
+        }
+        names.reverse();
+        state.queued += names.len();
+        let new_workers = names.len().min(WORKERS - state.workers);
+        state.workers += new_workers;
+        state.folders.push_back((Arc::clone(folder), names));
+        drop(state);
+        for _ in 0..new_workers {
+            let backlog = Arc::clone(self);
+            self.pool.spawn(move || backlog.work());
+        }
+    }
+
+    /// Someone waits for a file of this folder, and is likely to want the next one too.
+    pub fn promote(&self, folder: &Path) {
+        let mut state = self.state.lock();
+        if let Some(queued) = state
+            .position(folder)
+            .and_then(|at| state.folders.remove(at))
+        {
+            state.folders.push_front(queued);
+        }
+    }
+
+    fn work(&self) {
+        let mut state = self.state.lock();
+        while let Some((folder, names)) = state.folders.front_mut() {
+            let (folder, name) = (Arc::clone(folder), names.pop().unwrap_or_default());
+            state.folders.pop_front_if(|(_, names)| names.is_empty());
+            state.queued -= 1;
+            state.running += 1;
+            parking_lot::MutexGuard::unlocked(&mut state, || {
+                self.indexer
+                    .index_in_background(&folder, OsStr::from_bytes(&name));
+            });
+            state.running -= 1;
+        }
+        state.workers -= 1;
+    }
+}

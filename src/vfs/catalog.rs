@@ -1,0 +1,199 @@
+//! The block tables in memory: one per path, for its latest version, within a budget.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use super::shared::Shared;
+use crate::read::Content;
+use crate::split::Plan;
+use crate::sys::{Status, Version};
+
+const BUDGET: usize = 64 << 20;
+const IDLE: Duration = Duration::from_secs(120);
+/// An entry's weight without its table.
+const OVERHEAD: usize = 640;
+/// Bounds the search for an entry that is not in use.
+const MAX_SKIPPED: usize = 8;
+
+/// What is known, or being found out, about one version of a source.
+pub struct Entry {
+    pub status: Status,
+    pub content: Shared<Content>,
+    pub plan: Shared<Plan>,
+    /// A shorter version of the same file, whose scan this one can resume.
+    pub earlier: Mutex<Option<Arc<Entry>>>,
+    /// The last table for this version proved wrong, so no kept one may be used.
+    pub needs_full_scan: bool,
+}
+
+impl Entry {
+    fn after(known: Option<&Arc<Self>>, status: Status) -> Arc<Self> {
+        let needs_full_scan = known.is_some_and(|known| known.is_outdated());
+        let earlier = known
+            .filter(|known| !needs_full_scan && known.could_grow_into(status.version))
+            .and_then(|known| match known.content.is_running_or_done() {
+                true => Some(Arc::clone(known)),
+                false => known.earlier.lock().clone(),
+            });
+        Arc::new(Self {
+            status,
+            content: Shared::default(),
+            plan: Shared::default(),
+            earlier: Mutex::new(earlier),
+            needs_full_scan,
+        })
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.content
+            .get()
+            .is_some_and(|content| content.is_outdated())
+    }
+
+    fn could_grow_into(&self, later: Version) -> bool {
+        let own = self.status.version;
+        own.identity == later.identity && own.size < later.size
+    }
+}
+
+struct Slot {
+    entry: Arc<Entry>,
+    weight: usize,
+    used_at: Instant,
+}
+
+struct State {
+    slots: LruCache<Box<Path>, Slot>,
+    weight: usize,
+}
+
+impl State {
+    /// Drops the least recently used entries while `is_due`. Those that a handle or a scan holds
+    /// would not be freed, and count as just used.
+    fn release_while(&mut self, is_due: impl Fn(usize, &Slot) -> bool, max_skipped: usize) {
+        let mut skipped = 0;
+        while skipped < max_skipped
+            && self
+                .slots
+                .peek_lru()
+                .is_some_and(|(_, slot)| is_due(self.weight, slot))
+            && let Some((path, mut slot)) = self.slots.pop_lru()
+        {
+            if Arc::strong_count(&slot.entry) > 1 {
+                skipped += 1;
+                slot.used_at = Instant::now();
+                self.slots.put(path, slot);
+            } else {
+                self.weight -= slot.weight;
+            }
+        }
+    }
+}
+
+pub struct Catalog(Mutex<State>);
+
+impl Catalog {
+    pub fn new() -> Self {
+        Self(Mutex::new(State {
+            slots: LruCache::unbounded(),
+            weight: 0,
+        }))
+    }
+
+    /// The entry for this version of `path`, made if there is none.
+    pub fn entry(&self, path: &Path, status: Status) -> Arc<Entry> {
+        let mut state = self.0.lock();
+        let known = state.slots.get_mut(path).map(|slot| {
+            slot.used_at = Instant::now();
+            &slot.entry
+        });
+        match known {
+            Some(known) if known.status.version == status.version && !known.is_outdated() => {
+                return Arc::clone(known);
+            }
+            _ => {}
+        }
+        let entry = Entry::after(known, status);
+        let slot = Slot {
+            entry: Arc::clone(&entry),
+            weight: OVERHEAD + 2 * path.as_os_str().len(),
+            used_at: Instant::now(),
+        };
+        state.weight += slot.weight;
+        state.weight -= state
+            .slots
+            .put(path.into(), slot)
+            .map_or(0, |old| old.weight);
+        state.release_while(|weight, _| weight > BUDGET, MAX_SKIPPED);
+        entry
+    }
+
+    /// Counts memory that `entry` has gained.
+    pub fn charge(&self, path: &Path, entry: &Entry, bytes: usize) {
+        let mut state = self.0.lock();
+        if let Some(slot) = state.slots.get_mut(path)
+            && std::ptr::eq(&*slot.entry, entry)
+        {
+            // One giant table may pass the budget, or each of its parts would rescan it.
+            let bytes = bytes.min(BUDGET / 4);
+            slot.weight += bytes;
+            state.weight += bytes;
+            state.release_while(|weight, _| weight > BUDGET, MAX_SKIPPED);
+        }
+    }
+
+    pub fn release_idle(&self) {
+        self.release_unused_for(IDLE);
+    }
+
+    fn release_unused_for(&self, idle: Duration) {
+        let mut state = self.0.lock();
+        let count = state.slots.len();
+        state.release_while(|_, slot| slot.used_at.elapsed() >= idle, count);
+        if state.slots.is_empty() {
+            state.slots = LruCache::unbounded();
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.lock().slots.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn any_status() -> Status {
+        Status::of(tempfile::tempfile().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn idle_entries_go_unless_they_are_held() {
+        let (catalog, status) = (Catalog::new(), any_status());
+        let held = catalog.entry(Path::new("held"), status);
+        catalog.entry(Path::new("idle"), status);
+        catalog.release_idle();
+        assert_eq!(catalog.len(), 2);
+        catalog.release_unused_for(Duration::ZERO);
+        assert_eq!(catalog.len(), 1);
+        assert!(Arc::ptr_eq(
+            &held,
+            &catalog.entry(Path::new("held"), status)
+        ));
+    }
+
+    #[test]
+    fn the_budget_bounds_the_entries() {
+        let (catalog, status) = (Catalog::new(), any_status());
+        for number in 0..1000 {
+            let path = std::path::PathBuf::from(number.to_string());
+            catalog.charge(&path, &catalog.entry(&path, status), 1 << 20);
+        }
+        assert_eq!(catalog.len(), 63);
+    }
+}
