@@ -3,7 +3,10 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 LZOFS := $(TARGET_DIR)/release/lzofs
 
-.PHONY: build demo test conformance lint
+STRESS_SECONDS ?= 600
+FUZZ_SECONDS ?= 600
+
+.PHONY: build demo test conformance stress fuzz bench test-engines lint
 
 build:
 	@scripts/need build-essential fuse3
@@ -25,6 +28,24 @@ conformance:
 	@scripts/need build-essential fuse3
 	@scripts/need-fuse
 	LZOFS_CORPUS="$(abspath $(CORPUS))" cargo test --locked --test conformance
+
+stress:
+	@scripts/need build-essential fuse3 lzop
+	@scripts/need-fuse
+	LZOFS_STRESS_SECONDS=$(STRESS_SECONDS) cargo test --locked --release --test stress -- --nocapture
+
+fuzz:
+	@scripts/fuzz $(FUZZ_SECONDS)
+
+# ONLY=decode,mount picks groups; docs/performance.md lists them.
+bench:
+	@scripts/need build-essential fuse3 lzop liblzo2-dev
+	@scripts/need-fuse
+	cargo bench --locked --features internals --bench suite -- $(ONLY)
+
+test-engines: build
+	@scripts/need-fuse
+	@scripts/test-engines $(LZOFS)
 
 lint:
 	@scripts/need build-essential shellcheck
