@@ -200,10 +200,10 @@ fn planned_steps_are_what_the_parser_reads() {
             let found = parser.next_match().unwrap().unwrap();
             let literals = parser.literals(found.trailing).unwrap();
             assert!(input[position] >= 16 && found.len <= found.distance);
-            assert_eq!(found.len, step.match_len.into());
-            assert_eq!(found.distance, step.distance.into());
-            assert_eq!(literals.len(), step.literals.into());
-            assert_eq!(literals.end - position, step.advance.into());
+            assert_eq!(found.len, usize::from(step.match_len));
+            assert_eq!(found.distance, usize::from(step.distance));
+            assert_eq!(literals.len(), usize::from(step.literals));
+            assert_eq!(literals.end - position, usize::from(step.advance));
         }
     }
 }

@@ -1,0 +1,127 @@
+//! `lzofs compress`, and the library's writer.
+
+mod support;
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::process::{Command, Stdio};
+
+use support::data::{BLOCK, lzop, noise, text};
+use support::mount::folder;
+use support::{LZOFS, assert_same, fail, json, limited, lzofs, names_in, succeed, with_input};
+
+#[test]
+fn the_real_lzop_reads_what_is_written() {
+    let mixed = [text(1, 5 * BLOCK), noise(2, 2 * BLOCK), text(3, 1)].concat();
+    for content in [&[][..], b"x", &mixed[..BLOCK], &mixed] {
+        let mut writer = lzofs::Writer::new(Vec::new()).unwrap();
+        writer.write_all(content).unwrap();
+        let from_library = writer.finish().unwrap();
+        for threads in ["--threads=1", "--threads=5"] {
+            let from_command = with_input(lzofs().args(["compress", threads]), content);
+            assert!(from_command.status.success());
+            assert_same(&from_command.stdout, &from_library, threads);
+        }
+        assert_same(&lzop(&from_library, &["-d"]), content, "lzop -d");
+    }
+}
+
+#[test]
+fn a_file_is_kept_and_its_copy_has_only_what_hadoop_reads() {
+    let root = folder();
+    let (input, output) = (root.path().join("a.csv"), root.path().join("a.csv.lzo"));
+    fs::write(&input, [text(1, 2 * BLOCK), noise(2, BLOCK)].concat()).unwrap();
+    fs::set_permissions(&input, fs::Permissions::from_mode(0o640)).unwrap();
+    succeed(lzofs().args(["compress", "--index"]).arg(&input));
+    assert_eq!(
+        names_in(root.path()),
+        ["a.csv", "a.csv.lzo", "a.csv.lzo.index"]
+    );
+    let (before, after) = (input.metadata().unwrap(), output.metadata().unwrap());
+    assert_eq!(
+        (after.mode(), after.mtime()),
+        (before.mode(), before.mtime())
+    );
+    succeed(lzofs().args(["index", "--check"]).arg(&output));
+
+    let info = &json(&succeed(lzofs().args(["info", "--json"]).arg(&output)))[0];
+    let expected = serde_json::json!({
+        "members": 1, "blocks": 3, "stored_blocks": 1, "largest_block": BLOCK,
+        "checksums": ["adler32"], "hadoop_obstacles": [], "decompressed_size": 3 * BLOCK,
+    });
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(info[field], *value, "{field}");
+    }
+    assert_eq!(info["header"]["name"], "a.csv");
+}
+
+#[test]
+fn nothing_is_overwritten_without_force_and_the_input_never() {
+    let root = folder();
+    let (input, output) = (root.path().join("a"), root.path().join("a.lzo"));
+    fs::write(&input, text(1, 3 * BLOCK)).unwrap();
+    succeed(lzofs().args(["compress", "--index"]).arg(&input));
+    let first = fs::read(&output).unwrap();
+
+    fs::write(&input, "shorter").unwrap();
+    assert!(fail(lzofs().arg("compress").arg(&input), 1).contains("--force"));
+    assert_same(&fs::read(&output).unwrap(), &first, "the kept output");
+    succeed(lzofs().args(["compress", "--force"]).arg(&input));
+    assert_eq!(succeed(lzofs().arg("cat").arg(&output)), b"shorter");
+    succeed(lzofs().args(["index", "--check"]).arg(&output));
+
+    fail(
+        lzofs()
+            .args(["compress", "--force", "-o"])
+            .args([&input, &input]),
+        1,
+    );
+    assert_eq!(fs::read(&input).unwrap(), b"shorter");
+    fail(
+        lzofs().args(["compress", "--index", "-o", "-"]).arg(&input),
+        2,
+    );
+}
+
+#[test]
+fn a_failed_or_killed_run_leaves_no_output() {
+    let root = folder();
+    fs::write(root.path().join("a"), noise(1, 8 * BLOCK)).unwrap();
+    let script = "trap '' XFSZ; ulimit -f 600; exec \"$0\" compress a";
+    let message = fail(
+        limited("bash")
+            .args(["-c", script, LZOFS])
+            .current_dir(&root),
+        1,
+    );
+    assert!(message.contains("a.lzo: File too large"), "{message}");
+    fail(lzofs().args(["compress", "."]).current_dir(&root), 1);
+
+    let mut command = Command::new(LZOFS);
+    command.args(["compress", "-o", "b.lzo"]).current_dir(&root);
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    child
+        .stdin
+        .as_ref()
+        .unwrap()
+        .write_all(&noise(2, 8 * BLOCK))
+        .unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(names_in(root.path()), ["a"]);
+}
+
+#[test]
+fn a_writer_that_is_dropped_leaves_a_file_that_reads_as_truncated() {
+    let root = folder();
+    let path = root.path().join("a.lzo");
+    let mut writer = lzofs::Writer::new(fs::File::create(&path).unwrap()).unwrap();
+    writer.write_all(&text(1, BLOCK + 5)).unwrap();
+    drop(writer);
+    let mut good = Vec::new();
+    let end = std::io::copy(&mut lzofs::Reader::open(&path).unwrap(), &mut good);
+    assert_eq!(end.unwrap_err().kind(), std::io::ErrorKind::UnexpectedEof);
+    assert_same(&good, &text(1, BLOCK), "the whole block");
+    assert!(lzofs::Index::scan(&path).is_err());
+}
