@@ -36,6 +36,24 @@ pub fn start_daemon() -> io::Result<bool> {
     }
 }
 
+/// Lets go of the pipes and locks that the caller left open beside the standard streams.
+/// To be called before the first thread starts.
+pub fn close_inherited_files() -> io::Result<()> {
+    for entry in std::fs::read_dir("/proc/self/fd")? {
+        let number = entry?.file_name().to_str().and_then(|n| n.parse().ok());
+        if let Some(fd @ 3..) = number {
+            // SAFETY: this program opens everything close-on-exec, so nothing in it owns a
+            // descriptor without that flag.
+            unsafe {
+                if libc::fcntl(fd, libc::F_GETFD) == 0 {
+                    libc::close(fd);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Tells the waiting parent that the mount answers, and leaves its session.
 ///
 /// Not before mounting: autofs lets only the mounter's process group at the mount point.

@@ -1,17 +1,15 @@
 //! The daemon, from its checks before mounting to its end.
 
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use tracing::info;
+use tracing::{info, warn};
 
-use super::{background, session, table, unmount};
+use super::{about, background, paths, session, table, unmount};
 use crate::sys::shown;
 use crate::vfs::{Config, Vfs};
 
@@ -25,14 +23,17 @@ enum Event {
 
 /// Serves the mount until it is removed or a signal comes. The paths need not be canonical.
 pub fn serve(mut config: Config, no_exec: bool) -> io::Result<()> {
-    (config.source, config.mountpoint) = checked_paths(&config.source, &config.mountpoint)?;
+    (config.source, config.mountpoint) = paths::checked(&config.source, &config.mountpoint)?;
+    if background::is_daemon() {
+        background::close_inherited_files()?;
+    }
     let mountpoint = config.mountpoint.clone();
     let mut open_files = getrlimit(Resource::Nofile);
     open_files.current = open_files.maximum;
     let _ = setrlimit(Resource::Nofile, open_files);
 
     let (events, next_event) = mpsc::channel();
-    let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+    let mut signals = signal_hook::iterator::Signals::new(stop_signals())?;
     let on_signal = events.clone();
     thread::Builder::new().spawn(move || {
         signals
@@ -43,42 +44,47 @@ pub fn serve(mut config: Config, no_exec: bool) -> io::Result<()> {
     // The daemon must not keep the caller's folder busy.
     std::env::set_current_dir("/")?;
     let vfs = Arc::new(Vfs::new(config)?);
-    let is_new = !mountpoint.exists();
-    fs::create_dir_all(&mountpoint).map_err(about("cannot create the mount point"))?;
-    let run_session = session::attach(&vfs, no_exec).inspect_err(|_| {
-        if is_new {
-            let _ = fs::remove_dir(&mountpoint);
-        }
-    })?;
+    let run_session = paths::with_mountpoint(&mountpoint, || session::attach(&vfs, no_exec))?;
     thread::Builder::new().spawn(move || events.send(Event::SessionEnded(run_session())))?;
-    let device = table::lzofs_device(&mountpoint).ok().flatten();
+    let device = device_at(&mountpoint);
+    let is_in_table = || device.is_some() && device_at(&mountpoint) == device;
 
-    let outcome = announce(&vfs, device.as_deref()).and_then(|()| {
-        loop {
-            match next_event.recv_timeout(TIDY_EVERY) {
-                Ok(Event::SessionEnded(result)) => break result,
-                Ok(Event::Signal(signal)) => {
-                    info!("stopping on signal {signal}");
-                    break Ok(());
-                }
-                Err(_) => {
-                    vfs.tidy();
-                    return_free_memory();
-                }
-            }
-        }
-    });
-    // Another mount may have taken the place of this one.
-    let session_is_live = !matches!(next_event.try_recv(), Ok(Event::SessionEnded(_)));
-    if session_is_live && device.is_some() && table::lzofs_device(&mountpoint)? == device {
-        unmount::detach(&mountpoint, true)?;
+    let end = announce(&vfs, device.as_deref()).map(|()| wait_for_end(&vfs, &next_event));
+    if let Ok(Event::Signal(signal)) = end {
+        info!("stopping on signal {signal}");
+    }
+    let (outcome, is_still_mounted) = match end {
+        // The kernel hands the device number out again at once, maybe to a new mount here.
+        Ok(Event::SessionEnded(_)) if is_in_table() && unmount::is_dead(&mountpoint) => (
+            Err(io::Error::other("the kernel's connection was aborted")),
+            true,
+        ),
+        Ok(Event::SessionEnded(result)) => (result, false),
+        other => (other.map(drop), is_in_table()),
+    };
+    // Someone else may be unmounting at the same time.
+    if is_still_mounted
+        && let Err(error) = unmount::detach(&mountpoint, true)
+        && is_in_table()
+    {
+        return Err(about("cannot unmount")(error));
     }
     info!("unmounted {}", shown(&mountpoint));
     outcome
 }
 
-fn about(what: &str) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{what}: {error}"))
+fn device_at(mountpoint: &Path) -> Option<String> {
+    table::lzofs_device(mountpoint).ok().flatten()
+}
+
+fn wait_for_end(vfs: &Vfs, events: &mpsc::Receiver<Event>) -> Event {
+    loop {
+        if let Ok(event) = events.recv_timeout(TIDY_EVERY) {
+            return event;
+        }
+        vfs.tidy();
+        return_free_memory();
+    }
 }
 
 /// Waits until the mount answers, and tells whoever started the daemon.
@@ -95,56 +101,28 @@ fn announce(vfs: &Vfs, device: Option<&str>) -> io::Result<()> {
         );
     }
     info!("mounted {} on {}", shown(source), shown(mountpoint));
-    match background::is_daemon() {
-        true => background::report_ready(),
-        false => sd_notify::notify(&[sd_notify::NotifyState::Ready]),
+    if background::is_daemon() {
+        return background::report_ready();
     }
+    // The variable may be left over from a service that started the caller.
+    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+        warn!("cannot report readiness to NOTIFY_SOCKET: {error}");
+    }
+    Ok(())
 }
 
-fn checked_paths(source: &Path, mountpoint: &Path) -> io::Result<(PathBuf, PathBuf)> {
-    let advice = "give the folder that holds the .lzo files";
-    let source = fs::canonicalize(source).map_err(|error| {
-        io::Error::other(format!("the source {}: {error}; {advice}", shown(source)))
-    })?;
-    if !source.is_dir() {
-        let source = shown(&source);
-        return Err(io::Error::other(format!(
-            "the source {source} is not a folder; {advice}"
-        )));
+/// `nohup` asks for hangups to be ignored.
+fn stop_signals() -> Vec<i32> {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    let on_hangup = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action);
+        action.sa_sigaction
+    };
+    match on_hangup {
+        libc::SIG_IGN => vec![SIGTERM, SIGINT],
+        _ => vec![SIGTERM, SIGINT, SIGHUP],
     }
-    let mountpoint = canonical_once_created(&std::path::absolute(mountpoint)?)?;
-    if table::lzofs_device(&mountpoint)?.is_some() {
-        // Unlike attributes, this answer never comes from the kernel's cache.
-        if rustix::fs::statvfs(&mountpoint).err() != Some(rustix::io::Errno::NOTCONN) {
-            return Err(io::Error::other(
-                "an lzofs mount is already there; unmount it first",
-            ));
-        }
-        unmount::detach(&mountpoint, true).map_err(about("cannot clear the dead mount there"))?;
-    }
-    if is_within(&source, &mountpoint) || is_within(&mountpoint, &source) {
-        return Err(io::Error::other(format!(
-            "the mount point and the source {} contain one another; pick a mount point outside it",
-            shown(&source)
-        )));
-    }
-    Ok((source, mountpoint))
-}
-
-fn canonical_once_created(path: &Path) -> io::Result<PathBuf> {
-    match (table::canonical(path), path.parent(), path.file_name()) {
-        (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
-            Ok(canonical_once_created(parent)?.join(name))
-        }
-        (result, ..) => result,
-    }
-}
-
-/// By identity, since a bind mount gives a folder a second path.
-fn is_within(inner: &Path, outer: &Path) -> bool {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|meta| (meta.dev(), meta.ino()));
-    let outer = identity(outer);
-    outer.is_some() && inner.ancestors().any(|folder| identity(folder) == outer)
 }
 
 /// glibc keeps freed memory for itself, as after the kernel forgets a large tree.

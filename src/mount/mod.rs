@@ -5,6 +5,7 @@ pub mod background;
 mod daemon;
 mod dispatch;
 mod passthrough;
+mod paths;
 mod session;
 mod table;
 #[cfg(test)]
@@ -30,8 +31,15 @@ pub fn stats(mountpoint: &Path) -> io::Result<Stats> {
         Err(rustix::io::Errno::NOTCONN) => Err(io::Error::other(
             "the mount's daemon is gone; `lzofs unmount` clears it",
         )),
+        Err(rustix::io::Errno::ACCESS) => Err(io::Error::other(
+            "permission denied; without --allow-other a mount answers only the user who made it",
+        )),
         Err(errno) => Err(errno.into()),
     }
+}
+
+fn about(what: &str) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{what}: {error}"))
 }
 
 fn not_a_mount() -> io::Error {

@@ -62,7 +62,10 @@ fn explain(error: io::Error) -> io::Error {
         _ if cause.contains("user_allow_other") => {
             "add the line `user_allow_other` to /etc/fuse.conf, or mount as root"
         }
-        _ if cause.contains("not permitted") => "a container needs `--cap-add SYS_ADMIN`",
+        _ if cause.contains("not permitted") => {
+            "a container needs `--cap-add SYS_ADMIN`, and fusermount3 its setuid bit, which \
+             systemd's NoNewPrivileges turns off"
+        }
         _ => return error,
     };
     io::Error::other(format!("{}; {advice}", cause.trim_end()))

@@ -34,6 +34,11 @@ pub fn unmount(mountpoint: &Path, lazy: bool) -> io::Result<()> {
     Ok(())
 }
 
+/// Whether a mount has lost its daemon. Unlike attributes, this never comes from a cache.
+pub(super) fn is_dead(mountpoint: &Path) -> bool {
+    rustix::fs::statvfs(mountpoint).err() == Some(Errno::NOTCONN)
+}
+
 pub(super) fn detach(mountpoint: &Path, lazy: bool) -> io::Result<()> {
     let mut flags = UnmountFlags::NOFOLLOW;
     flags.set(UnmountFlags::DETACH, lazy);

@@ -1,0 +1,76 @@
+//! The source and the mount point, checked and made ready before mounting.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{about, table, unmount};
+use crate::sys::shown;
+
+/// The canonical source and mount point. Clears a dead mount that is in the way.
+pub fn checked(source: &Path, mountpoint: &Path) -> io::Result<(PathBuf, PathBuf)> {
+    let source = checked_source(source).map_err(|error| {
+        let advice = "give a readable folder that holds the .lzo files";
+        io::Error::other(format!("the source {}: {error}; {advice}", shown(source)))
+    })?;
+    let mountpoint = canonical_once_created(&std::path::absolute(mountpoint)?)?;
+    if table::lzofs_device(&mountpoint)?.is_some() {
+        if !unmount::is_dead(&mountpoint) {
+            return Err(io::Error::other(
+                "an lzofs mount is already there; unmount it first",
+            ));
+        }
+        unmount::detach(&mountpoint, true).map_err(about("cannot clear the dead mount there"))?;
+    }
+    if is_within(&source, &mountpoint) || is_within(&mountpoint, &source) {
+        return Err(io::Error::other(format!(
+            "the mount point and the source {} contain one another; pick a mount point outside it",
+            shown(&source)
+        )));
+    }
+    Ok((source, mountpoint))
+}
+
+/// Runs `mount` once the mount point exists. A failure leaves no new folder behind.
+pub fn with_mountpoint<T>(
+    mountpoint: &Path,
+    mount: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
+    if mountpoint.exists() && !mountpoint.is_dir() {
+        return Err(io::Error::other("the mount point is not a folder"));
+    }
+    let is_missing = |folder: &&Path| !folder.exists();
+    let missing: Vec<&Path> = mountpoint.ancestors().take_while(is_missing).collect();
+    fs::create_dir_all(mountpoint)
+        .map_err(about("cannot create the mount point"))
+        .and_then(|()| mount())
+        .inspect_err(|_| {
+            for folder in missing {
+                let _ = fs::remove_dir(folder);
+            }
+        })
+}
+
+fn checked_source(source: &Path) -> io::Result<PathBuf> {
+    let source = fs::canonicalize(source)?;
+    // Fails unless it is a folder that this user may enter.
+    fs::metadata(source.join("."))?;
+    Ok(source)
+}
+
+fn canonical_once_created(path: &Path) -> io::Result<PathBuf> {
+    match (table::canonical(path), path.parent(), path.file_name()) {
+        (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
+            Ok(canonical_once_created(parent)?.join(name))
+        }
+        (result, ..) => result,
+    }
+}
+
+/// By identity, since a bind mount gives a folder a second path.
+fn is_within(inner: &Path, outer: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|meta| (meta.dev(), meta.ino()));
+    let outer = identity(outer);
+    outer.is_some() && inner.ancestors().any(|folder| identity(folder) == outer)
+}
