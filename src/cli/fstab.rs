@@ -9,7 +9,7 @@ use super::failure::Failure;
 
 /// What mount(8) and mount.fuse3 pass along. None changes a mount that is always read-only,
 /// `nosuid` and `nodev`, and that keeps no access times.
-const GENERIC: &str = "defaults ro rw dev nodev suid nosuid exec auto noauto user users nouser \
+const GENERIC: &str = "defaults ro rw dev nodev suid nosuid auto noauto user users nouser \
     owner group nofail _netdev atime noatime diratime nodiratime relatime norelatime strictatime \
     nostrictatime lazytime nolazytime sync async dirsync mand nomand silent loud iversion \
     noiversion default_permissions comment";
@@ -25,7 +25,9 @@ pub fn to_flags(lists: &[OsString]) -> Result<Vec<OsString>, Failure> {
         let (name, value) = option.split_at(name_len.unwrap_or(option.len()));
         let name = String::from_utf8_lossy(name);
         let long = name.replace('_', "-");
-        if mount
+        if name == "exec" {
+            flags.retain(|flag| flag != "--noexec");
+        } else if mount
             .get_arguments()
             .any(|arg| arg.get_long() == Some(&long))
         {

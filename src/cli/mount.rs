@@ -93,7 +93,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let log_file = args.log_file.as_deref();
     logging::start(log_file, !args.foreground)
         .map_err(Failure::about(log_file.unwrap_or(Path::new("the log"))))?;
-    mount::serve(config, args.noexec).map_err(failed)
+    let outcome = mount::serve(config, args.noexec);
+    // Standard error may be gone by now.
+    if let Err(error) = &outcome
+        && (log_file.is_some() || !args.foreground)
+    {
+        tracing::error!("{}: {error}", shown(&args.mountpoint));
+    }
+    outcome.map_err(failed)
 }
 
 fn index_dir(given: Option<PathBuf>) -> Option<PathBuf> {
