@@ -21,10 +21,28 @@ pub struct Dataset {
 }
 
 pub struct Datasets {
+    pub folder: PathBuf,
     pub csv: Dataset,
     pub web_log: Dataset,
     pub source: Dataset,
     pub executable: Dataset,
+}
+
+impl Datasets {
+    /// One member with the CSV's blocks `copies` times over: 49 make 7.5 GB.
+    pub fn repeated_csv(&self, copies: usize) -> io::Result<PathBuf> {
+        let path = self.folder.join(format!("csv-times-{copies}.lzo"));
+        make_once(&path, |mut output| {
+            let file = fs::read(&self.csv.lzo)?;
+            let first_block = lzofs::Index::scan(&self.csv.lzo)?.block_offsets()[0] as usize;
+            let (header, rest) = file.split_at(first_block);
+            let (blocks, end_marker) = rest.split_at(rest.len() - 4);
+            output.write_all(header)?;
+            (0..copies).try_for_each(|_| output.write_all(blocks))?;
+            output.write_all(end_marker)
+        })?;
+        Ok(path)
+    }
 }
 
 /// Makes whichever files `folder` does not have yet.
@@ -40,6 +58,7 @@ pub fn prepare(folder: &Path) -> io::Result<Datasets> {
         io::Result::Ok(Dataset { name, plain, lzo })
     };
     Ok(Datasets {
+        folder: folder.to_owned(),
         csv: dataset("benchmark CSV", "benchmark.csv", |file| {
             benchmark_csv::write_csv(file, benchmark_csv::DEFAULT_ROWS)
         })?,

@@ -8,17 +8,17 @@ use libloading::{Library, Symbol};
 use lzofs::internals::lzo1x::{self, Job, LANES};
 
 use crate::datasets::{Dataset, Datasets};
-use crate::measure::{alternate, print_row, time};
+use crate::measure::{alternate, print_header, print_row, time};
 
 const ROUNDS: usize = 9;
-const BLOCK_LEN: usize = 256 * 1024;
+pub const BLOCK_LEN: usize = 256 * 1024;
 const SINGLE_BLOCK_TARGET: f64 = 2.0;
 
 /// liblzo2's `lzo1x_decompress_safe`: input, its length, output, its length, unused work memory.
-type Decompress =
+pub type Decompress =
     unsafe extern "C" fn(*const u8, c_ulong, *mut u8, *mut c_ulong, *mut c_void) -> c_int;
 
-struct Block<'a> {
+pub struct Block<'a> {
     payload: &'a [u8],
     len: usize,
     adler32: u32,
@@ -26,20 +26,26 @@ struct Block<'a> {
 
 /// Prints two rows for each data set: blocks in batches, and one block at a time.
 pub fn run(datasets: &Datasets) -> Result<(), Box<dyn Error>> {
-    // Loaded at run time because minilzo-rs links in its own function of the same name.
-    // SAFETY: liblzo2 runs no code of its own when it is loaded or unloaded.
-    let library = unsafe { Library::new("liblzo2.so.2") }?;
-    // SAFETY: `Decompress` is the signature in lzo1x.h.
-    let baseline: Symbol<Decompress> = unsafe { library.get("lzo1x_decompress_safe") }?;
+    let baseline = liblzo2()?;
+    print_header();
     for (dataset, target) in [
         (&datasets.csv, 2.5),
         (&datasets.source, 2.5),
         (&datasets.executable, 2.5),
         (&datasets.web_log, 1.7),
     ] {
-        compare(dataset, *baseline, target)?;
+        compare(dataset, baseline, target)?;
     }
     Ok(())
+}
+
+/// Loaded at run time because minilzo-rs links in its own function of the same name.
+pub fn liblzo2() -> Result<Decompress, Box<dyn Error>> {
+    // SAFETY: liblzo2 runs no code of its own when it is loaded.
+    let library = Box::leak(Box::new(unsafe { Library::new("liblzo2.so.2") }?));
+    // SAFETY: `Decompress` is the signature in lzo1x.h, and the library is never unloaded.
+    let function: Symbol<Decompress> = unsafe { library.get("lzo1x_decompress_safe") }?;
+    Ok(*function)
 }
 
 fn compare(dataset: &Dataset, baseline: Decompress, target: f64) -> Result<(), Box<dyn Error>> {
@@ -77,7 +83,7 @@ fn decode_ours(blocks: &[Block], outputs: &mut [Vec<u8>]) {
     }
 }
 
-fn decode_baseline(blocks: &[Block], output: &mut [u8], decompress: Decompress) {
+pub fn decode_baseline(blocks: &[Block], output: &mut [u8], decompress: Decompress) {
     for block in blocks {
         let (input, input_len) = (block.payload.as_ptr(), block.payload.len() as c_ulong);
         let mut len = output.len() as c_ulong;
@@ -97,7 +103,7 @@ fn decode_baseline(blocks: &[Block], output: &mut [u8], decompress: Decompress) 
 
 /// The blocks of a file that lzop wrote with its defaults, less the stored ones: nothing decodes
 /// those.
-fn compressed_blocks(file: &[u8]) -> Option<Vec<Block<'_>>> {
+pub fn compressed_blocks(file: &[u8]) -> Option<Vec<Block<'_>>> {
     const NAME_LEN_OFFSET: usize = 33;
     let name_len = usize::from(*file.get(NAME_LEN_OFFSET)?);
     let header_len = NAME_LEN_OFFSET + 1 + name_len + size_of::<u32>();

@@ -1,1 +1,47 @@
-fn main() {}
+//! Every speed and memory figure, each against a baseline in the same run. `make bench` runs it.
+
+mod commands;
+mod datasets;
+mod decode;
+#[path = "../../tests/support/faulty_source.rs"]
+mod faulty_source;
+mod indexing;
+mod measure;
+mod memory;
+mod reading;
+mod scale;
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+use std::error::Error;
+use std::path::Path;
+
+use datasets::Datasets;
+
+type Outcome = Result<(), Box<dyn Error>>;
+type Group = fn(&Datasets) -> Outcome;
+
+const GROUPS: [(&str, Group); 6] = [
+    ("decode", decode::run),
+    ("mount", reading::run),
+    ("commands", commands::run),
+    ("index", indexing::run),
+    ("memory", memory::run),
+    ("scale", scale::run),
+];
+
+fn main() -> Outcome {
+    let only = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
+    let wanted: Vec<&str> = only.iter().flat_map(|list| list.split(',')).collect();
+    if let Some(name) = wanted.iter().find(|name| GROUPS.iter().all(|group| group.0 != **name)) {
+        return Err(format!("there is no group called {name}").into());
+    }
+    let datasets = datasets::prepare(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench"))?;
+    for (name, run) in GROUPS {
+        if wanted.is_empty() || wanted.contains(&name) {
+            println!("\n## {name}\n");
+            run(&datasets)?;
+        }
+    }
+    Ok(())
+}

@@ -1,5 +1,8 @@
 //! Timing and reporting, shared by the benchmarks.
 
+use std::fs::File;
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// Median times for the same work, done our way and the baseline's.
@@ -37,7 +40,39 @@ pub fn time(work: impl FnOnce()) -> Duration {
     start.elapsed()
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
+/// The time until all of the commands, started together, have succeeded. Their output is dropped.
+pub fn time_commands(commands: impl IntoIterator<Item = Command>) -> Duration {
+    let commands: Vec<Command> = commands.into_iter().collect();
+    time(|| {
+        let start = |mut command: Command| command.stdout(Stdio::null()).spawn().unwrap();
+        for mut child in commands.into_iter().map(start).collect::<Vec<_>>() {
+            assert!(child.wait().unwrap().success());
+        }
+    })
+}
+
+/// A program with its options, and then a path. Mounts have their own time limit.
+pub fn command(words: &[&str], path: &Path) -> Command {
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]).arg(path);
+    command
+}
+
+/// Drops a file's pages from the kernel's cache.
+pub fn evict(path: &Path) {
+    let file = File::open(path).unwrap();
+    file.sync_all().unwrap();
+    rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+}
+
+/// The most memory that a live process has had, in MiB.
+pub fn peak_mib(pid: u64) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find(|line| line.starts_with("VmHWM:"))?;
+    Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
     times.sort_unstable();
     times[times.len() / 2]
 }
@@ -47,11 +82,11 @@ pub fn print_header() {
     println!("|---|---|---|---|---|---|");
 }
 
-/// Prints one Markdown row: as MB/s if `bytes` says how much the work moved, else as seconds.
+/// Prints one Markdown row: as MB/s if `bytes` says how much the work moved, else as a time.
 pub fn print_row(work: &str, medians: Medians, bytes: Option<u64>, target: f64) {
     let figure = |time: Duration| match bytes {
         Some(bytes) => format!("{:.0} MB/s", bytes as f64 / 1e6 / time.as_secs_f64()),
-        None => format!("{:.3} s", time.as_secs_f64()),
+        None => format!("{time:.1?}"),
     };
     let (ours, baseline) = (figure(medians.ours), figure(medians.baseline));
     let ratio = medians.ratio();

@@ -1,0 +1,55 @@
+//! Building a block table, against the plain way: one `pread` per block header.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::Outcome;
+use crate::datasets::Datasets;
+use crate::faulty_source::FaultySource;
+use crate::measure::{alternate, evict, print_header, print_row, time};
+use crate::support::mount::folder;
+
+const NETWORK_DELAY: Duration = Duration::from_millis(5);
+
+pub fn run(datasets: &Datasets) -> Outcome {
+    print_header();
+    let big = datasets.repeated_csv(49)?;
+    compare("Indexing 7.5 GB, cold", &big, 5, evict, 4.0)?;
+    compare("Indexing 7.5 GB in the page cache", &big, 11, |_| {}, 0.8)?;
+
+    let name = datasets.csv.lzo.file_name().ok_or("the CSV has no name")?;
+    let mountpoint = folder();
+    let network = FaultySource::mount(&datasets.folder, mountpoint.path())?;
+    network.set_delay(name.to_str().ok_or("the name is not text")?, NETWORK_DELAY);
+    let work = "Indexing 153 MB at 5 ms a read";
+    compare(work, &mountpoint.path().join(name), 3, |_| {}, 15.0)
+}
+
+fn compare(work: &str, path: &Path, rounds: usize, prepare: fn(&Path), target: f64) -> Outcome {
+    let expected = lzofs::Index::scan(path)?.block_offsets().to_vec();
+    let timed = |scan: &dyn Fn() -> Vec<u64>| {
+        prepare(path);
+        time(|| assert!(scan() == expected))
+    };
+    let medians = alternate(
+        rounds,
+        || timed(&|| lzofs::Index::scan(path).unwrap().block_offsets().to_vec()),
+        || timed(&|| serial_walk(path, expected[0])),
+    );
+    print_row(work, medians, None, target);
+    Ok(())
+}
+
+/// For a file with one checksum per block.
+fn serial_walk(path: &Path, mut offset: u64) -> Vec<u64> {
+    let file = File::open(path).unwrap();
+    let mut offsets = Vec::new();
+    let mut lengths = [0; 8];
+    while file.read_at(&mut lengths, offset).unwrap() == lengths.len() {
+        offsets.push(offset);
+        offset += 12 + (u64::from_be_bytes(lengths) & 0xffff_ffff);
+    }
+    offsets
+}

@@ -1,0 +1,132 @@
+//! Reading through a mount.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::Outcome;
+use crate::datasets::{Dataset, Datasets};
+use crate::decode::{BLOCK_LEN, compressed_blocks, decode_baseline, liblzo2};
+use crate::measure::{alternate, command, print_header, print_row, time, time_commands};
+use crate::support::mount::{Mount, folder};
+
+const ROUNDS: usize = 11;
+const RANDOM_READS: usize = 300;
+/// "Within 1.5x" and "within 1.2x", as speed ratios.
+const REREAD_TARGET: f64 = 0.67;
+const PASSTHROUGH_TARGET: f64 = 0.83;
+
+/// A mount of a folder that shows `dataset` as `data.lzo`, with no real file to win over a view.
+pub fn fresh_mount(lzo: &Path, options: &[&str]) -> (Mount, tempfile::TempDir) {
+    let source = folder();
+    std::os::unix::fs::symlink(lzo, source.path().join("data.lzo")).unwrap();
+    let options = [&["--index-dir=none"], options].concat();
+    (Mount::new(&source, &options), source)
+}
+
+pub fn run(datasets: &Datasets) -> Outcome {
+    let csv = &datasets.csv;
+    print_header();
+    for dataset in [
+        csv,
+        &datasets.web_log,
+        &datasets.source,
+        &datasets.executable,
+    ] {
+        let work = format!("First `cat` of the plain view: {}", dataset.name);
+        let plain = |mount: &Mount| vec![mount.path("data")];
+        first_read(&work, dataset, &["cat"], plain, &["lzop", "-dc"]);
+    }
+    let pipe = &["sh", "-c", "lzop -dc \"$0\" | wc -l"];
+    let wc = &["wc", "-l"];
+    first_read(
+        "`wc -l` on the plain view",
+        csv,
+        wc,
+        |m| vec![m.path("data")],
+        pipe,
+    );
+    first_read(
+        "Two `wc -l` on `--parts 2`",
+        csv,
+        wc,
+        |m| m.part_paths("data.lzo"),
+        pipe,
+    );
+
+    let (mount, _source) = fresh_mount(&csv.lzo, &[]);
+    for (work, name, real, target) in [
+        (
+            "Reading the plain view again",
+            "data",
+            &csv.plain,
+            REREAD_TARGET,
+        ),
+        (
+            "Reading `NAME.lzo` through the mount",
+            "data.lzo",
+            &csv.lzo,
+            PASSTHROUGH_TARGET,
+        ),
+    ] {
+        let cat = |path: &Path| time_commands([command(&["cat"], path)]);
+        cat(&mount.path(name));
+        cat(real);
+        let medians = alternate(ROUNDS, || cat(&mount.path(name)), || cat(real));
+        print_row(work, medians, None, target);
+    }
+    drop(mount);
+    random_reads(csv)
+}
+
+/// The time covers the scan, and finding the parts.
+fn first_read(
+    work: &str,
+    dataset: &Dataset,
+    reader: &[&str],
+    inputs: impl Fn(&Mount) -> Vec<PathBuf>,
+    baseline: &[&str],
+) {
+    let medians = alternate(
+        ROUNDS,
+        || {
+            let (mount, _source) = fresh_mount(&dataset.lzo, &["--parts=2"]);
+            time(|| {
+                time_commands(inputs(&mount).iter().map(|path| command(reader, path)));
+            })
+        },
+        || time_commands([command(baseline, &dataset.lzo)]),
+    );
+    print_row(work, medians, None, 2.5);
+}
+
+/// Each read is of a block that neither the daemon nor the kernel has decoded.
+fn random_reads(csv: &Dataset) -> Outcome {
+    let file = fs::read(&csv.lzo)?;
+    let blocks = compressed_blocks(&file).ok_or("the CSV is not a whole lzop file")?;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut chosen: Vec<usize> = (1..blocks.len() - 1).collect();
+    rng.shuffle(&mut chosen);
+    chosen.truncate(RANDOM_READS);
+
+    let (decompress, mut output) = (liblzo2()?, vec![0; BLOCK_LEN]);
+    let medians = alternate(
+        ROUNDS,
+        || {
+            let (mount, _source) = fresh_mount(&csv.lzo, &[]);
+            let plain = File::open(mount.path("data")).unwrap();
+            let mut read = |block: &usize| {
+                let offset = block * BLOCK_LEN + rng.usize(..BLOCK_LEN / 4096) * 4096;
+                plain.read_exact_at(&mut [0; 4096], offset as u64).unwrap();
+            };
+            time(|| chosen.iter().for_each(&mut read)) / RANDOM_READS as u32
+        },
+        || {
+            let decode =
+                |&block: &usize| decode_baseline(&blocks[block..=block], &mut output, decompress);
+            time(|| chosen.iter().for_each(decode)) / RANDOM_READS as u32
+        },
+    );
+    print_row("An uncached random read of 4 KiB", medians, None, 1.0);
+    Ok(())
+}
