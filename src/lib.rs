@@ -42,7 +42,9 @@ pub mod internals {
         pub use crate::lzo1x::*;
     }
 
-    pub use crate::index::{decode_table, encode_table, scan};
+    pub use crate::index::{Table, decode_table, encode_table, hadoop, scan};
+    pub use crate::lzop::{Unpack, unpack_batch};
     pub use crate::read::ReadError;
     pub use crate::read::stream::decompress;
+    pub use crate::split::{SplitSize, compressed_ranges};
 }

@@ -1,0 +1,61 @@
+//! The pipe decompressor against the scan, and a resumed scan against a fresh one. The input is
+//! an .lzo file.
+
+#![no_main]
+
+mod headers;
+
+use lzofs::internals::{ReadError, Table, Unpack, decompress, scan, unpack_batch};
+
+/// A few bytes can claim 64 MiB, and clearing that much would be all the fuzzer did.
+const MAX_CONTENT: u64 = 2 << 20;
+
+/// The content up to the first block that does not unpack, and that block's offset.
+fn unpack_all(file: &[u8], table: &Table) -> (Vec<u8>, Option<u64>) {
+    let mut content = Vec::new();
+    for block in table.blocks() {
+        let mut output = vec![0xa5; block.frame.decoded_len];
+        let unpack = Unpack {
+            frame: block.frame,
+            bytes: &file[block.offset as usize..][..block.frame.total_len()],
+            output: &mut output,
+        };
+        if unpack_batch(&mut [unpack])[0].is_err() {
+            return (content, Some(block.offset));
+        }
+        content.append(&mut output);
+    }
+    (content, None)
+}
+
+fn check_pipe(file: &[u8], table: &Table) {
+    let mut piped = Vec::new();
+    let end = decompress(file, 1, |bytes| {
+        piped.extend_from_slice(bytes);
+        Ok::<(), ReadError>(())
+    });
+    let (content, bad_block) = unpack_all(file, table);
+    assert!(piped == content);
+    match end {
+        Ok(end) => assert_eq!(
+            (None, &end.ending, end.members),
+            (bad_block, &table.ending, table.member_count())
+        ),
+        Err(ReadError::Damaged(damage)) => assert_eq!(Some(damage.offset), bad_block),
+        Err(error) => panic!("{error}"),
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let file = headers::with_right_checksums(data);
+    let size = file.len() as u64;
+    let table = scan(&file, size, None).unwrap();
+    if table.content_len <= MAX_CONTENT {
+        check_pipe(&file, &table);
+    }
+    let anywhere = u64::from(crc32fast::hash(data)) % (size + 1);
+    for cut in [anywhere, size - anywhere % 32] {
+        let earlier = scan(&file, cut, None).unwrap();
+        assert_eq!(scan(&file, size, Some(&earlier)).unwrap(), table);
+    }
+});

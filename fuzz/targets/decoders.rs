@@ -1,0 +1,76 @@
+//! The fast decoder, alone and in batches, against the reference. The input is LZO1X streams
+//! with `SEPARATOR` between them.
+
+#![no_main]
+
+use lzofs::internals::lzo1x::{self, Job, reference};
+
+const SEPARATOR: &[u8] = b"NEXT";
+const MAX_STREAMS: usize = 3;
+const MAX_OUTPUT: usize = 512 << 10;
+const END_OF_STREAM: &[u8] = b"\x11\x00\x00";
+
+struct Case {
+    input: Vec<u8>,
+    len: usize,
+    expected: Option<Vec<u8>>,
+}
+
+impl Case {
+    fn new(input: &[u8], len: usize) -> Self {
+        let mut output = vec![0x00; len];
+        let is_valid = reference::decode(input, &mut output).is_ok();
+        assert_eq!(is_valid, lzo1x::decoded_len(input) == Ok(len));
+        Self {
+            input: input.to_vec(),
+            len,
+            expected: is_valid.then_some(output),
+        }
+    }
+
+    fn check(&self, is_valid: bool, output: &[u8]) {
+        assert!(self.expected.as_deref() == is_valid.then_some(output));
+    }
+}
+
+/// A stream at its own length and at wrong ones. A mutated stream has often lost its end marker.
+fn cases_of(stream: &[u8]) -> Vec<Case> {
+    let closed = [stream, END_OF_STREAM].concat();
+    for input in [stream, &closed] {
+        if let Ok(len @ ..=MAX_OUTPUT) = lzo1x::decoded_len(input) {
+            let wrong = [len + 1, len.saturating_sub(1), len / 2][input.len() % 3];
+            return vec![Case::new(input, len), Case::new(input, wrong)];
+        }
+    }
+    vec![Case::new(stream, stream.len() * 8)]
+}
+
+fn check_batch(cases: &[Case], filler: u8) {
+    let mut outputs: Vec<_> = cases.iter().map(|case| vec![filler; case.len]).collect();
+    let pairs = cases.iter().zip(&mut outputs);
+    let mut jobs: Vec<_> = pairs
+        .map(|(case, out)| Job::new(&case.input, out))
+        .collect();
+    lzo1x::decode_batch(&mut jobs);
+    for (case, job) in cases.iter().zip(&jobs) {
+        case.check(job.result.is_ok(), job.output);
+    }
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let (mut cases, mut start) = (Vec::new(), 0);
+    let separators = memchr::memmem::find_iter(data, SEPARATOR).take(MAX_STREAMS - 1);
+    for end in separators.chain([data.len()]) {
+        cases.extend(cases_of(&data[start..end]));
+        start = end + SEPARATOR.len();
+    }
+    for case in &cases {
+        let mut output = vec![0xff; case.len];
+        let result = lzo1x::decode(&case.input, &mut output);
+        case.check(result.is_ok(), &output);
+    }
+    // First good streams beside bad ones, then beside each other.
+    check_batch(&cases, 0x5a);
+    cases.sort_by_key(|case| case.expected.is_none());
+    check_batch(&cases, 0xc3);
+});
