@@ -1,5 +1,7 @@
 //! Attributes and permissions of nodes.
 
+use std::os::fd::OwnedFd;
+
 use rustix::fs::{Access, AtFlags, FileType};
 use rustix::io::Errno;
 
@@ -21,10 +23,14 @@ pub struct Attr {
 /// Turns permission bits of a source, in any number of octal digits, into those of a node.
 fn permissions(kind: &Kind, source: u32) -> u32 {
     let read = source & 0o444;
+    // The kernel skips the ACL of a mode without group bits, and would let in as "others" those
+    // whom it shuts out. On a read-only mount, the write bit grants nothing.
+    let needs_group_bit = read & 0o044 == 0o004 && source & 0o030 != 0;
+    let keeps_acl = if needs_group_bit { 0o020 } else { 0 };
     match kind {
         Kind::Folder(..) | Kind::Real(..) => source,
-        Kind::Splits => read | read >> 2,
-        Kind::View(..) => read,
+        Kind::Splits => read | read >> 2 | keeps_acl,
+        Kind::View(..) => read | keeps_acl,
     }
 }
 
@@ -60,10 +66,8 @@ impl Vfs {
     }
 
     pub fn read_link(&self, inode: u64) -> Result<Vec<u8>> {
-        let node = self.nodes.get(inode)?;
-        let folder = self.tree.folder(&node.folder);
-        let target = folder.and_then(|folder| folder.read_link(&node.name));
-        target.map_err(error::of_known_path)
+        let place = self.place(&*self.nodes.get(inode)?)?;
+        Ok(rustix::fs::readlinkat(place, "", Vec::new())?.into_bytes())
     }
 
     /// For a mount of one user, where the daemon's own rights decide.
@@ -75,21 +79,14 @@ impl Vfs {
             Kind::Splits if !wanted.is_empty() => wanted = Access::READ_OK,
             _ => {}
         }
-        let folder = self
-            .tree
-            .folder(&node.folder)
-            .map_err(error::of_known_path)?;
+        let folder = self.folder_of(&node)?;
         rustix::fs::accessat(&folder.fd, &*node.name, wanted, AtFlags::empty())
     }
 
     /// The POSIX access ACL, in the kernel's encoding.
     pub fn acl(&self, inode: u64) -> Result<Vec<u8>> {
         let node = self.nodes.get(inode)?;
-        let folder = self.tree.folder(&node.folder);
-        let place = folder.and_then(|folder| folder.place(&node.name));
-        let place = place.map_err(error::of_known_path)?;
-        check_identity(&node, Status::of(&place).map_err(error::of_io)?)?;
-
+        let place = self.place(&node)?;
         let mut acl = vec![0; MAX_XATTR];
         let path = sys::descriptor_path(&place);
         match rustix::fs::getxattr(path, "system.posix_acl_access", &mut acl[..]) {
@@ -104,9 +101,16 @@ impl Vfs {
         Ok(acl)
     }
 
+    /// The very entry that a node was made from, whatever has since been swapped in.
+    fn place(&self, node: &Node) -> Result<OwnedFd> {
+        let place = self.folder_of(node)?.place(&node.name);
+        let place = place.map_err(error::of_known_path)?;
+        check_identity(node, Status::of(&place).map_err(error::of_io)?)?;
+        Ok(place)
+    }
+
     fn current_status(&self, node: &Node) -> Result<Status> {
-        let folder = self.tree.folder(&node.folder);
-        let status = folder.and_then(|folder| folder.status(&node.name));
+        let status = self.folder_of(node)?.status(&node.name);
         check_identity(node, status.map_err(error::of_known_path)?)
     }
 }

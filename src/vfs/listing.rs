@@ -50,6 +50,7 @@ impl Vfs {
         for (at, (name, kind)) in listing.iter().enumerate().skip(position as usize) {
             let key = match &**name {
                 b"." => node.key,
+                b".." => node.parent_key(),
                 name => child_key(node.key, name),
             };
             let inode = self.nodes.current_inode(key);

@@ -2,16 +2,17 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::attr::{Attr, check_identity};
+use super::attr::Attr;
 use super::indexer::Opened;
 use super::names::{self, Target, View};
-use super::nodes::{Bytes, Kind, Node, child_key};
+use super::nodes::{Bytes, Identity, Kind, Node, child_key};
 use super::retries::Pinned;
 use super::tree::Folder;
 use super::{Caller, Result, Vfs, error};
@@ -60,6 +61,7 @@ impl Vfs {
         let inode = self.nodes.enter(Node {
             key,
             folder: folder.path,
+            folder_identity: parent.contents()?.1,
             name,
             kind: found.kind,
             size: found.size,
@@ -71,18 +73,25 @@ impl Vfs {
 
     /// The source folder that holds what a folder node shows.
     pub(super) fn folder_behind(&self, node: &Node) -> Result<Folder> {
-        let open = |path| self.tree.folder(path).map_err(error::of_known_path);
-        match &node.kind {
-            Kind::Splits => open(&node.folder),
-            Kind::Folder(path, None) => open(path),
-            // The kernel checked the caller's rights against this folder and no other.
-            Kind::Folder(path, Some(_)) => {
-                let folder = open(path)?;
-                check_identity(node, Status::of(&folder.fd).map_err(error::of_io)?)?;
-                Ok(folder)
+        let (path, identity) = node.contents()?;
+        self.known_folder(path, identity)
+    }
+
+    /// The source folder that a node was found in.
+    pub(super) fn folder_of(&self, node: &Node) -> Result<Folder> {
+        self.known_folder(&node.folder, node.folder_identity)
+    }
+
+    /// The kernel checked the caller's rights against the folder of this identity and no other.
+    fn known_folder(&self, path: &Arc<Path>, identity: Option<Identity>) -> Result<Folder> {
+        let folder = self.tree.folder(path).map_err(error::of_known_path)?;
+        if let Some(identity) = identity {
+            let status = Status::of(&folder.fd).map_err(error::of_io)?;
+            if status.version.identity != identity {
+                return Err(Errno::STALE);
             }
-            Kind::Real(..) | Kind::View(..) => Err(Errno::NOTDIR),
         }
+        Ok(folder)
     }
 
     /// Waits for this one file's scan, ahead of the queue.

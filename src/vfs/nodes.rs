@@ -19,6 +19,9 @@ use crate::sys::{Status, Version};
 
 pub const ROOT: u64 = 1;
 
+/// A device and an inode number in the source.
+pub type Identity = (u64, u64);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bytes {
     Index,
@@ -30,8 +33,8 @@ pub enum Bytes {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Kind {
     /// With its own path in the source, and its identity where permissions depend on that.
-    Folder(Arc<Path>, Option<(u64, u64)>),
-    Real(FileType, (u64, u64)),
+    Folder(Arc<Path>, Option<Identity>),
+    Real(FileType, Identity),
     Splits,
     /// With the block table's digest; `None` if the source could not be read.
     View(Bytes, Version, Option<u32>),
@@ -42,6 +45,8 @@ pub struct Node {
     pub key: u64,
     /// Where the entry behind the node is: for a view, its source.
     pub folder: Arc<Path>,
+    /// That folder's identity, where permissions depend on it.
+    pub folder_identity: Option<Identity>,
     pub name: Box<OsStr>,
     pub kind: Kind,
     /// The size of a view.
@@ -56,6 +61,22 @@ impl Node {
     fn is_same_as(&self, other: &Self) -> bool {
         (&self.folder, &self.name, &self.kind, self.size)
             == (&other.folder, &other.name, &other.kind, other.size)
+            && self.folder_identity == other.folder_identity
+    }
+
+    /// The key of a folder's `..`.
+    pub fn parent_key(&self) -> u64 {
+        let names = self.folder.iter().map(OsStr::as_encoded_bytes);
+        names.fold(ROOT, child_key)
+    }
+
+    /// The path and the expected identity of the source folder that holds a folder's entries.
+    pub fn contents(&self) -> Result<(&Arc<Path>, Option<Identity>)> {
+        match &self.kind {
+            Kind::Folder(path, identity) => Ok((path, *identity)),
+            Kind::Splits => Ok((&self.folder, self.folder_identity)),
+            Kind::Real(..) | Kind::View(..) => Err(Errno::NOTDIR),
+        }
     }
 }
 
@@ -90,6 +111,7 @@ impl Nodes {
         let root = Node {
             key: ROOT,
             folder: Arc::clone(&path),
+            folder_identity: None,
             name: OsStr::new(".").into(),
             kind: Kind::Folder(path, None),
             size: 0,

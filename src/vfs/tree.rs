@@ -103,10 +103,6 @@ impl Folder {
         Ok(fs::openat(&self.fd, name, PLACE, Mode::empty())?)
     }
 
-    pub fn read_link(&self, name: &OsStr) -> io::Result<Vec<u8>> {
-        Ok(fs::readlinkat(&self.fd, name, Vec::new())?.into_bytes())
-    }
-
     /// Every real entry, with the type that `probe` would give.
     pub fn entries(&self) -> io::Result<Vec<(Box<[u8]>, FileType)>> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
