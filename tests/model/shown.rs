@@ -1,0 +1,86 @@
+//! What the spec says that a mount shows of a tree.
+
+use std::collections::BTreeMap;
+
+use crate::file::SourceFile;
+use crate::options::Options;
+
+/// Each starts with its parent's path.
+pub const FOLDERS: [&str; 3] = ["", "d/", "d/e.lzo/"];
+
+/// By path. Files of any name hold lzop data, so only the name decides what becomes of one.
+pub type Sources = BTreeMap<String, SourceFile>;
+
+pub enum Entry {
+    Folder,
+    Real(Vec<u8>),
+    View { source: String, bytes: Vec<u8> },
+}
+
+fn plain_path(path: &str) -> Option<&str> {
+    let is_source = path.to_lowercase().ends_with(".lzo");
+    is_source.then(|| &path[..path.len() - 4])
+}
+
+fn name_of(path: &str) -> &str {
+    path.rsplit('/').next().unwrap()
+}
+
+fn is_real_file_shown(path: &str, sources: &Sources, options: &Options) -> bool {
+    let name = name_of(path);
+    let checksummed = name.strip_prefix('.').and_then(|n| n.strip_suffix(".crc"));
+    let indexed = checksummed.unwrap_or(name).strip_suffix(".index");
+    let is_lzo_view = plain_path(path).is_some();
+    let is_plain_view = sources.keys().any(|other| plain_path(other) == Some(path));
+    indexed.and_then(plain_path).is_none()
+        && (!is_lzo_view && !is_plain_view
+            || is_lzo_view && options.shows("lzo")
+            || is_plain_view && options.shows("plain"))
+}
+
+fn part_suffix(plain: &str) -> String {
+    match name_of(plain).rsplit_once('.') {
+        Some((stem, last)) if !stem.is_empty() && last.starts_with(char::is_alphabetic) => {
+            format!(".{last}")
+        }
+        _ => String::new(),
+    }
+}
+
+/// Every path in the mount. Whoever takes a name first has it.
+pub fn shown(sources: &Sources, options: &Options) -> BTreeMap<String, Entry> {
+    let mut shown = BTreeMap::new();
+    for folder in &FOLDERS[1..] {
+        shown.insert(folder.trim_end_matches('/').to_owned(), Entry::Folder);
+    }
+    for (path, file) in sources {
+        if is_real_file_shown(path, sources, options) {
+            shown.insert(path.clone(), Entry::Real(file.bytes.clone()));
+        }
+    }
+    // Backwards, since lower-case letters sort last.
+    for (path, file) in sources.iter().rev() {
+        let Some(plain) = plain_path(path) else {
+            continue;
+        };
+        let view = |bytes: &[u8]| Entry::View {
+            source: path.clone(),
+            bytes: bytes.to_vec(),
+        };
+        if options.shows("plain") && !name_of(plain).is_empty() {
+            shown.entry(plain.to_owned()).or_insert(view(&file.content));
+        }
+        if options.shows("index") {
+            shown.insert(format!("{path}.index"), view(&file.index));
+        }
+        let folder = format!("{path}.splits");
+        if options.shows("splits") && !sources.contains_key(&folder) {
+            for (number, part) in file.parts(options).iter().enumerate() {
+                let name = format!("part-{number:05}{}", part_suffix(plain));
+                shown.insert(format!("{folder}/{name}"), view(part));
+            }
+            shown.insert(folder, Entry::Folder);
+        }
+    }
+    shown
+}
