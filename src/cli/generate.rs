@@ -24,7 +24,16 @@ fn write_all(folder: &Path) -> io::Result<()> {
     std::fs::create_dir_all(&completions)?;
     clap_mangen::generate_to(Cli::command(), man)?;
     for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
-        clap_complete::generate_to(shell, &mut Cli::command(), "lzofs", &completions)?;
+        clap_complete::generate_to(shell, &mut without_hidden_commands(), "lzofs", &completions)?;
     }
     Ok(())
+}
+
+/// clap_complete offers hidden commands too.
+fn without_hidden_commands() -> clap::Command {
+    let all = Cli::command();
+    let visible = all.get_subcommands().filter(|sub| !sub.is_hide_set());
+    clap::Command::new("lzofs")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommands(visible.cloned())
 }
