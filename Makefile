@@ -3,10 +3,12 @@
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 LZOFS := $(TARGET_DIR)/release/lzofs
 
+PREFIX ?= /usr/local
 STRESS_SECONDS ?= 600
 FUZZ_SECONDS ?= 600
 
 .PHONY: build demo test conformance stress fuzz bench test-engines lint
+.PHONY: install uninstall deb test-install
 
 build:
 	@scripts/need build-essential fuse3
@@ -19,9 +21,9 @@ demo: build
 	@scripts/demo $(LZOFS) $(TARGET_DIR)/release/examples/benchmark_csv
 
 test:
-	@scripts/need build-essential fuse3 lzop acl rsync
+	@scripts/need build-essential fuse3 lzop acl rsync mount util-linux systemd
 	@scripts/need-fuse
-	cargo test --locked --no-fail-fast
+	cargo test --locked --no-fail-fast --config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
 
 conformance:
 	@test -d "$(CORPUS)" || { echo "Usage: make conformance CORPUS=DIR" >&2; exit 2; }
@@ -46,6 +48,24 @@ bench:
 test-engines: build
 	@scripts/need-fuse
 	@scripts/test-engines $(LZOFS)
+
+# Under sudo this takes what `make` built: root seldom has cargo, and must not own the build.
+install: $(if $(SUDO_USER),,$(if $(shell command -v cargo),build))
+	@DESTDIR="$(DESTDIR)" scripts/install add "$(PREFIX)" "$(LZOFS)"
+
+uninstall:
+	@DESTDIR="$(DESTDIR)" scripts/install remove "$(PREFIX)"
+
+deb: build
+	@cargo deb --version >/dev/null 2>&1 || cargo install --locked cargo-deb
+	rm -rf "$(TARGET_DIR)/release/generated" "$(TARGET_DIR)/debian"
+	"$(LZOFS)" generate "$(TARGET_DIR)/release/generated"
+	cargo deb --locked --no-build
+
+test-install: deb
+	@scripts/need git lzop systemd
+	@scripts/need-fuse
+	@scripts/test-install "$(TARGET_DIR)"
 
 lint:
 	@scripts/need build-essential shellcheck
