@@ -17,6 +17,11 @@ pub trait Input {
     fn reaches(&mut self, end: u64) -> io::Result<bool>;
 }
 
+/// Also where the input ends inside the magic, as it may while a member is being written.
+fn starts_a_member(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC) || !bytes.is_empty() && MAGIC.starts_with(bytes)
+}
+
 pub enum Step {
     Member(Header),
     /// A block that lies wholly within the input.
@@ -55,7 +60,7 @@ impl Walker {
         match self.place {
             Place::Start => self.first_member(input),
             Place::InMember(format) => self.block(input, format),
-            Place::AfterMember(_) if input.peek(self.offset, MAGIC.len())? == MAGIC => {
+            Place::AfterMember(_) if starts_a_member(input.peek(self.offset, MAGIC.len())?) => {
                 self.member(input, Outcome::Corrupt)
             }
             Place::AfterMember(format) => trailer::judge(input, self.offset, format).map(Step::End),
@@ -71,7 +76,7 @@ impl Walker {
         if head.is_empty() {
             return Ok(Step::End(Ending::Clean));
         }
-        if !head.starts_with(&MAGIC) && !MAGIC.starts_with(head) {
+        if !starts_a_member(head) {
             return Ok(self.damaged(Outcome::Unreadable, sniff::not_lzop(head)));
         }
         self.member(input, Outcome::Unreadable)
