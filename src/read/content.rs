@@ -82,7 +82,7 @@ impl Content {
         }
     }
 
-    /// Whether the file turned out to differ from the table, though its attributes did not.
+    /// Whether the file turned out to have been rewritten since the table was built.
     pub fn is_outdated(&self) -> bool {
         self.outdated.load(Relaxed)
     }
@@ -122,6 +122,13 @@ impl Content {
         }
     }
 
+    /// Whether a block's payload has the length of its neighbours' content, and its own content
+    /// does not. A stored block with a wrong length looks like that.
+    pub(super) fn seems_stored(&self, index: usize) -> bool {
+        let payload_len = self.table.block(index).frame.payload_len;
+        self.has_odd_length(index) && is_usual_length(&self.table, index, payload_len)
+    }
+
     /// Whether a block has a length that its writer is unlikely to have chosen.
     pub(super) fn has_odd_length(&self, index: usize) -> bool {
         has_odd_length(&self.table, index)
@@ -129,6 +136,10 @@ impl Content {
 }
 
 fn has_odd_length(table: &Table, index: usize) -> bool {
+    !is_usual_length(table, index, table.block(index).frame.decoded_len)
+}
+
+fn is_usual_length(table: &Table, index: usize, len: usize) -> bool {
     let len_of =
         |index: usize| (index < table.block_count()).then(|| table.block(index).frame.decoded_len);
     let usual = [
@@ -136,7 +147,7 @@ fn has_odd_length(table: &Table, index: usize) -> bool {
         len_of(index.wrapping_sub(1)),
         len_of(index + 1),
     ];
-    !usual.contains(&len_of(index))
+    usual.contains(&Some(len))
 }
 
 /// Empty for a writer of uneven blocks, where a length says nothing.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -14,7 +14,7 @@ use crate::lzop::{self, Damage, Outcome};
 use crate::sys::{self, ReadAt, Status};
 
 /// An append sets the times a moment before the size, and looks like a rewrite until then.
-const APPEND_SETTLES: Duration = Duration::from_millis(20);
+const APPEND_SETTLES: Duration = Duration::from_millis(250);
 
 /// A diagnosis takes up to a block of memory outside the budget.
 static ONE_DIAGNOSIS_AT_A_TIME: Mutex<()> = Mutex::new(());
@@ -42,18 +42,12 @@ impl Source {
             Err(_) if self.has_changed() => return Err(ReadError::Changed),
             result => result?,
         }
-        if index::fingerprint(block.frame, bytes) != block.fingerprint {
-            if !self.has_changed() {
-                self.content.mark_outdated();
-            }
-            return Err(ReadError::Changed);
-        }
         // The fingerprint covers a block's checksums, which in turn cover its bytes.
-        if !block.frame.has_checksum() && self.looks_rewritten()? {
-            std::thread::sleep(APPEND_SETTLES);
-            if self.looks_rewritten()? {
-                return Err(ReadError::Changed);
-            }
+        if index::fingerprint(block.frame, bytes) != block.fingerprint
+            || !block.frame.has_checksum() && self.was_rewritten()?
+        {
+            self.content.mark_outdated();
+            return Err(ReadError::Changed);
         }
         Ok(())
     }
@@ -68,7 +62,9 @@ impl Source {
         let alone = ONE_DIAGNOSIS_AT_A_TIME.lock();
         let verdict = lzop::length_is_wrong(block.frame, bytes);
         drop(alone);
-        if verdict.unwrap_or_else(|| content.has_odd_length(index)) {
+        if verdict.unwrap_or_else(|| content.has_odd_length(index))
+            || !block.frame.has_checksum() && content.seems_stored(index)
+        {
             content.mark_wrong_length(index);
         }
         let damage = content.check_placement(index).err();
@@ -78,6 +74,18 @@ impl Source {
 
     fn has_changed(&self) -> bool {
         Status::of(&self.file).is_ok_and(|now| now.version != self.content.status.version)
+    }
+
+    /// Once it was, it stays so: growing afterwards must not make the rewrite pass for an append.
+    fn was_rewritten(&self) -> io::Result<bool> {
+        let started = Instant::now();
+        while !self.content.is_outdated() && started.elapsed() < APPEND_SETTLES {
+            if !self.looks_rewritten()? {
+                return Ok(false);
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        Ok(self.content.is_outdated() || self.looks_rewritten()?)
     }
 
     /// Whether the file changed in a way that neither an append nor an unlink explains.

@@ -32,9 +32,10 @@ pub struct Entry {
 
 impl Entry {
     fn after(known: Option<&Arc<Self>>, status: Status) -> Arc<Self> {
-        let needs_full_scan = known.is_some_and(|known| known.is_outdated());
+        let needs_full_scan = known
+            .is_some_and(|known| known.is_outdated() && known.status.version == status.version);
         let earlier = known
-            .filter(|known| !needs_full_scan && known.could_grow_into(status.version))
+            .filter(|known| !known.is_outdated() && known.could_grow_into(status.version))
             .and_then(|known| match known.content.is_running_or_done() {
                 true => Some(Arc::clone(known)),
                 false => known.earlier.lock().clone(),
