@@ -13,8 +13,14 @@ use crate::sys::Pool;
 const MAX_OVERFLOW_THREADS: usize = 1024;
 const REMEMBERED_INTERRUPTS: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
-/// Signals that programs get all the time. Few expect one to make `stat` fail.
-const ROUTINE_SIGNALS: [Signal; 5] = [
+/// Signals that programs get all the time, and those of job control. Few expect one to make
+/// `stat` fail, and the kernel does not repeat a request that was answered `EINTR`.
+const ROUTINE_SIGNALS: [Signal; 10] = [
+    Signal::STOP,
+    Signal::TSTP,
+    Signal::TTIN,
+    Signal::TTOU,
+    Signal::CONT,
     Signal::CHILD,
     Signal::URG,
     Signal::WINCH,

@@ -69,12 +69,14 @@ impl Vfs {
     pub fn open(&self, inode: u64, caller: Caller<'_>) -> Result<(u64, OpenMode)> {
         let node = self.nodes.get(inode)?;
         let retry = self.retries.take(caller, node.key);
+        let is_last_try = matches!(retry, Some(Some(_)));
         let opened = match node.kind {
             Kind::Real(..) => self.open_real(&node, retry),
             Kind::View(..) => self.open_view(&node, retry.flatten(), caller),
             Kind::Folder(..) | Kind::Splits => Err(Errno::ISDIR),
         };
-        if matches!(opened, Err(Errno::STALE)) {
+        // Where no second try comes, a later open would get the file that was pinned for it.
+        if matches!(opened, Err(Errno::STALE)) && !is_last_try && self.exists(&node) {
             self.retries.expect(caller, node.key);
         }
         opened.map(|(handle, mode)| (self.handles.add(handle), mode))
@@ -108,6 +110,11 @@ impl Vfs {
                 }
             }
         }
+    }
+
+    fn exists(&self, node: &Node) -> bool {
+        let folder = self.tree.folder(&node.folder);
+        folder.and_then(|folder| folder.status(&node.name)).is_ok()
     }
 
     fn open_real(&self, node: &Node, retry: Option<Option<Pinned>>) -> Result<(Handle, OpenMode)> {

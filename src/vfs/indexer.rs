@@ -2,13 +2,13 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io;
+use std::io::{self, IoSliceMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use rustix::io::Errno;
+use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
 use super::catalog::{Catalog, Entry};
 use super::reports::Reports;
@@ -20,7 +20,7 @@ use crate::read::{Content, Engine, ReadError, Source};
 use crate::split::{self, CompressedRange, Plan};
 use crate::sys::{Pool, Status};
 
-/// A file this small takes a read or two, which is less than handing it to another thread.
+/// A cached file this small takes less to scan than to hand to another thread.
 const SCAN_IN_PLACE: u64 = 64 << 10;
 const MAX_AWAITED_JOBS: usize = 256;
 
@@ -90,7 +90,7 @@ impl Indexer {
     pub fn source(self: &Arc<Self>, opened: &Opened, caller: Caller<'_>) -> Result<Arc<Source>> {
         let entry = &opened.entry;
         if entry.content.begin() {
-            if entry.status.version.size <= SCAN_IN_PLACE {
+            if entry.status.version.size <= SCAN_IN_PLACE && is_cached(&opened.file) {
                 self.settle_content(opened);
             } else {
                 let (indexer, opened) = (Arc::clone(self), opened.clone());
@@ -126,7 +126,7 @@ impl Indexer {
         entry.plan.wait(caller)
     }
 
-    /// Logs a failed read, once for each version of a file.
+    /// Logs a failed read, once for each kind of failure and version of a file.
     pub fn read_failed(&self, content: &Content, error: &ReadError) -> Errno {
         let Content { path, status, .. } = content;
         match error {
@@ -135,7 +135,10 @@ impl Indexer {
                 let topic = (status.version.identity, damage.outcome.name());
                 self.reports.error(path, topic, error);
             }
-            _ => self.reports.error(path, status.version, error),
+            _ => {
+                let topic = (status.version, std::mem::discriminant(error));
+                self.reports.error(path, topic, error);
+            }
         }
         error::of_read(error)
     }
@@ -218,6 +221,16 @@ impl Indexer {
         }
         Ok(table)
     }
+}
+
+fn is_cached(file: &File) -> bool {
+    preadv2(
+        file,
+        &mut [IoSliceMut::new(&mut [0])],
+        0,
+        ReadWriteFlags::NOWAIT,
+    )
+    .is_ok()
 }
 
 fn write_index(opened: &Opened, table: &Table) -> io::Result<()> {

@@ -29,8 +29,9 @@ impl Reports {
         }
     }
 
+    /// Warnings that differ only in their numbers, as those of a growing file do, get one line.
     pub fn warn(&self, path: &Path, message: &str) {
-        if self.is_new(path, message) {
+        if self.is_new(path, message.replace(|c: char| c.is_ascii_digit(), "")) {
             tracing::warn!("{}: {message}", shown(path));
         }
     }
