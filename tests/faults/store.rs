@@ -1,0 +1,148 @@
+//! Block tables that outlive a mount.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::faulty_mount::faulty_source::FaultySource;
+use crate::sources::{Sample, Sources, assert_errno, assert_one_line};
+use crate::support::data::noise;
+use crate::support::mount::{Mount, folder};
+use crate::support::{assert_same, names_in, read_until_error};
+
+/// A file with enough blocks for its table to be kept, and a place to keep it.
+struct Kept {
+    sources: Sources,
+    store: Sources,
+    sample: Sample,
+}
+
+impl Kept {
+    fn new() -> Self {
+        let (sources, store) = (Sources::new(), Sources::new());
+        let sample = Sample::of(noise(1, 300_000), 1000, true);
+        sources.write("a.lzo", &sample.file.bytes);
+        Self {
+            sources,
+            store,
+            sample,
+        }
+    }
+
+    fn mount(&self, index_dir: &Path) -> Mount {
+        self.sources
+            .mount(&["--index-dir", index_dir.to_str().unwrap()])
+    }
+
+    /// Checks the file through a mount, and returns how many scans that took.
+    #[track_caller]
+    fn scans_by(&self, mount: &Mount) -> u64 {
+        assert_same(&mount.read("a"), &self.sample.content, "a");
+        assert_eq!(mount.read("a.lzo.index"), self.sample.file.index());
+        assert_eq!((mount.stat("files_indexed"), mount.stat("errors")), (1, 0));
+        mount.stat("files_scanned")
+    }
+
+    #[track_caller]
+    fn scans(&self) -> u64 {
+        self.scans_by(&self.mount(self.store.root()))
+    }
+
+    fn entry(&self) -> PathBuf {
+        let tables = self.store.path(&names_in(self.store.root())[0]);
+        let [name] = &names_in(&tables)[..] else {
+            panic!("not one entry in {tables:?}");
+        };
+        tables.join(name)
+    }
+}
+
+#[test]
+fn a_remount_scans_nothing() {
+    let kept = Kept::new();
+    assert_eq!([kept.scans(), kept.scans()], [1, 0]);
+}
+
+#[test]
+fn the_store_is_in_the_cache_folder_unless_it_is_off() {
+    let kept = Kept::new();
+    let cache_home = format!("XDG_CACHE_HOME={}", kept.store.root().display());
+    let scans = |options: &[&str]| {
+        kept.scans_by(&Mount::start(
+            kept.sources.root(),
+            options,
+            &["env", &cache_home],
+            120,
+        ))
+    };
+    let off = ["--index-dir", "none"];
+    assert_eq!(scans(&off), 1);
+    assert!(names_in(kept.store.root()).is_empty());
+    assert_eq!([scans(&[]), scans(&[]), scans(&off)], [1, 0, 1]);
+    assert_eq!(names_in(kept.store.root()), ["lzofs"]);
+}
+
+#[test]
+fn a_changed_file_is_not_served_from_the_store() {
+    let mut kept = Kept::new();
+    assert_eq!(kept.scans(), 1);
+    // The size, the mtime, the head and the tail stay the same.
+    let mut content = kept.sample.content.clone();
+    content[150_000] ^= 1;
+    kept.sample = Sample::of(content, 1000, true);
+    kept.sources
+        .rewrite_keeping_mtime("a.lzo", &kept.sample.file.bytes);
+    assert_eq!([kept.scans(), kept.scans()], [1, 0]);
+    assert!(kept.entry().is_file());
+}
+
+#[test]
+fn damage_is_still_damage_after_a_remount() {
+    let kept = Kept::new();
+    let cut = kept.sample.file.offsets[290];
+    kept.sources
+        .write("a.lzo", &kept.sample.file.bytes[..cut + 50]);
+    for scans in [1, 0] {
+        let mount = kept.mount(kept.store.root());
+        let (bytes, result) = read_until_error(&mount.path("a"));
+        assert_errno(result, libc::EIO, scans);
+        assert_same(&bytes, kept.sample.before(290), "a");
+        assert_one_line(&mount, "a.lzo", &[&format!("truncated at offset {cut}")]);
+        assert_eq!(mount.stat("files_scanned"), scans);
+    }
+}
+
+#[test]
+fn a_corrupt_entry_is_rebuilt() {
+    let kept = Kept::new();
+    kept.scans();
+    let sound = fs::read(kept.entry()).unwrap();
+    let mut flipped = sound.clone();
+    flipped[sound.len() / 2] ^= 1;
+    for corrupt in [&flipped, &sound[..sound.len() / 2], &[], &noise(2, 5000)] {
+        fs::write(kept.entry(), corrupt).unwrap();
+        assert_eq!(kept.scans(), 1);
+        assert_eq!(fs::read(kept.entry()).unwrap(), sound);
+    }
+}
+
+#[test]
+fn a_store_that_cannot_be_written_costs_one_log_line() {
+    let (kept, read_only) = (Kept::new(), folder());
+    kept.sources.write("b.lzo", &kept.sample.file.bytes);
+    let _storage = FaultySource::mount(kept.store.root(), read_only.path()).unwrap();
+    let options = ["--index-dir", kept.store.root().to_str().unwrap()];
+    // Writes fail past this size, as on a full disk.
+    let full = ["env", "--ignore-signal=XFSZ", "prlimit", "--fsize=1000"];
+    let mounts = [
+        kept.mount(read_only.path()),
+        kept.mount(&kept.sources.path("a.lzo/not a folder")),
+        Mount::start(kept.sources.root(), &options, &full, 120),
+    ];
+    for mount in mounts {
+        assert_eq!(kept.scans_by(&mount), 1);
+        assert_same(&mount.read("b"), &kept.sample.content, "b");
+        assert_eq!(mount.log().matches("cannot keep block tables").count(), 1);
+    }
+    assert_eq!(kept.scans(), 1);
+    assert!(kept.entry().is_file());
+}
