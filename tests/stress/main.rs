@@ -51,6 +51,14 @@ struct Subject<'a> {
     tally: Tally,
 }
 
+/// Gives readers a moment to meet the half-written file.
+fn write_in_two_steps(mut file: &File, bytes: &[u8], rng: &mut Rng) -> io::Result<()> {
+    let (first, rest) = bytes.split_at(rng.usize(..bytes.len()));
+    file.write_all(first)?;
+    thread::sleep(Duration::from_millis(rng.choice([0, 5, 150]).unwrap()));
+    file.write_all(rest)
+}
+
 impl Subject<'_> {
     fn replace(&self, folder: &Path, version: &Version, members: usize) -> io::Result<()> {
         let new = folder.join(format!("{}.new", self.name));
@@ -68,13 +76,16 @@ impl Subject<'_> {
         match self.change {
             Change::Never => {}
             Change::RenamedOver => self.replace(folder, version, rng.usize(1..=MEMBERS))?,
-            Change::Rewritten => fs::write(self.source(folder), version.members.concat())?,
+            Change::Rewritten => {
+                let file = File::create(self.source(folder))?;
+                write_in_two_steps(&file, &version.members.concat(), rng)?;
+            }
             Change::Appended => {
                 self.replace(folder, version, 1)?;
-                let mut end = OpenOptions::new().append(true).open(self.source(folder))?;
+                let end = OpenOptions::new().append(true).open(self.source(folder))?;
                 for member in &version.members[1..] {
                     pause(rng);
-                    member.chunks(50_000).try_for_each(|c| end.write_all(c))?;
+                    write_in_two_steps(&end, member, rng)?;
                 }
             }
         }
@@ -105,7 +116,7 @@ impl Subject<'_> {
         let mut offset = 0;
         for _ in 0..if is_sequential { usize::MAX } else { 12 } {
             if !is_sequential {
-                offset = rng.usize(..=size);
+                offset = rng.usize(..size.max(1));
             }
             let len = file.read_at(&mut buffer, offset as u64)?;
             possible.retain(|expected| match len {
