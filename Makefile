@@ -60,6 +60,7 @@ deb: build
 	@cargo deb --version >/dev/null 2>&1 || cargo install --locked cargo-deb
 	rm -rf "$(TARGET_DIR)/release/generated" "$(TARGET_DIR)/debian"
 	"$(LZOFS)" generate "$(TARGET_DIR)/release/generated"
+	gzip -9n "$(TARGET_DIR)"/release/generated/man/*.1
 	cargo deb --locked --no-build
 
 test-install: deb
