@@ -45,7 +45,11 @@ impl Site {
         };
         let file = site.source.join("a.csv.lzo");
         fs::create_dir(&site.source).unwrap();
-        fs::write(&file, Assembled::new(site.content.chunks(BLOCK), true).bytes).unwrap();
+        fs::write(
+            &file,
+            Assembled::new(site.content.chunks(BLOCK), true).bytes,
+        )
+        .unwrap();
         set_mode(&site.source, 0o755);
         set_mode(&file, 0o644);
         site

@@ -9,7 +9,9 @@ use crate::support::{LZOFS, limited};
 pub type Variables = HashMap<String, String>;
 
 pub fn shipped(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("systemd").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("systemd")
+        .join(name)
 }
 
 /// The `NAME=value` lines of a unit or of an environment file.
