@@ -170,10 +170,8 @@ fn a_handled_signal_interrupts_a_wait_unless_it_is_routine() {
         let waiter = thread::spawn(move || fs::metadata(path));
         faulty.wait_until_held(&format!("{name}.lzo"));
         // SAFETY: the thread has not been joined, so its id is valid.
-        assert_eq!(
-            unsafe { libc::pthread_kill(waiter.as_pthread_t(), signal) },
-            0
-        );
+        let error = unsafe { libc::pthread_kill(waiter.as_pthread_t(), signal) };
+        assert_eq!(error, 0);
         waiter
     };
     let patient = stat_and_signal("0", libc::SIGCHLD);
