@@ -7,7 +7,8 @@ use lzofs::internals::lzo1x::{self, Job, reference};
 
 const SEPARATOR: &[u8] = b"NEXT";
 const MAX_STREAMS: usize = 3;
-const MAX_OUTPUT: usize = 512 << 10;
+/// Twice the farthest distance; longer outputs only slow the fuzzer.
+const MAX_OUTPUT: usize = 96 << 10;
 const END_OF_STREAM: &[u8] = b"\x11\x00\x00";
 
 struct Case {
