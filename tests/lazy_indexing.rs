@@ -87,6 +87,29 @@ fn a_size_waits_for_its_own_file_only_ahead_of_the_queue() {
 }
 
 #[test]
+fn waiting_for_a_file_moves_its_folder_to_the_front_of_the_queue() {
+    let (sources, slow_files, sample) = (Sources::new(), Sources::new(), sample());
+    let storage = FaultySource::mount(slow_files.root(), &sources.path("slow")).unwrap();
+    fs::create_dir(sources.path("wanted")).unwrap();
+    for name in (0..10).map(|number| format!("{number}.lzo")) {
+        sources.write(&format!("wanted/{name}"), &sample.file.bytes);
+        slow_files.write(&name, &sample.file.bytes);
+        storage.hold(name, EVERYWHERE);
+    }
+    let mount = sources.mount(&[]);
+    names_in(&mount.path("slow"));
+    eventually("every worker is held", || storage.counts("3.lzo").held > 0);
+    names_in(&mount.path("wanted"));
+    size_of(&mount.path("wanted/5"));
+    // The one worker that this frees would be held again by the next slow file.
+    storage.release("0.lzo");
+    eventually("the folder is indexed", || {
+        mount.stat("files_scanned") == 11
+    });
+    storage.heal_all();
+}
+
+#[test]
 fn a_file_is_scanned_once_however_many_ask() {
     let sample = sample();
     let faulty = stalled(1, &sample);
