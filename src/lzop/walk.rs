@@ -17,11 +17,6 @@ pub trait Input {
     fn reaches(&mut self, end: u64) -> io::Result<bool>;
 }
 
-/// Also where the input ends inside the magic, as it may while a member is being written.
-fn starts_a_member(bytes: &[u8]) -> bool {
-    bytes.starts_with(&MAGIC) || !bytes.is_empty() && MAGIC.starts_with(bytes)
-}
-
 pub enum Step {
     Member(Header),
     /// A block that lies wholly within the input.
@@ -41,7 +36,7 @@ enum Place {
     AfterMember(Format),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Walker {
     offset: u64,
     place: Place,
@@ -60,7 +55,8 @@ impl Walker {
         match self.place {
             Place::Start => self.first_member(input),
             Place::InMember(format) => self.block(input, format),
-            Place::AfterMember(_) if starts_a_member(input.peek(self.offset, MAGIC.len())?) => {
+            // Less than the whole magic is trailing garbage, as it is to lzop.
+            Place::AfterMember(_) if input.peek(self.offset, MAGIC.len())? == MAGIC => {
                 self.member(input, Outcome::Corrupt)
             }
             Place::AfterMember(format) => trailer::judge(input, self.offset, format).map(Step::End),
@@ -76,7 +72,7 @@ impl Walker {
         if head.is_empty() {
             return Ok(Step::End(Ending::Clean));
         }
-        if !starts_a_member(head) {
+        if !head.starts_with(&MAGIC) && !MAGIC.starts_with(head) {
             return Ok(self.damaged(Outcome::Unreadable, sniff::not_lzop(head)));
         }
         self.member(input, Outcome::Unreadable)

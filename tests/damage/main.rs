@@ -70,7 +70,7 @@ fn a_truncated_file_gives_its_whole_blocks_and_ends_cleanly_only_if_allowed() {
         (offsets[4] - 1, 3),
         (len - 4, 8),
         (len - 1, 8),
-        (len + 3, 8),
+        (len + 9, 8),
         (len + 20, 8),
     ];
     let (strict, lenient) = (sources.mount(&[]), sources.mount(&["--allow-truncated"]));
