@@ -98,6 +98,7 @@ fn a_file_may_have_2_to_the_23_blocks() {
     sources.write("past.lzo", &of_tiny_blocks((1 << 23) + 1));
     let mount = capped_mount(&sources, &[]);
     assert_refused(&mount, "past", "past the limit of 8388608 blocks");
+    assert_peak_memory_below(&mount, 48);
     assert_eq!(size_of(&mount.path("at")), 1 << 23);
     assert_peak_memory_below(&mount, 192 + 64);
 }

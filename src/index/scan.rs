@@ -13,6 +13,8 @@ use crate::sys::{ReadAt, Status, Version};
 
 /// How many known headers must be unchanged before a longer file counts as appended to.
 const APPEND_SAMPLES: usize = 32;
+/// From here on, a file that looks set to pass the limit is counted before its table grows.
+const BLOCKS_BEFORE_COUNTING: usize = 1 << 16;
 
 /// Scans `version` of an open file, or fails with `StaleNetworkFileHandle` if it is gone.
 ///
@@ -41,17 +43,27 @@ pub fn scan<R: ReadAt>(file: &R, size: u64, earlier: Option<&Table>) -> io::Resu
     };
     let mut input = FileInput::new(file, size);
     let mut scouted_formats = Vec::new();
+    let mut is_counted = false;
     table.ending = loop {
         match walker.step(&mut input)? {
             Step::End(ending) => break ending,
             Step::Member(_) if table.members.len() == MAX_MEMBERS => {
                 return Ok(refused(size, format!("{MAX_MEMBERS} members")));
             }
-            Step::Block { .. } if table.entries.len() == MAX_BLOCKS => {
-                return Ok(refused(size, format!("{MAX_BLOCKS} blocks")));
-            }
             Step::Member(header) => table.push_member(header.format),
             Step::Block { offset, frame } => {
+                let known = table.entries.len();
+                let is_likely_too_many = !is_counted
+                    && known.is_power_of_two()
+                    && known >= BLOCKS_BEFORE_COUNTING
+                    && size / (offset / known as u64 + 1) > MAX_BLOCKS as u64 / 2;
+                is_counted |= is_likely_too_many;
+                if known == MAX_BLOCKS
+                    || is_likely_too_many
+                        && has_blocks(file, size, walker.clone(), MAX_BLOCKS - known)?
+                {
+                    return Ok(refused(size, format!("{MAX_BLOCKS} blocks")));
+                }
                 let head = input.peek(offset, MAX_FRAME_HEADER)?;
                 table.entries.try_reserve(1)?;
                 table.push_block(offset, frame, fingerprint(frame, head));
@@ -81,6 +93,24 @@ pub fn first_header(file: &impl ReadAt, size: u64) -> io::Result<Option<Header>>
         Step::Member(header) => Ok(Some(header)),
         _ => Ok(None),
     }
+}
+
+/// Whether a walk has at least `count` blocks ahead of it.
+fn has_blocks(
+    file: &impl ReadAt,
+    size: u64,
+    mut walker: Walker,
+    mut count: usize,
+) -> io::Result<bool> {
+    let mut input = FileInput::new(file, size);
+    while count > 0 {
+        match walker.step(&mut input)? {
+            Step::Block { .. } => count -= 1,
+            Step::Member(_) => {}
+            Step::End(_) => break,
+        }
+    }
+    Ok(count == 0)
 }
 
 fn refused(size: u64, limit: String) -> Table {
