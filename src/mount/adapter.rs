@@ -2,20 +2,21 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use fuser::{
     AccessFlags, BackingId, FileAttr, FileHandle, FileType, Filesystem, FopenFlags, Generation,
-    INodeNo, InitFlags, KernelConfig, LockOwner, OpenAccMode, OpenFlags, ReplyAttr, ReplyData,
-    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyXattr, Request, RequestId,
+    INodeNo, InitFlags, KernelConfig, LockOwner, Notifier, OpenAccMode, OpenFlags, ReplyAttr,
+    ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyXattr, Request,
+    RequestId,
 };
 use rustix::io::Errno;
 
 use super::dispatch::{Dispatcher, Interrupts};
 use super::passthrough::Backings;
 use super::{STATS_XATTR, Stats};
-use crate::sys::Time;
+use crate::sys::{Status, Time};
 use crate::vfs::{Attr, Caller, OpenMode, ROOT, Vfs};
 
 /// With the kernel's rounding, a change still shows within one second.
@@ -28,6 +29,22 @@ struct Shared {
     vfs: Arc<Vfs>,
     interrupts: Interrupts,
     backings: Backings<BackingId>,
+    notifier: Arc<OnceLock<Notifier>>,
+}
+
+impl Shared {
+    /// Attributes that the kernel is about to hear.
+    fn publish(&self, attr: Attr) -> FileAttr {
+        if self
+            .backings
+            .has_stale_pages(attr.inode, attr.status.version)
+            && let Some(notifier) = self.notifier.get()
+        {
+            // The kernel may have forgotten the inode.
+            let _ = notifier.inval_inode(INodeNo(attr.inode), 0, 0);
+        }
+        file_attr(attr)
+    }
 }
 
 pub struct Adapter {
@@ -37,11 +54,12 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(vfs: Arc<Vfs>, reader_threads: usize) -> Self {
+    pub fn new(vfs: Arc<Vfs>, reader_threads: usize, notifier: Arc<OnceLock<Notifier>>) -> Self {
         let shared = Shared {
             vfs,
             interrupts: Interrupts::new(),
             backings: Backings::new(),
+            notifier,
         };
         Self {
             shared: Arc::new(shared),
@@ -100,7 +118,7 @@ impl Filesystem for Adapter {
             answer!(reply, fs.vfs.lookup(parent.0, &name, caller), |attr| {
                 // The answer describes the file as it was before its scan.
                 let ttl = TTL.saturating_sub(asked_at.elapsed());
-                reply.entry(&ttl, &file_attr(attr), Generation(0))
+                reply.entry(&ttl, &fs.publish(attr), Generation(0))
             })
         });
     }
@@ -112,7 +130,7 @@ impl Filesystem for Adapter {
     fn getattr(&self, request: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         self.run(request, move |fs, _| {
             answer!(reply, fs.vfs.attr(inode.0), |attr| reply
-                .attr(&TTL, &file_attr(attr)))
+                .attr(&TTL, &fs.publish(attr)))
         });
     }
 
@@ -147,7 +165,8 @@ impl Filesystem for Adapter {
                     OpenMode::Mirror(file) => {
                         let register =
                             || has_passthrough.then(|| reply.open_backing(&file).ok())?;
-                        match fs.backings.acquire(inode.0, register) {
+                        let version = Status::of(&file).ok().map(|status| status.version);
+                        match fs.backings.acquire(inode.0, version, register) {
                             Some(backing) => reply.opened_passthrough(handle, flags, &backing),
                             None => reply.opened(handle, flags),
                         }

@@ -1,15 +1,23 @@
-//! The files that the kernel reads by itself. It wants all opens of an inode to agree on one.
+//! Open files that pass through. The kernel reads them by itself if it can, and wants all opens of
+//! an inode to agree on that.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-/// With the number of open handles. `None` where the kernel refused.
-type Backing<T> = (Option<Arc<T>>, usize);
+use crate::sys::Version;
+
+struct OpenInode<T> {
+    /// `None` where the kernel refused, and reads through its page cache instead.
+    backing: Option<Arc<T>>,
+    handles: usize,
+    /// What the kernel last heard of.
+    version: Option<Version>,
+}
 
 pub struct Backings<T> {
-    by_inode: Mutex<HashMap<u64, Backing<T>>>,
+    by_inode: Mutex<HashMap<u64, OpenInode<T>>>,
 }
 
 impl<T> Backings<T> {
@@ -19,21 +27,39 @@ impl<T> Backings<T> {
         }
     }
 
-    pub fn acquire(&self, inode: u64, register: impl FnOnce() -> Option<T>) -> Option<Arc<T>> {
+    pub fn acquire(
+        &self,
+        inode: u64,
+        version: Option<Version>,
+        register: impl FnOnce() -> Option<T>,
+    ) -> Option<Arc<T>> {
         let mut by_inode = self.by_inode.lock();
-        let (backing, handles) = by_inode
-            .entry(inode)
-            .or_insert_with(|| (register().map(Arc::new), 0));
-        *handles += 1;
-        backing.clone()
+        let open = by_inode.entry(inode).or_insert_with(|| OpenInode {
+            backing: register().map(Arc::new),
+            handles: 0,
+            version,
+        });
+        open.handles += 1;
+        open.backing.clone()
+    }
+
+    /// Whether an open file changed in its ctime alone, for which the kernel drops no pages.
+    pub fn has_stale_pages(&self, inode: u64, now: Version) -> bool {
+        let mut by_inode = self.by_inode.lock();
+        let cached = by_inode
+            .get_mut(&inode)
+            .filter(|open| open.backing.is_none());
+        cached
+            .and_then(|open| open.version.replace(now))
+            .is_some_and(|then| then != now && (then.size, then.mtime) == (now.size, now.mtime))
     }
 
     /// Does nothing for an inode that was never acquired.
     pub fn release(&self, inode: u64) {
         let mut by_inode = self.by_inode.lock();
-        if let Some((_, handles)) = by_inode.get_mut(&inode) {
-            *handles -= 1;
-            let unused = (*handles == 0).then(|| by_inode.remove(&inode));
+        if let Some(open) = by_inode.get_mut(&inode) {
+            open.handles -= 1;
+            let unused = (open.handles == 0).then(|| by_inode.remove(&inode));
             drop(by_inode);
             drop(unused);
         }

@@ -2,7 +2,7 @@
 
 use std::fs::OpenOptions;
 use std::io::{self, ErrorKind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use fuser::{MountOption, Session, SessionACL};
 
@@ -34,8 +34,10 @@ pub fn attach(
         options.acl = SessionACL::All;
         options.mount_options.push(MountOption::DefaultPermissions);
     }
-    let adapter = Adapter::new(Arc::clone(vfs), reader_threads);
+    let notifier = Arc::new(OnceLock::new());
+    let adapter = Adapter::new(Arc::clone(vfs), reader_threads, Arc::clone(&notifier));
     let session = Session::new(adapter, &config.mountpoint, &options).map_err(explain)?;
+    notifier.get_or_init(|| session.notifier());
     Ok(move || session.run())
 }
 

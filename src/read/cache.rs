@@ -180,19 +180,22 @@ impl Cache {
         if let Some(flight) = state.in_flight.get(&key) {
             return Lookup::InFlight(Arc::clone(flight));
         }
+        Lookup::Claimed(self.new_claim(&mut state, key))
+    }
+
+    /// The claim on a block that is neither cached nor being decoded. Not a use of the block.
+    pub fn claim(&self, key: Key) -> Option<Claim<'_>> {
+        let mut state = self.state.lock();
+        let is_free = !state.ready.contains(&key) && !state.in_flight.contains_key(&key);
+        is_free.then(|| self.new_claim(&mut state, key))
+    }
+
+    fn new_claim(&self, state: &mut State, key: Key) -> Claim<'_> {
         state.in_flight.insert(key, Arc::default());
-        Lookup::Claimed(Claim {
+        Claim {
             cache: self,
             key,
             block: None,
-        })
-    }
-
-    /// The claim on a block that is neither cached nor being decoded.
-    pub fn claim(&self, key: Key) -> Option<Claim<'_>> {
-        match self.lookup(key) {
-            Lookup::Claimed(claim) => Some(claim),
-            _ => None,
         }
     }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::{Content, ReadError};
 use crate::index::{self, Block};
-use crate::lzop::{self, Damage, Outcome};
+use crate::lzop::{self, Damage, MAX_FRAME_HEADER, Outcome};
 use crate::sys::{self, ReadAt, Status};
 
 /// An append sets the times a moment before the size, and looks like a rewrite until then.
@@ -44,7 +44,7 @@ impl Source {
         }
         // The fingerprint covers a block's checksums, which in turn cover its bytes.
         if index::fingerprint(block.frame, bytes) != block.fingerprint
-            || !block.frame.has_checksum() && self.was_rewritten()?
+            || !block.frame.has_checksum() && (self.was_rewritten()? || self.is_torn(block)?)
         {
             self.content.mark_outdated();
             return Err(ReadError::Changed);
@@ -74,6 +74,19 @@ impl Source {
 
     fn has_changed(&self) -> bool {
         Status::of(&self.file).is_ok_and(|now| now.version != self.content.status.version)
+    }
+
+    /// Whether a rewrite that made the file longer overtook the read, between the block's header
+    /// and its payload.
+    fn is_torn(&self, block: Block) -> io::Result<bool> {
+        if !self.has_changed() {
+            return Ok(false);
+        }
+        let head = &mut [0; MAX_FRAME_HEADER][..block.frame.total_len().min(MAX_FRAME_HEADER)];
+        match self.file.fill_at(head, block.offset) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(true),
+            read => read.map(|()| index::fingerprint(block.frame, head) != block.fingerprint),
+        }
     }
 
     /// Once it was, it stays so: growing afterwards must not make the rewrite pass for an append.

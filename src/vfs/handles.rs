@@ -69,7 +69,7 @@ impl Vfs {
     pub fn open(&self, inode: u64, caller: Caller<'_>) -> Result<(u64, OpenMode)> {
         let node = self.nodes.get(inode)?;
         let retry = self.retries.take(caller, node.key);
-        let is_last_try = matches!(retry, Some(Some(_)));
+        let is_last_try = retry.is_some();
         let opened = match node.kind {
             Kind::Real(..) => self.open_real(&node, retry),
             Kind::View(..) => self.open_view(&node, retry.flatten(), caller),

@@ -55,7 +55,10 @@ impl Vfs {
         };
         let mut attempts = std::iter::repeat_with(attempt).take(ATTEMPTS);
         let settled = attempts.find(|result| !matches!(result, Err(Errno::STALE)));
-        let (name, found) = settled.unwrap_or(Err(Errno::STALE))?;
+        let (name, found) = settled.unwrap_or(Err(Errno::STALE)).inspect_err(|_| {
+            // No open follows a failed lookup.
+            self.retries.take(caller, key);
+        })?;
 
         let attr = Attr::of(0, &found.kind, found.size, found.status);
         let inode = self.nodes.enter(Node {

@@ -273,3 +273,17 @@ fn a_file_that_is_passed_through_behaves_as_its_source() {
     assert_eq!(mount.read("notes"), b"another file");
     assert_eq!(contents(), b"FIRST AND MORE");
 }
+
+/// The kernel passes no reads through to a source that is itself stacked, not even for root.
+#[test]
+fn a_handle_that_reads_through_the_page_cache_sees_a_change_of_ctime_alone() {
+    let sources = Sources::new();
+    sources.write("notes", b"old");
+    let inner = sources.mount(&[]);
+    let outer = Mount::new(inner.root(), &[]);
+    let file = File::open(outer.path("notes")).unwrap();
+    assert_eq!(read_range(&file, 0..3).unwrap(), b"old");
+    sources.rewrite_keeping_mtime("notes", b"new");
+    sleep(ONE_SECOND);
+    assert_eq!(read_range(&file, 0..3).unwrap(), b"new");
+}
