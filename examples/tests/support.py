@@ -1,0 +1,99 @@
+"""Commands with time limits, mounts, test data, and what the real lzop makes of it."""
+
+import json
+import os
+import signal
+import socket
+import struct
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+EXAMPLES = Path(__file__).resolve().parent.parent
+TIME_LIMIT = 600
+
+
+@contextmanager
+def started(*command, **options):
+    """Runs a command in a process group of its own, which is killed if the command lingers."""
+    options = {"stdin": subprocess.DEVNULL, "start_new_session": True, **options}
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def run(*command, status=0, **options):
+    """Returns the output of a command, which must exit with `status`."""
+    with started(*command, stdout=subprocess.PIPE, **options) as process:
+        output, _ = process.communicate(timeout=TIME_LIMIT)
+    assert process.returncode == status, f"{command} exited with {process.returncode}"
+    return output
+
+
+def wait_until(is_ready, *processes):
+    deadline = time.monotonic() + TIME_LIMIT
+    while not is_ready():
+        for process in processes:
+            assert process.poll() is None, f"{process.args} ended with {process.returncode}"
+        assert time.monotonic() < deadline, f"not ready in time: {processes}"
+        time.sleep(0.05)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def mounted(source, mountpoint, *options, enter=()):
+    """`enter` is a command prefix that leads into another mount namespace."""
+    run(*enter, "lzofs", "mount", source, mountpoint, "--index-dir", "none", *options)
+    try:
+        yield mountpoint
+    finally:
+        run(*enter, "lzofs", "unmount", "--lazy", mountpoint)
+
+
+def stats(mountpoint, enter=()):
+    return json.loads(run(*enter, "lzofs", "stats", "--json", mountpoint))
+
+
+def pipeline(script, *arguments):
+    return run("bash", "-o", "pipefail", "-c", script, "bash", *arguments)
+
+
+def write_phones(path, rows):
+    pipeline('benchmark_csv "$1" | lzop >"$2"', str(rows), path)
+
+
+def parse_counts(output):
+    lines = output.decode().splitlines()
+    counts = {brand: int(rows) for brand, rows in map(str.split, lines)}
+    assert len(counts) == len(lines), "a brand is listed twice"
+    return counts
+
+
+def counts_by_lzop(path):
+    count = "{ rows[$4]++ } END { for (brand in rows) print brand, rows[brand] }"
+    return parse_counts(pipeline('lzop -dc "$1" | awk -F, "$2"', path, count))
+
+
+def hadoop_index(lzo):
+    """The .lzo.index of bytes that lzop wrote with its default options."""
+    name_length_at, block_header = 33, struct.Struct(">III")
+    offset = name_length_at + 1 + lzo[name_length_at] + 4
+    index = b""
+    while lzo[offset : offset + 4] != bytes(4):
+        index += offset.to_bytes(8, "big")
+        _, compressed_length, _ = block_header.unpack_from(lzo, offset)
+        offset += block_header.size + compressed_length
+    return index
