@@ -12,11 +12,8 @@ use super::memory::{Buffer, Memory, capacity_for, is_large};
 
 /// Blocks that a sequential reader has passed stay for late requests, up to this much.
 const SPENT_GRACE: usize = 3 << 20;
-/// A large block is not evicted this soon after a read, or its readers would each decode it
-/// again for every request.
-const LEASE: Duration = Duration::from_millis(100);
-/// How long a request for memory respects leases.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// Leases that a large block may have in a row, while others wait for its memory.
+const TENURE: u32 = 10;
 
 /// A content's id and a block's index.
 pub type Key = (u64, usize);
@@ -24,8 +21,20 @@ pub type Decoded = Arc<Buffer>;
 
 struct Slot {
     block: Decoded,
+    decoded_at: Instant,
     used_at: Instant,
     is_spent: bool,
+}
+
+impl Slot {
+    /// After a read, a large block stays for a little longer than it takes to decode. Otherwise
+    /// readers of different blocks would each decode theirs again for every request.
+    fn is_leased(&self) -> bool {
+        let lease = Duration::from_nanos(self.block.len() as u64 * 3 / 2);
+        is_large(self.block.len())
+            && self.used_at.elapsed() < lease
+            && self.decoded_at.elapsed() < lease * TENURE
+    }
 }
 
 struct State {
@@ -51,15 +60,14 @@ impl State {
         Some(is_still_spent.then(|| self.remove(key)).flatten())
     }
 
-    fn evict(&mut self, respect_leases: bool) -> Option<Decoded> {
+    fn evict(&mut self, only_large: bool) -> Option<Decoded> {
         while let Some(spent) = self.remove_spent() {
             if spent.is_some() {
                 return spent;
             }
         }
-        let is_leased = |slot: &Slot| is_large(slot.block.len()) && slot.used_at.elapsed() < LEASE;
-        let mut oldest_first = self.ready.iter().rev();
-        let (&key, _) = oldest_first.find(|(_, slot)| !(respect_leases && is_leased(slot)))?;
+        let may_go = |slot: &Slot| !slot.is_leased() && (!only_large || is_large(slot.block.len()));
+        let (&key, _) = self.ready.iter().rev().find(|(_, slot)| may_go(slot))?;
         self.remove(key)
     }
 }
@@ -112,13 +120,14 @@ impl Drop for Claim<'_> {
         if let Some(block) = self.block.clone() {
             let bytes = capacity_for(block.len());
             while state.ready_bytes + bytes > self.cache.capacity
-                && let Some(victim) = state.evict(true)
+                && let Some(victim) = state.evict(false)
             {
                 evicted.push(victim);
             }
             state.ready_bytes += bytes;
             let slot = Slot {
                 block,
+                decoded_at: Instant::now(),
                 used_at: Instant::now(),
                 is_spent: false,
             };
@@ -220,16 +229,17 @@ impl Cache {
     /// Buffers of the given lengths, evicting or waiting as needed. `unpin` is called before any
     /// wait, and must release the blocks that the caller holds.
     pub fn reserve(&self, lens: &[usize], unpin: &mut dyn FnMut()) -> io::Result<Vec<Buffer>> {
-        let _turn = lens.iter().any(|&len| is_large(len)).then(|| {
+        let wants_large = lens.iter().any(|&len| is_large(len));
+        let _turn = wants_large.then(|| {
             unpin();
             self.large_queue.lock()
         });
-        let started = Instant::now();
         loop {
             if let Some(buffers) = self.memory.try_take(lens, false) {
                 return buffers;
             }
-            let victim = self.state.lock().evict(started.elapsed() < PATIENCE);
+            let only_large = wants_large && !self.memory.has_room_for_large(lens);
+            let victim = self.state.lock().evict(only_large);
             if victim.is_some() {
                 continue;
             }

@@ -232,13 +232,16 @@ impl Engine {
             // Half of the cache is for prefetch, in equal shares. A window grows with its run.
             let share = self.cache.capacity() / 2 / self.census.count(counted_in);
             let earned = usize::try_from(run_len.saturating_mul(2)).unwrap_or(usize::MAX);
-            let useful =
-                (self.threads * LANES * BATCHES_AHEAD).max(MIN_WINDOW / capacity_for(block_len));
-            let ahead = (share.min(earned) / capacity_for(block_len)).min(useful);
-            let stop = table
-                .block_at(pace.limit - 1)
-                .map_or(table.block_count(), |last| last + 1);
-            (blocks.end + ahead).min(stop)
+            let window = share.min(earned);
+            let usual_capacity = capacity_for(block_len);
+            let useful = (self.threads * LANES * BATCHES_AHEAD).max(MIN_WINDOW / usual_capacity);
+            let by_count = blocks.end + (window / usual_capacity).min(useful);
+            // The blocks ahead may be much larger than this one.
+            let window = window.min(MIN_WINDOW.max(useful.saturating_mul(usual_capacity)));
+            let by_bytes = table.block_at(range.end.saturating_add(window as u64));
+            let by_limit = table.block_at(pace.limit - 1).map(|last| last + 1);
+            let stops = [by_bytes, by_limit, Some(table.block_count())];
+            stops.into_iter().flatten().fold(by_count, usize::min)
         })?;
         let batch_len = if is_large(block_len) { 1 } else { LANES };
         for start in newly_wanted.step_by(batch_len) {

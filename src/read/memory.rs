@@ -109,6 +109,13 @@ impl Memory {
         Some(mapped.map(|()| buffers))
     }
 
+    /// Whether a request for large buffers could be met with no small buffer in use.
+    pub fn has_room_for_large(&self, lens: &[usize]) -> bool {
+        let needed: usize = lens.iter().map(|&len| capacity_for(len)).sum();
+        let large = self.ledger.lock().large;
+        large == 0 || large + needed <= self.budget
+    }
+
     /// Returns when a buffer is freed, or soon: a cached block may become evictable too.
     pub fn wait(&self) {
         let mut ledger = self.ledger.lock();

@@ -129,3 +129,42 @@ fn any_cache_size_gives_the_right_bytes_to_many_readers() {
         });
     }
 }
+
+#[test]
+fn one_short_block_does_not_widen_the_window() {
+    let content = content(400);
+    let (even, rest) = content.split_at(16 * BLOCK);
+    let (short, rest) = rest.split_at(100);
+    let (source, _file) = open(&member(
+        even.chunks(BLOCK).chain([short]).chain(rest.chunks(BLOCK)),
+    ));
+    let (engine, pace) = (
+        Engine::new(64 << 20, 2),
+        Pace::sequential(content.len() as u64),
+    );
+    read(&engine, &source, &pace, 16 * BLOCK..16 * BLOCK + 100);
+    // Each queued task holds the engine.
+    while Arc::strong_count(&engine) > 1 {
+        std::thread::yield_now();
+    }
+    assert!((2..=66).contains(&decoded(&engine)), "{}", decoded(&engine));
+}
+
+#[test]
+fn a_wait_for_a_large_block_leaves_small_ones_in_the_cache() {
+    let content = content(130);
+    let (small, large) = content.split_at(2 * BLOCK);
+    let (source, _file) = open(&member(
+        std::iter::once(small).chain(large.chunks(64 * BLOCK)),
+    ));
+    let engine = Engine::new(8 << 20, 2);
+    let held = engine.block(&source, &Pace::random(), 1).unwrap();
+    engine.block(&source, &Pace::random(), 0).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| engine.block(&source, &Pace::random(), 2).unwrap());
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        engine.block(&source, &Pace::random(), 0).unwrap();
+        drop(held);
+    });
+    assert_eq!(decoded(&engine), 3);
+}

@@ -133,14 +133,12 @@ impl Catalog {
         entry
     }
 
-    /// Counts memory that `entry` has gained.
+    /// Counts memory that `entry` has gained. A table above the budget stays until the next comes.
     pub fn charge(&self, path: &Path, entry: &Entry, bytes: usize) {
         let mut state = self.0.lock();
         if let Some(slot) = state.slots.get_mut(path)
             && std::ptr::eq(&*slot.entry, entry)
         {
-            // One giant table may pass the budget, or each of its parts would rescan it.
-            let bytes = bytes.min(BUDGET / 4);
             slot.weight += bytes;
             state.weight += bytes;
             state.release_while(|weight, _| weight > BUDGET, MAX_SKIPPED);
