@@ -4,10 +4,11 @@ mod support;
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use support::data::{Assembled, BLOCK, lzop, text};
+use support::data::{Assembled, BLOCK, frame, header, lzop, text};
 use support::mount::folder;
 use support::{LZOFS, assert_same, fail, json, limited, lzofs, succeed, with_input};
 use tempfile::TempDir;
@@ -198,4 +199,37 @@ fn help_has_examples_and_bad_usage_exits_with_2() {
             "{line}"
         );
     }
+}
+
+#[test]
+fn a_command_that_is_done_or_has_failed_does_not_wait_for_an_idle_pipe() {
+    let sound = Assembled::new(text(1, 3000).chunks(1000), true);
+    let mut corrupt = sound.bytes.clone();
+    corrupt[sound.offsets[0] + 8] ^= 1;
+    let full_disk = "trap '' XFSZ; ulimit -f 1; exec \"$0\" compress --threads=4 -o out.lzo";
+    for (script, input, code) in [
+        ("exec \"$0\" cat --threads=4 --length=10 -", sound.bytes, 0),
+        ("exec \"$0\" cat --threads=4 -", corrupt, 1),
+        (full_disk, text(2, BLOCK + 1), 1),
+    ] {
+        let (root, (reader, mut writer)) = (folder(), std::io::pipe().unwrap());
+        let mut command = limited("bash");
+        command
+            .args(["-c", script, LZOFS])
+            .current_dir(&root)
+            .stdin(reader);
+        std::thread::scope(|scope| {
+            scope.spawn(|| writer.write_all(&input).unwrap());
+            fail(&mut command, code);
+        });
+    }
+}
+
+#[test]
+fn many_threads_on_a_pipe_of_huge_blocks_stay_within_a_memory_cap() {
+    let block = frame(&vec![b'x'; 64 << 20], false);
+    let input = [header(0), block.repeat(10), vec![0; 4]].concat();
+    let script = "set -o pipefail; (ulimit -d 250000; exec \"$0\" cat --threads=10 -) | wc -c";
+    let output = with_input(limited("bash").args(["-c", script, LZOFS]), &input);
+    assert_eq!(output.stdout, b"671088640\n");
 }

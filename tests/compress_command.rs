@@ -85,6 +85,32 @@ fn nothing_is_overwritten_without_force_and_the_input_never() {
 }
 
 #[test]
+fn an_output_that_is_no_plain_file_is_never_replaced() {
+    let root = folder();
+    let run = |script: &str, code| {
+        fail(
+            limited("bash")
+                .args(["-c", script, LZOFS])
+                .current_dir(&root),
+            code,
+        )
+    };
+    fs::write(root.path().join("a.lzo.index"), "the input").unwrap();
+    run("\"$0\" compress -f -o a.lzo a.lzo.index", 1);
+    run("\"$0\" compress -o - a.lzo.index >>a.lzo.index", 1);
+    run("\"$0\" compress --index -o /dev/null a.lzo.index", 2);
+    run(
+        "ln -s /proc/self/fd/1 link && \"$0\" compress -f -o link a.lzo.index >out.lzo",
+        0,
+    );
+    assert!(root.path().join("link").is_symlink());
+    assert_eq!(
+        succeed(lzofs().arg("cat").arg(root.path().join("out.lzo"))),
+        b"the input"
+    );
+}
+
+#[test]
 fn a_failed_or_killed_run_leaves_no_output() {
     let root = folder();
     fs::write(root.path().join("a"), noise(1, 8 * BLOCK)).unwrap();

@@ -33,7 +33,10 @@ const GROUPS: [(&str, Group); 6] = [
 fn main() -> Outcome {
     let only = std::env::args().skip(1).find(|arg| !arg.starts_with('-'));
     let wanted: Vec<&str> = only.iter().flat_map(|list| list.split(',')).collect();
-    if let Some(name) = wanted.iter().find(|name| GROUPS.iter().all(|group| group.0 != **name)) {
+    if let Some(name) = wanted
+        .iter()
+        .find(|name| GROUPS.iter().all(|group| group.0 != **name))
+    {
         return Err(format!("there is no group called {name}").into());
     }
     let datasets = datasets::prepare(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench"))?;

@@ -30,10 +30,15 @@ fn unpack_all(file: &[u8], table: &Table) -> (Vec<u8>, Option<u64>) {
 
 fn check_pipe(file: &[u8], table: &Table) {
     let mut piped = Vec::new();
-    let end = decompress(file, 1, |bytes| {
-        piped.extend_from_slice(bytes);
-        Ok::<(), ReadError>(())
-    });
+    let end = decompress(
+        file,
+        || {},
+        1,
+        |bytes| {
+            piped.extend_from_slice(bytes);
+            Ok::<(), ReadError>(())
+        },
+    );
     let (content, bad_block) = unpack_all(file, table);
     assert!(piped == content);
     match end {

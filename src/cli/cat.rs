@@ -12,7 +12,7 @@ use super::{report, splits, values};
 use crate::lzop::Outcome;
 use crate::read::{Engine, ReadError, Source, stream, whole};
 use crate::split::{Part, SplitPolicy};
-use crate::sys::shown;
+use crate::sys::{StoppableInput, shown};
 
 /// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
 const PIPE_SIZE: usize = 1 << 20;
@@ -173,22 +173,24 @@ fn copy_file(
 }
 
 fn copy_stream(args: &Args, path: &Path, mut output: &File) -> Result<(), Stop> {
-    let input = match path == "-" {
-        true => io::stdin().as_fd().try_clone_to_owned()?.into(),
-        false => File::open(path)?,
-    };
+    let input = StoppableInput::open(path)?;
     let bar = progress(output, None);
     let (mut to_skip, mut to_write) = (args.offset, args.length.unwrap_or(u64::MAX));
-    let end = stream::decompress(io::BufReader::new(input), args.threads.count(), |block| {
-        let skipped = to_skip.min(block.len() as u64);
-        let chunk = &block[skipped as usize..];
-        let chunk = &chunk[..to_write.min(chunk.len() as u64) as usize];
-        output.write_all(chunk).map_err(Stop::Output)?;
-        bar.inc(chunk.len() as u64);
-        to_skip -= skipped;
-        to_write -= chunk.len() as u64;
-        (to_write > 0).then_some(()).ok_or(Stop::LengthReached)
-    })?;
+    let end = stream::decompress(
+        io::BufReader::new(&input),
+        || input.stop(),
+        args.threads.count(),
+        |block| {
+            let skipped = to_skip.min(block.len() as u64);
+            let chunk = &block[skipped as usize..];
+            let chunk = &chunk[..to_write.min(chunk.len() as u64) as usize];
+            output.write_all(chunk).map_err(Stop::Output)?;
+            bar.inc(chunk.len() as u64);
+            to_skip -= skipped;
+            to_write -= chunk.len() as u64;
+            (to_write > 0).then_some(()).ok_or(Stop::LengthReached)
+        },
+    )?;
     drop(bar);
     warn_about(path, &end.ending.warnings(end.members));
     match end.ending.damage() {

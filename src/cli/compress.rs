@@ -2,7 +2,7 @@ use std::fs::{File, FileTimes, Permissions};
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::cat::raw_stdout;
@@ -12,7 +12,7 @@ use super::report;
 use crate::index::hadoop;
 use crate::lzop::{END_MARKER, Packer, STANDARD_BLOCK, member_header};
 use crate::read::Source;
-use crate::sys::{self, AtomicFile, ordered_pipeline};
+use crate::sys::{self, AtomicFile, Status, StoppableInput, ordered_pipeline};
 
 /// Compress on all cores, into a file that lzop and hadoop-lzo read
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ pub struct Args {
 }
 
 struct Input<'a> {
-    file: File,
+    source: StoppableInput,
     /// For messages.
     path: &'a Path,
     /// Only of a regular file that was named.
@@ -51,68 +51,88 @@ struct Input<'a> {
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let input_path = args.file.as_deref().filter(|path| *path != "-");
-    let beside_input = input_path.map(|path| path.with_added_extension("lzo"));
-    let output_path = args
-        .output
-        .clone()
-        .or(beside_input)
-        .filter(|path| path != "-");
-    if output_path.is_none() && args.index {
+    let input_path = args.file.as_deref().unwrap_or(Path::new("-"));
+    let output_path = match &args.output {
+        Some(path) => path.clone(),
+        None if input_path == "-" => input_path.to_owned(),
+        None => input_path.with_added_extension("lzo"),
+    };
+    let is_stdout = output_path == *"-" || leads_to(&output_path, io::stdout());
+    let device = output_path.metadata().ok().filter(|meta| !meta.is_file());
+    if args.index && (is_stdout || device.is_some()) {
         return Err(Failure::usage(
-            "--index needs an output file; name one with -o",
+            "--index needs a regular output file; name one with -o",
         ));
     }
-    if output_path.is_none() && io::stdout().is_terminal() && !args.force {
+    if is_stdout && io::stdout().is_terminal() && !args.force {
         return Err(Failure::usage(
             "compressed data would go to the terminal; use -o FILE",
         ));
     }
-    let path = input_path.unwrap_or(Path::new("-"));
-    let input = Input::open(input_path, args.threads.count()).map_err(Failure::about(path))?;
-    match output_path {
-        None => input.compress_to(&raw_stdout()?, Failure::of_output),
-        // A device or a FIFO is written to, never replaced.
-        Some(path) if path.metadata().is_ok_and(|meta| !meta.is_file()) => {
-            let output = File::options()
-                .write(true)
-                .open(&path)
-                .map_err(Failure::about(&path))?;
-            input.compress_to(&output, Failure::of_output)
+    let input =
+        Input::open(input_path, args.threads.count()).map_err(Failure::about(input_path))?;
+    if is_stdout {
+        let output = raw_stdout()?;
+        if input.metadata.is_some() && leads_to(input_path, &output) {
+            return Err(Failure::about(input_path)("is also the output"));
         }
-        Some(path) => write_file(args, &input, &path),
+        return input.compress_to(&output, Failure::of_output);
     }
+    match device {
+        Some(disk) if disk.file_type().is_block_device() && !args.force => {
+            Err(Failure::about(&output_path)(
+                "is a disk; --force overwrites it",
+            ))
+        }
+        // A device or a FIFO is written to, never replaced.
+        Some(_) => {
+            let output = File::options().write(true).open(&output_path);
+            input.compress_to(
+                &output.map_err(Failure::about(&output_path))?,
+                Failure::of_output,
+            )
+        }
+        None => write_file(args, &input, &output_path),
+    }
+}
+
+fn leads_to(path: &Path, open_file: impl AsFd) -> bool {
+    let identity = path.metadata().map(|meta| (meta.dev(), meta.ino()));
+    identity.is_ok_and(|id| Status::of(open_file).is_ok_and(|open| open.version.identity == id))
 }
 
 fn write_file(args: &Args, input: &Input<'_>, path: &Path) -> Result<(), Failure> {
     let failed = Failure::about::<io::Error>(path);
     let index_path = PathBuf::from(hadoop::index_name(path.as_os_str()));
     let exists = |path: &Path| path.symlink_metadata().is_ok();
-    if let Some(taken) = [path, &index_path]
-        .into_iter()
-        .find(|path| !args.force && exists(path))
-    {
-        return Err(Failure::about(taken)("already exists; --force replaces it"));
-    }
-    let identity = |meta: std::fs::Metadata| (meta.dev(), meta.ino());
-    if path.metadata().map(identity).ok()
-        == Some(input.file.metadata().map(identity).map_err(&failed)?)
-    {
-        return Err(Failure::about(path)("is also the input"));
+    for target in [path, &index_path] {
+        if leads_to(target, &input.source.file) {
+            return Err(Failure::about(target)("is also the input"));
+        }
+        if exists(target) && !args.force {
+            return Err(Failure::about(target)(
+                "already exists; --force replaces it",
+            ));
+        }
     }
 
     let (dir, name) = sys::open_parent(path).map_err(&failed)?;
     let output = AtomicFile::create(&dir).map_err(&failed)?;
     input.compress_to(&output.file, &failed)?;
     input.copy_attributes_to(&output.file);
-    match args.force {
-        true => output.replace(name),
+    // The index of the old file would make Hadoop misread the new one.
+    let had_index = args.force && exists(&index_path);
+    if had_index {
+        std::fs::remove_file(&index_path).map_err(Failure::about(&index_path))?;
+    }
+    match args.force && exists(path) {
+        // A power cut must not take both the old file and the new.
+        true => output.file.sync_all().and_then(|()| output.replace(name)),
         false => output.add(name),
     }
     .map_err(&failed)?;
 
-    // The index of a file that was replaced would make Hadoop misread the new one.
-    if args.index || exists(&index_path) {
+    if args.index || had_index {
         let content = &Source::open(path, false).map_err(&failed)?.content;
         hadoop::write(&dir, name, &content.status, &hadoop::encode(&content.table))
             .map_err(Failure::about(&index_path))?;
@@ -127,19 +147,16 @@ struct Slot {
 }
 
 impl<'a> Input<'a> {
-    fn open(path: Option<&'a Path>, threads: usize) -> io::Result<Self> {
-        let file = match path {
-            Some(path) => File::open(path)?,
-            None => io::stdin().as_fd().try_clone_to_owned()?.into(),
-        };
-        let metadata = file.metadata()?;
+    fn open(path: &'a Path, threads: usize) -> io::Result<Self> {
+        let source = StoppableInput::open(path)?;
+        let metadata = source.file.metadata()?;
         if metadata.is_dir() {
             return Err(io::ErrorKind::IsADirectory.into());
         }
         Ok(Self {
-            file,
-            path: path.unwrap_or(Path::new("-")),
-            metadata: (path.is_some() && metadata.is_file()).then_some(metadata),
+            source,
+            path,
+            metadata: (path != "-" && metadata.is_file()).then_some(metadata),
             threads,
         })
     }
@@ -172,7 +189,7 @@ impl<'a> Input<'a> {
             },
             |slot| {
                 slot.data.clear();
-                let mut block = (&self.file).take(STANDARD_BLOCK as u64);
+                let mut block = (&self.source).take(STANDARD_BLOCK as u64);
                 Ok(block.read_to_end(&mut slot.data).map_err(&input_failed)? > 0)
             },
             |slot| {
@@ -184,6 +201,7 @@ impl<'a> Input<'a> {
                 bar.inc(slot.data.len() as u64);
                 output.write_all(&slot.frame).map_err(&output_failed)
             },
+            || self.source.stop(),
         )?;
         output.write_all(&END_MARKER).map_err(&output_failed)
     }

@@ -1,13 +1,16 @@
 //! Decompressing a pipe, which has no block table and can be read only once.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use super::ReadError;
+use super::memory::{Buffer, Memory, is_large};
 use crate::lzo1x::LANES;
-use crate::lzop::{
-    Damage, Ending, Frame, Input, Outcome, STANDARD_BLOCK, Step, Unpack, Walker, unpack_batch,
-};
+use crate::lzop::{Damage, Ending, Frame, Input, Outcome, Step, Unpack, Walker, unpack_batch};
 use crate::sys::ordered_pipeline;
+
+/// For all blocks in flight. One block may pass it.
+const BUDGET: usize = 96 << 20;
 
 struct Pipe<R> {
     reader: R,
@@ -39,48 +42,54 @@ impl<R: Read> Input for Pipe<R> {
     }
 }
 
-#[derive(Default)]
 struct Lane {
-    bytes: Vec<u8>,
-    output: Vec<u8>,
+    offset: u64,
+    frame: Frame,
+    bytes: Buffer,
+    output: Buffer,
+    failure: Option<Damage>,
 }
 
-#[derive(Default)]
-struct Batch {
-    frames: Vec<(u64, Frame)>,
-    lanes: [Lane; LANES],
-    /// The first block that failed, and why.
-    failure: Option<(usize, Damage)>,
+impl Lane {
+    /// Waits for memory, which earlier batches free as they are drained.
+    fn new(memory: &Arc<Memory>, offset: u64, frame: Frame, data: &[u8]) -> io::Result<Self> {
+        let mut buffers = loop {
+            match memory.try_take(&[data.len(), frame.decoded_len], true) {
+                Some(buffers) => break buffers?,
+                None => memory.wait(),
+            }
+        };
+        let (output, mut bytes) = (buffers.remove(1), buffers.remove(0));
+        bytes.copy_from_slice(data);
+        Ok(Self {
+            offset,
+            frame,
+            bytes,
+            output,
+            failure: None,
+        })
+    }
 }
 
-impl Batch {
-    /// Large blocks go one to a batch, to bound memory.
-    fn is_full(&self) -> bool {
-        let is_large = |(_, frame): &(u64, Frame)| frame.decoded_len > STANDARD_BLOCK;
-        self.frames.len() == LANES || self.frames.iter().any(is_large)
-    }
+/// A large block ends its batch, which therefore never waits for memory that it holds itself.
+fn is_full(batch: &[Lane]) -> bool {
+    batch.len() == LANES
+        || batch
+            .iter()
+            .any(|lane| is_large(lane.bytes.len().max(lane.output.len())))
+}
 
-    fn push(&mut self, offset: u64, frame: Frame, bytes: &[u8]) {
-        let lane = &mut self.lanes[self.frames.len()];
-        bytes.clone_into(&mut lane.bytes);
-        lane.output.resize(frame.decoded_len, 0);
-        self.frames.push((offset, frame));
-    }
-
-    fn unpack(&mut self) {
-        let blocks = self.frames.iter().zip(&mut self.lanes);
-        let mut blocks: Vec<Unpack<'_>> = blocks
-            .map(|(&(_, frame), lane)| Unpack {
-                frame,
-                bytes: &lane.bytes,
-                output: &mut lane.output,
-            })
-            .collect();
-        let mut results = unpack_batch(&mut blocks).into_iter().enumerate();
-        self.failure = results.find_map(|(lane, result)| {
-            let damage = Damage::new(Outcome::Corrupt, self.frames[lane].0, result.err()?);
-            Some((lane, damage))
-        });
+fn unpack(batch: &mut [Lane]) {
+    let blocks = batch.iter_mut().map(|lane| Unpack {
+        frame: lane.frame,
+        bytes: &lane.bytes,
+        output: &mut lane.output,
+    });
+    let results = unpack_batch(&mut blocks.collect::<Vec<_>>());
+    for (lane, result) in batch.iter_mut().zip(results) {
+        lane.failure = result
+            .err()
+            .map(|cause| Damage::new(Outcome::Corrupt, lane.offset, cause));
     }
 }
 
@@ -90,9 +99,11 @@ pub struct StreamEnd {
     pub members: usize,
 }
 
-/// Gives each good block to `sink`, in order, and stops at the first that is not.
+/// Gives each good block to `sink`, in order, and stops at the first that is not. It then calls
+/// `stop_input`, which must end a read that is waiting.
 pub fn decompress<E: From<ReadError> + Send>(
     reader: impl Read + Send,
+    stop_input: impl Fn() + Sync,
     threads: usize,
     mut sink: impl FnMut(&[u8]) -> Result<(), E> + Send,
 ) -> Result<StreamEnd, E> {
@@ -103,35 +114,35 @@ pub fn decompress<E: From<ReadError> + Send>(
     };
     let mut walker = Walker::default();
     let (mut ending, mut members) = (None, 0);
-    let mut fill = |batch: &mut Batch| -> io::Result<bool> {
-        batch.frames.clear();
-        while ending.is_none() && !batch.is_full() {
+    let memory = Memory::new(BUDGET);
+    let mut fill = |batch: &mut Vec<Lane>| -> io::Result<bool> {
+        while ending.is_none() && !is_full(batch) {
             match walker.step(&mut pipe)? {
                 Step::Member(_) => members += 1,
                 Step::Block { offset, frame } => {
-                    batch.push(offset, frame, pipe.peek(offset, frame.total_len())?);
+                    let data = pipe.peek(offset, frame.total_len())?;
+                    batch.push(Lane::new(&memory, offset, frame, data)?);
                 }
                 Step::End(end) => ending = Some(end),
             }
         }
-        Ok(!batch.frames.is_empty())
+        Ok(!batch.is_empty())
     };
     ordered_pipeline(
         threads,
-        || Ok(Batch::default()),
+        || Ok(Vec::new()),
         |batch| fill(batch).map_err(|error| E::from(error.into())),
         |batch| {
-            batch.unpack();
+            unpack(batch);
             Ok(())
         },
         |batch| {
-            let failure = batch.failure.take();
-            let good = failure.as_ref().map_or(batch.frames.len(), |f| f.0);
-            for lane in &batch.lanes[..good] {
-                sink(&lane.output)?;
-            }
-            failure.map_or(Ok(()), |(_, damage)| Err(E::from(damage.into())))
+            batch.drain(..).try_for_each(|lane| match lane.failure {
+                Some(damage) => Err(E::from(damage.into())),
+                None => sink(&lane.output),
+            })
         },
+        stop_input,
     )?;
     Ok(StreamEnd {
         ending: ending.unwrap_or(Ending::Clean),

@@ -5,12 +5,14 @@ mod pipeline;
 mod pool;
 mod read_at;
 mod status;
+mod stoppable;
 
 pub use atomic::AtomicFile;
 pub use pipeline::ordered_pipeline;
 pub use pool::Pool;
 pub use read_at::ReadAt;
 pub use status::{Status, Time, Version};
+pub use stoppable::StoppableInput;
 
 use std::fs::File;
 use std::io;

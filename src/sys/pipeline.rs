@@ -1,5 +1,6 @@
 //! Parallel work on a stream, with its order kept and its memory bounded.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
@@ -14,19 +15,22 @@ struct Outlet<D, E> {
     drain: D,
     now_serving: u64,
     failure: Option<E>,
+    stopped: bool,
 }
 
 /// Each of `threads` threads makes a slot with `new_slot` and then repeats three steps on it:
 /// `fill` (one thread at a time; `false` ends the stream), `work` (all at once) and `drain` (in
 /// the order of filling). The data stays on the core that read it.
 ///
-/// Everything filled before the first error is drained, and nothing after it.
+/// Everything filled before the first error is drained, and nothing after it. `stop_input` is
+/// then called, and must end any `fill` that waits for input.
 pub fn ordered_pipeline<S, E: Send>(
     threads: usize,
     new_slot: impl Fn() -> Result<S, E> + Sync,
     fill: impl FnMut(&mut S) -> Result<bool, E> + Send,
     work: impl Fn(&mut S) -> Result<(), E> + Sync,
     drain: impl FnMut(&mut S) -> Result<(), E> + Send,
+    stop_input: impl Fn() + Sync,
 ) -> Result<(), E> {
     let intake = Mutex::new(Intake {
         fill,
@@ -37,10 +41,11 @@ pub fn ordered_pipeline<S, E: Send>(
         drain,
         now_serving: 0,
         failure: None,
+        stopped: false,
     });
     let turn_changed = Condvar::new();
 
-    let run = |mut slot: S| {
+    let take_turns = |mut slot: S| {
         loop {
             let mut input = intake.lock();
             if input.ended {
@@ -58,17 +63,25 @@ pub fn ordered_pipeline<S, E: Send>(
             let worked = filled.and_then(|_| work(&mut slot));
 
             let mut output = outlet.lock();
-            turn_changed.wait_while(&mut output, |output| {
-                output.now_serving != ticket && output.failure.is_none()
-            });
-            if output.failure.is_none() {
+            turn_changed.wait_while(&mut output, |o| o.now_serving != ticket && !o.stopped);
+            if !output.stopped {
                 output.failure = worked.and_then(|()| (output.drain)(&mut slot)).err();
+                output.stopped = output.failure.is_some();
             }
             output.now_serving += 1;
             turn_changed.notify_all();
-            if output.failure.is_some() {
-                return;
+            if output.stopped {
+                return stop_input();
             }
+        }
+    };
+    let run = |slot: S| {
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| take_turns(slot))) {
+            // The others would wait for this thread's turn forever.
+            outlet.lock().stopped = true;
+            turn_changed.notify_all();
+            stop_input();
+            resume_unwind(panic);
         }
     };
     let own_slot = new_slot()?;
