@@ -14,7 +14,11 @@ from support import counts_by_lzop, write_phones
 
 from count_spark import SCHEMA, count_brands
 
-CODEC = {"io.compression.codecs": "io.airlift.compress.lzo.LzopCodec"}
+CODEC = {
+    "io.compression.codecs": "io.airlift.compress.lzo.LzopCodec",
+    # Hadoop's default is too small for lzop's blocks.
+    "io.compression.codec.lzo.buffersize": "262144",
+}
 WARM_UP_ROUNDS = 2
 ROUNDS = 7
 
