@@ -59,15 +59,16 @@ pub fn scout<R: ReadAt>(file: &R, range: Range<u64>, expected: Expectation) -> V
     let sightings = thread::scope(|scope| {
         let start_scout = |number: u64| {
             let start = range.start + number * share;
-            let mut scout = Scout {
-                file,
-                file_size: range.end,
-                end: (start + share).min(range.end),
-                expected,
-                sightings: Vec::new(),
-                max_sightings: MAX_BLOCKS / count as usize,
-            };
             let run = move || {
+                let own_handle = file.another_handle();
+                let mut scout = Scout {
+                    file: own_handle.as_ref().unwrap_or(file),
+                    file_size: range.end,
+                    end: (start + share).min(range.end),
+                    expected,
+                    sightings: Vec::new(),
+                    max_sightings: MAX_BLOCKS / count as usize,
+                };
                 // The walk meets a failing read again, and reports it.
                 let _ = scout.explore(start, number == 0);
                 scout.sightings
