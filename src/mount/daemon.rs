@@ -14,7 +14,7 @@ use crate::sys::shown;
 use crate::vfs::{Config, Vfs};
 
 const TIDY_EVERY: Duration = Duration::from_secs(5);
-const READAHEAD_KIB: &str = "1024";
+const READAHEAD_KIB: &str = "512";
 
 enum Event {
     Signal(i32),

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
@@ -79,22 +80,6 @@ pub struct Flight {
     landed: Condvar,
 }
 
-impl Flight {
-    /// `None` if the decode failed. `unpin` is called if the wait is long, since the decode may
-    /// be waiting for memory that the caller holds.
-    pub fn wait(&self, unpin: &mut dyn FnMut()) -> Option<Decoded> {
-        let mut outcome = self.outcome.lock();
-        let brief = Duration::from_millis(10);
-        self.landed
-            .wait_while_for(&mut outcome, |o| o.is_none(), brief);
-        if outcome.is_none() {
-            parking_lot::MutexGuard::unlocked(&mut outcome, unpin);
-            self.landed.wait_while(&mut outcome, |o| o.is_none());
-        }
-        outcome.clone().flatten()
-    }
-}
-
 /// The duty to decode a block. Dropping it, on failure or panic too, releases those who wait.
 pub struct Claim<'a> {
     cache: &'a Cache,
@@ -153,6 +138,8 @@ pub struct Cache {
     memory: Arc<Memory>,
     /// Requests for large buffers queue here, so that each is served in the end.
     large_queue: Mutex<()>,
+    /// Counts the waits for memory.
+    shortages: AtomicU64,
 }
 
 impl Cache {
@@ -168,6 +155,7 @@ impl Cache {
             }),
             memory: Memory::new(capacity),
             large_queue: Mutex::new(()),
+            shortages: AtomicU64::new(0),
         }
     }
 
@@ -206,6 +194,23 @@ impl Cache {
             key,
             block: None,
         }
+    }
+
+    /// `None` if the decode failed. `unpin` is called if memory runs short meanwhile, since the
+    /// decode may need what the caller holds.
+    pub fn wait(&self, flight: &Flight, unpin: &mut dyn FnMut()) -> Option<Decoded> {
+        let shortages = self.shortages.load(Relaxed);
+        let mut outcome = flight.outcome.lock();
+        while outcome.is_none() {
+            if self.shortages.load(Relaxed) != shortages {
+                parking_lot::MutexGuard::unlocked(&mut outcome, &mut *unpin);
+            }
+            let brief = Duration::from_millis(10);
+            flight
+                .landed
+                .wait_while_for(&mut outcome, |o| o.is_none(), brief);
+        }
+        outcome.clone().flatten()
     }
 
     /// Notes that a sequential reader has passed a block. Reusing its buffer soon keeps a long
@@ -247,6 +252,7 @@ impl Cache {
                 return buffers;
             }
             unpin();
+            self.shortages.fetch_add(1, Relaxed);
             self.memory.wait();
         }
     }

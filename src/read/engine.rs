@@ -144,7 +144,7 @@ impl Engine {
             let decoded = match self.cache.lookup((source.content.id, index)) {
                 Lookup::Ready(decoded) => Some(decoded),
                 // If that decode fails, the next round repeats it and learns why.
-                Lookup::InFlight(flight) => flight.wait(unpin),
+                Lookup::InFlight(flight) => self.cache.wait(&flight, unpin),
                 Lookup::Claimed(claim) => {
                     self.counters.misses.fetch_add(1, Relaxed);
                     return self.decode(source, claim, batch_to, unpin);
