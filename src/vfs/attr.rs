@@ -92,7 +92,12 @@ impl Vfs {
         match rustix::fs::getxattr(path, "system.posix_acl_access", &mut acl[..]) {
             Ok(len) => acl.truncate(len),
             Err(Errno::OPNOTSUPP | Errno::NOSYS) => return Err(Errno::NODATA),
-            Err(errno) => return Err(errno),
+            Err(errno) => {
+                let path = self.config.source.join(&node.folder).join(&*node.name);
+                let message = format!("cannot read its ACL, so other users are refused: {errno}");
+                self.indexer.reports.error(&path, "acl", message);
+                return Err(errno);
+            }
         }
         let entries = acl.get_mut(ACL_HEADER..).unwrap_or_default();
         for entry in entries.chunks_exact_mut(ACL_ENTRY) {
