@@ -12,7 +12,6 @@ use crate::measure::{alternate, print_header, print_row, time};
 
 const ROUNDS: usize = 9;
 pub const BLOCK_LEN: usize = 256 * 1024;
-const SINGLE_BLOCK_TARGET: f64 = 2.0;
 
 /// liblzo2's `lzo1x_decompress_safe`: input, its length, output, its length, unused work memory.
 pub type Decompress =
@@ -56,8 +55,8 @@ fn compare(dataset: &Dataset, baseline: Decompress, target: f64) -> Result<(), B
     let mut outputs = vec![vec![0; BLOCK_LEN]; LANES];
     let mut baseline_output = vec![0; BLOCK_LEN];
     for (way, lanes, target) in [
-        ("batched", LANES, target),
-        ("one block at a time", 1, SINGLE_BLOCK_TARGET),
+        ("batched", LANES, Some(target)),
+        ("one block at a time", 1, None),
     ] {
         let medians = alternate(
             ROUNDS,

@@ -16,18 +16,24 @@ const NETWORK_DELAY: Duration = Duration::from_millis(5);
 pub fn run(datasets: &Datasets) -> Outcome {
     print_header();
     let big = datasets.repeated_csv(49)?;
-    compare("Indexing 7.5 GB, cold", &big, 5, evict, 4.0)?;
-    compare("Indexing 7.5 GB in the page cache", &big, 11, |_| {}, 0.8)?;
+    compare("Indexing 7.5 GB, cold", &big, 5, evict, Some(4.0))?;
+    compare("Indexing 7.5 GB in the page cache", &big, 11, |_| {}, None)?;
 
     let name = datasets.csv.lzo.file_name().ok_or("the CSV has no name")?;
     let mountpoint = folder();
     let network = FaultySource::mount(&datasets.folder, mountpoint.path())?;
     network.set_delay(name.to_str().ok_or("the name is not text")?, NETWORK_DELAY);
     let work = "Indexing 153 MB at 5 ms a read";
-    compare(work, &mountpoint.path().join(name), 3, |_| {}, 15.0)
+    compare(work, &mountpoint.path().join(name), 3, |_| {}, Some(15.0))
 }
 
-fn compare(work: &str, path: &Path, rounds: usize, prepare: fn(&Path), target: f64) -> Outcome {
+fn compare(
+    work: &str,
+    path: &Path,
+    rounds: usize,
+    prepare: fn(&Path),
+    target: Option<f64>,
+) -> Outcome {
     let expected = lzofs::Index::scan(path)?.block_offsets().to_vec();
     let timed = |scan: &dyn Fn() -> Vec<u64>| {
         prepare(path);

@@ -83,13 +83,17 @@ pub fn print_header() {
 }
 
 /// Prints one Markdown row: as MB/s if `bytes` says how much the work moved, else as a time.
-pub fn print_row(work: &str, medians: Medians, bytes: Option<u64>, target: f64) {
+pub fn print_row(work: &str, medians: Medians, bytes: Option<u64>, target: impl Into<Option<f64>>) {
     let figure = |time: Duration| match bytes {
         Some(bytes) => format!("{:.0} MB/s", bytes as f64 / 1e6 / time.as_secs_f64()),
         None => format!("{time:.1?}"),
     };
     let (ours, baseline) = (figure(medians.ours), figure(medians.baseline));
     let ratio = medians.ratio();
-    let result = if ratio >= target { "met" } else { "missed" };
-    println!("| {work} | {ours} | {baseline} | {ratio:.2}x | {target}x | {result} |");
+    let verdict = match target.into() {
+        Some(target) if ratio >= target => format!("{target}x | met"),
+        Some(target) => format!("{target}x | missed"),
+        None => "|".to_owned(),
+    };
+    println!("| {work} | {ours} | {baseline} | {ratio:.2}x | {verdict} |");
 }

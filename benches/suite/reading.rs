@@ -54,29 +54,55 @@ pub fn run(datasets: &Datasets) -> Outcome {
         pipe,
     );
 
-    let (mount, _source) = fresh_mount(&csv.lzo, &[]);
-    for (work, name, real, target) in [
-        (
-            "Reading the plain view again",
-            "data",
-            &csv.plain,
-            REREAD_TARGET,
-        ),
-        (
-            "Reading `NAME.lzo` through the mount",
-            "data.lzo",
-            &csv.lzo,
-            PASSTHROUGH_TARGET,
-        ),
-    ] {
-        let cat = |path: &Path| time_commands([command(&["cat"], path)]);
-        cat(&mount.path(name));
-        cat(real);
-        let medians = alternate(ROUNDS, || cat(&mount.path(name)), || cat(real));
-        print_row(work, medians, None, target);
+    let direct = &[
+        "sh",
+        "-c",
+        "exec dd iflag=direct bs=1M status=none if=\"$0\"",
+    ];
+    for dataset in [csv, &datasets.web_log] {
+        let work = format!(
+            "First read with `O_DIRECT`, 1 MiB at a time: {}",
+            dataset.name
+        );
+        first_read(
+            &work,
+            dataset,
+            direct,
+            |m| vec![m.path("data")],
+            &["lzop", "-dc"],
+        );
     }
-    drop(mount);
+
+    // tmpfs has pages of 4 KiB, as FUSE does. Most disk filesystems have larger ones.
+    let in_tmpfs = tempfile::NamedTempFile::new_in("/dev/shm")?;
+    fs::copy(&csv.plain, &in_tmpfs)?;
+    let again = "Reading the plain view again";
+    cached_read(again, csv, "data", &csv.plain, Some(REREAD_TARGET));
+    cached_read(
+        "The same, against tmpfs",
+        csv,
+        "data",
+        in_tmpfs.path(),
+        None,
+    );
+    let through = "Reading `NAME.lzo` through the mount";
+    cached_read(through, csv, "data.lzo", &csv.lzo, Some(PASSTHROUGH_TARGET));
     random_reads(csv)
+}
+
+/// Each round has its own mount, since the speed depends on where in memory the pages land.
+fn cached_read(work: &str, dataset: &Dataset, name: &str, real: &Path, target: Option<f64>) {
+    let second_cat = |path: &Path| {
+        time_commands([command(&["cat"], path)]);
+        time_commands([command(&["cat"], path)])
+    };
+    let ours = || second_cat(&fresh_mount(&dataset.lzo, &[]).0.path(name));
+    print_row(
+        work,
+        alternate(ROUNDS, ours, || second_cat(real)),
+        None,
+        target,
+    );
 }
 
 /// The time covers the scan, and finding the parts.
