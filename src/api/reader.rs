@@ -12,6 +12,7 @@ use crate::sys;
 /// The decompressed content of a `.lzo` file.
 ///
 /// Reading straight through decodes ahead on all cores; a read after a seek decodes one block.
+/// Recent blocks are cached, up to 8 MiB for each core and at least 64 MiB.
 /// Every checksum is verified. A damaged file gives its good bytes and then an error.
 ///
 /// ```

@@ -3,26 +3,24 @@
 use std::ffi::OsStr;
 use std::io;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use fuser::{
-    AccessFlags, BackingId, FileAttr, FileHandle, FileType, Filesystem, FopenFlags, Generation,
-    INodeNo, InitFlags, KernelConfig, LockOwner, Notifier, OpenAccMode, OpenFlags, ReplyAttr,
-    ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyXattr, Request,
-    RequestId,
+    AccessFlags, BackingId, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
+    InitFlags, KernelConfig, LockOwner, Notifier, OpenAccMode, OpenFlags, ReplyAttr, ReplyData,
+    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyXattr, Request, RequestId,
 };
 use rustix::io::Errno;
 
+use super::convert::{file_attr, file_type};
 use super::dispatch::{Dispatcher, Interrupts};
 use super::passthrough::Backings;
 use super::{STATS_XATTR, Stats};
-use crate::sys::{Status, Time};
+use crate::sys::Status;
 use crate::vfs::{Attr, Caller, OpenMode, ROOT, Vfs};
 
 /// With the kernel's rounding, a change still shows within one second.
 const TTL: Duration = Duration::from_millis(900);
-/// Programs size their buffers by this.
-const PREFERRED_READ: u32 = 128 << 10;
 const MAX_BACKGROUND: u16 = 64;
 
 struct Shared {
@@ -129,15 +127,15 @@ impl Filesystem for Adapter {
 
     fn getattr(&self, request: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         self.run(request, move |fs, _| {
-            answer!(reply, fs.vfs.attr(inode.0), |attr| reply
-                .attr(&TTL, &fs.publish(attr)))
+            let attr = fs.vfs.attr(inode.0).map(|attr| fs.publish(attr));
+            answer!(reply, attr, |attr| reply.attr(&TTL, &attr))
         });
     }
 
     fn readlink(&self, request: &Request, inode: INodeNo, reply: ReplyData) {
         self.run(request, move |fs, _| {
-            answer!(reply, fs.vfs.read_link(inode.0), |target| reply
-                .data(&target))
+            let target = fs.vfs.read_link(inode.0);
+            answer!(reply, target, |target| reply.data(&target))
         });
     }
 
@@ -303,47 +301,4 @@ fn stats_json(vfs: &Vfs) -> Vec<u8> {
         .map(|(name, n)| (name.to_owned(), n.into()))
         .collect();
     serde_json::Value::from(stats).to_string().into_bytes()
-}
-
-fn file_type(kind: rustix::fs::FileType) -> FileType {
-    use rustix::fs::FileType as Real;
-    match kind {
-        Real::Directory => FileType::Directory,
-        Real::Symlink => FileType::Symlink,
-        Real::Fifo => FileType::NamedPipe,
-        Real::Socket => FileType::Socket,
-        Real::CharacterDevice => FileType::CharDevice,
-        Real::BlockDevice => FileType::BlockDevice,
-        Real::RegularFile | Real::Unknown => FileType::RegularFile,
-    }
-}
-
-fn system_time((seconds, nanoseconds): Time) -> SystemTime {
-    let whole = Duration::from_secs(seconds.unsigned_abs());
-    let time = match seconds < 0 {
-        true => UNIX_EPOCH.checked_sub(whole),
-        false => UNIX_EPOCH.checked_add(whole),
-    };
-    time.and_then(|time| time.checked_add(Duration::from_nanos(nanoseconds.into())))
-        .unwrap_or(UNIX_EPOCH)
-}
-
-fn file_attr(Attr { inode, status }: Attr) -> FileAttr {
-    FileAttr {
-        ino: INodeNo(inode),
-        size: status.version.size,
-        blocks: status.sectors,
-        atime: system_time(status.atime),
-        mtime: system_time(status.version.mtime),
-        ctime: system_time(status.version.ctime),
-        crtime: UNIX_EPOCH,
-        kind: file_type(status.file_type()),
-        perm: (status.mode & 0o7777) as u16,
-        nlink: status.links,
-        uid: status.uid,
-        gid: status.gid,
-        rdev: status.device_number,
-        blksize: PREFERRED_READ,
-        flags: 0,
-    }
 }

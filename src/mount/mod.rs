@@ -2,6 +2,7 @@
 
 mod adapter;
 pub mod background;
+mod convert;
 mod daemon;
 mod dispatch;
 mod passthrough;

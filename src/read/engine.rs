@@ -5,21 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::cache::{Cache, Claim, Decoded, Lookup};
-use super::census::Census;
-use super::memory::{capacity_for, is_large};
-use super::pace::Advance;
+use super::memory::is_large;
+use super::prefetch::Prefetcher;
 use super::{Pace, Pieces, ReadError, Source};
 use crate::index::Block;
 use crate::lzo1x::LANES;
 use crate::lzop::{Unpack, unpack_batch};
-use crate::sys::Pool;
-
-/// Batches in flight for each thread: enough that no core waits for the reader.
-const BATCHES_AHEAD: usize = 3;
-/// A reader that takes large bites needs a window of several.
-const MIN_WINDOW: usize = 4 << 20;
-/// Reached only while a slow source holds up every worker.
-const MAX_BACKLOG: usize = 4096;
 
 #[derive(Default)]
 pub struct Counters {
@@ -31,10 +22,8 @@ pub struct Counters {
 
 pub struct Engine {
     pub counters: Counters,
-    cache: Cache,
-    threads: usize,
-    prefetchers: Pool,
-    census: Census,
+    pub(super) cache: Cache,
+    pub(super) prefetcher: Prefetcher,
 }
 
 impl Engine {
@@ -42,9 +31,7 @@ impl Engine {
         Arc::new(Self {
             counters: Counters::default(),
             cache: Cache::new(cache_size),
-            threads,
-            prefetchers: Pool::new("prefetch", threads),
-            census: Census::new(),
+            prefetcher: Prefetcher::new(threads),
         })
     }
 
@@ -158,7 +145,7 @@ impl Engine {
     }
 
     /// Decodes and caches a batch that starts with the claimed block, and returns that block.
-    fn decode(
+    pub(super) fn decode(
         &self,
         source: &Source,
         first: Claim<'_>,
@@ -212,61 +199,5 @@ impl Engine {
             });
         }
         settled.swap_remove(0)
-    }
-
-    /// For a sequential reader, queues the blocks ahead and returns the index after the last.
-    fn prefetch(
-        self: &Arc<Self>,
-        source: &Arc<Source>,
-        pace: &Pace,
-        range: &Range<u64>,
-        blocks: Range<usize>,
-    ) -> Option<usize> {
-        let table = &source.content.table;
-        let block_len = table.block(blocks.end - 1).frame.decoded_len;
-        let Advance {
-            newly_wanted,
-            wanted_to,
-            current_block,
-        } = pace.advance(range, blocks.clone(), |run_len, counted_in| {
-            // Half of the cache is for prefetch, in equal shares. A window grows with its run.
-            let share = self.cache.capacity() / 2 / self.census.count(counted_in);
-            let earned = usize::try_from(run_len.saturating_mul(2)).unwrap_or(usize::MAX);
-            let window = share.min(earned);
-            let usual_capacity = capacity_for(block_len);
-            let useful = (self.threads * LANES * BATCHES_AHEAD).max(MIN_WINDOW / usual_capacity);
-            let by_count = blocks.end + (window / usual_capacity).min(useful);
-            // The blocks ahead may be much larger than this one.
-            let window = window.min(MIN_WINDOW.max(useful.saturating_mul(usual_capacity)));
-            let by_bytes = table.block_at(range.end.saturating_add(window as u64));
-            let by_limit = table.block_at(pace.limit - 1).map(|last| last + 1);
-            let stops = [by_bytes, by_limit, Some(table.block_count())];
-            stops.into_iter().flatten().fold(by_count, usize::min)
-        })?;
-        let batch_len = if is_large(block_len) { 1 } else { LANES };
-        for start in newly_wanted.step_by(batch_len) {
-            if self.prefetchers.backlog() >= MAX_BACKLOG {
-                break;
-            }
-            let engine = Arc::clone(self);
-            let (source, reader_at) = (Arc::downgrade(source), Arc::downgrade(&current_block));
-            self.prefetchers.spawn(move || {
-                if let (Some(source), Some(reader_at)) = (source.upgrade(), reader_at.upgrade()) {
-                    engine.decode_ahead(
-                        &source,
-                        start.max(reader_at.load(Relaxed))..start + batch_len,
-                    );
-                }
-            });
-        }
-        Some(wanted_to)
-    }
-
-    /// Claims blocks only when its turn comes, so no read ever waits behind the queue.
-    fn decode_ahead(&self, source: &Source, mut blocks: Range<usize>) {
-        if let Some(claim) = blocks.find_map(|index| self.cache.claim((source.content.id, index))) {
-            // The reader repeats a failed decode, and gets the error.
-            let _ = self.decode(source, claim, blocks.end, &mut || {});
-        }
     }
 }

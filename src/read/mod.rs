@@ -7,6 +7,7 @@ mod engine;
 mod memory;
 mod pace;
 mod pieces;
+mod prefetch;
 mod source;
 pub mod stream;
 #[cfg(test)]

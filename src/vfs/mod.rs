@@ -10,15 +10,16 @@ mod listing;
 mod lookup;
 mod names;
 mod nodes;
+mod open;
 mod reports;
 mod retries;
 mod shared;
 mod tree;
 
 pub use attr::Attr;
-pub use handles::OpenMode;
 pub use names::{Views, is_source_name};
 pub use nodes::ROOT;
+pub use open::OpenMode;
 
 use std::io;
 use std::path::PathBuf;
