@@ -16,7 +16,6 @@ use super::convert::{file_attr, file_type};
 use super::dispatch::{Dispatcher, Interrupts};
 use super::passthrough::Backings;
 use super::{STATS_XATTR, Stats};
-use crate::sys::Status;
 use crate::vfs::{Attr, Caller, OpenMode, ROOT, Vfs};
 
 /// With the kernel's rounding, a change still shows within one second.
@@ -160,10 +159,9 @@ impl Filesystem for Adapter {
                         reply.opened(handle, flags | FopenFlags::FOPEN_KEEP_CACHE)
                     }
                     OpenMode::Direct => reply.opened(handle, flags | FopenFlags::FOPEN_DIRECT_IO),
-                    OpenMode::Mirror(file) => {
+                    OpenMode::Mirror(file, version) => {
                         let register =
                             || has_passthrough.then(|| reply.open_backing(&file).ok())?;
-                        let version = Status::of(&file).ok().map(|status| status.version);
                         match fs.backings.acquire(inode.0, version, register) {
                             Some(backing) => reply.opened_passthrough(handle, flags, &backing),
                             None => reply.opened(handle, flags),

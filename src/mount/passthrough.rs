@@ -13,7 +13,7 @@ struct OpenInode<T> {
     backing: Option<Arc<T>>,
     handles: usize,
     /// What the kernel last heard of.
-    version: Option<Version>,
+    version: Version,
 }
 
 pub struct Backings<T> {
@@ -30,7 +30,7 @@ impl<T> Backings<T> {
     pub fn acquire(
         &self,
         inode: u64,
-        version: Option<Version>,
+        version: Version,
         register: impl FnOnce() -> Option<T>,
     ) -> Option<Arc<T>> {
         let mut by_inode = self.by_inode.lock();
@@ -50,7 +50,7 @@ impl<T> Backings<T> {
             .get_mut(&inode)
             .filter(|open| open.backing.is_none());
         cached
-            .and_then(|open| open.version.replace(now))
+            .map(|open| std::mem::replace(&mut open.version, now))
             .is_some_and(|then| then != now && (then.size, then.mtime) == (now.size, now.mtime))
     }
 

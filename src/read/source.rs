@@ -44,7 +44,7 @@ impl Source {
         }
         // The fingerprint covers a block's checksums, which in turn cover its bytes.
         if index::fingerprint(block.frame, bytes) != block.fingerprint
-            || !block.frame.has_checksum() && (self.was_rewritten()? || self.is_torn(block)?)
+            || !block.frame.has_checksum() && self.payload_may_differ(block)?
         {
             self.content.mark_outdated();
             return Err(ReadError::Changed);
@@ -76,12 +76,18 @@ impl Source {
         Status::of(&self.file).is_ok_and(|now| now.version != self.content.status.version)
     }
 
+    /// For a block with no checksum, whose fingerprint says little about its payload.
+    fn payload_may_differ(&self, block: Block) -> io::Result<bool> {
+        if self.content.is_outdated() {
+            return Ok(true);
+        }
+        let has_changed = Status::of(&self.file)?.version != self.content.status.version;
+        Ok(has_changed && (self.was_rewritten()? || self.is_torn(block)?))
+    }
+
     /// Whether a rewrite that made the file longer overtook the read, between the block's header
     /// and its payload.
     fn is_torn(&self, block: Block) -> io::Result<bool> {
-        if !self.has_changed() {
-            return Ok(false);
-        }
         let head = &mut [0; MAX_FRAME_HEADER][..block.frame.total_len().min(MAX_FRAME_HEADER)];
         match self.file.fill_at(head, block.offset) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(true),

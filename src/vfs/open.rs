@@ -12,7 +12,7 @@ use super::retries::Pinned;
 use super::{Caller, Result, Vfs, error};
 use crate::read::Pace;
 use crate::split::Part;
-use crate::sys::Status;
+use crate::sys::{Status, Version};
 
 /// How the kernel should read a file that was opened.
 pub enum OpenMode {
@@ -20,8 +20,8 @@ pub enum OpenMode {
     Immutable,
     /// Without the page cache, whose pages are all good or all bad.
     Direct,
-    /// The same bytes as this file, whatever becomes of it.
-    Mirror(Arc<File>),
+    /// The same bytes as this file, whatever becomes of the version that was opened.
+    Mirror(Arc<File>, Version),
 }
 
 impl Vfs {
@@ -65,7 +65,8 @@ impl Vfs {
         let mut shared = node.open_file.lock();
         let file = shared.upgrade().unwrap_or_else(|| Arc::clone(&file));
         *shared = Arc::downgrade(&file);
-        Ok((Handle::Real(Arc::clone(&file)), OpenMode::Mirror(file)))
+        let handle = Handle::Real(Arc::clone(&file));
+        Ok((handle, OpenMode::Mirror(file, status.version)))
     }
 
     fn open_view(
