@@ -70,9 +70,9 @@ test-install: deb
 
 lint:
 	@scripts/need build-essential shellcheck
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --all-targets --all-features --test conformance -- -D warnings
-	cargo fmt --check --manifest-path fuzz/Cargo.toml
-	cargo clippy --locked --manifest-path fuzz/Cargo.toml -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features --test conformance -- -D warnings
+	cargo clippy --locked -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings
+	cargo clippy --locked --no-default-features --features cli -- -D warnings
 	shellcheck .ci/run scripts/*

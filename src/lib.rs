@@ -12,12 +12,16 @@
 //! that was rewritten while it was open.
 
 #![cfg_attr(not(feature = "internals"), warn(missing_docs))]
+// Without the mount, what only it calls is unused. The default build still reports dead code.
+#![cfg_attr(not(feature = "mount"), allow(dead_code, unused_imports))]
 
 mod api;
+#[cfg(feature = "cli")]
 mod cli;
 mod index;
 mod lzo1x;
 mod lzop;
+#[cfg(feature = "mount")]
 mod mount;
 mod read;
 mod split;
@@ -29,6 +33,7 @@ mod vfs;
 pub use api::{Index, Reader, Split, Writer};
 
 /// The `lzofs` binary's entry point. Not part of the library's interface.
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub fn run_command_line() -> std::process::ExitCode {
     cli::run()

@@ -1,7 +1,5 @@
 //! `lzofs cat`, `verify` and `info`, and the manners that all commands share.
 
-mod support;
-
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
@@ -10,7 +8,7 @@ use std::path::PathBuf;
 
 use support::data::{Assembled, BLOCK, frame, header, lzop, text};
 use support::mount::folder;
-use support::{LZOFS, assert_same, fail, json, limited, lzofs, succeed, with_input};
+use support::{assert_same, binary, fail, json, limited, lzofs, succeed, with_input};
 use tempfile::TempDir;
 
 fn saved(bytes: &[u8]) -> (PathBuf, TempDir) {
@@ -99,11 +97,17 @@ fn a_closed_pipe_is_no_error_but_a_full_disk_is() {
     for command in ["cat", "compress -o -", "splits", "info", "verify --json"] {
         let script = format!("set -o pipefail; \"$0\" {command} \"$1\" | true");
         assert_eq!(
-            fail(limited("bash").args(["-c", &script, LZOFS]).arg(&path), 0),
+            fail(
+                limited("bash").args(["-c", &script, binary()]).arg(&path),
+                0
+            ),
             ""
         );
         let script = format!("\"$0\" {command} \"$1\" >/dev/full");
-        let message = fail(limited("bash").args(["-c", &script, LZOFS]).arg(&path), 1);
+        let message = fail(
+            limited("bash").args(["-c", &script, binary()]).arg(&path),
+            1,
+        );
         assert!(message.contains("No space left"), "{command}: {message}");
     }
 }
@@ -163,7 +167,11 @@ fn progress_shows_on_a_terminal_only() {
         "/dev/null",
     ]);
     script
-        .envs([("LZOFS", LZOFS), ("TERM", "xterm"), ("SHELL", "/bin/sh")])
+        .envs([
+            ("binary()", binary()),
+            ("TERM", "xterm"),
+            ("SHELL", "/bin/sh"),
+        ])
         .env_remove("NO_COLOR");
     let screen = String::from_utf8(succeed(script.current_dir(&root))).unwrap();
     assert!(
@@ -215,7 +223,7 @@ fn a_command_that_is_done_or_has_failed_does_not_wait_for_an_idle_pipe() {
         let (root, (reader, mut writer)) = (folder(), std::io::pipe().unwrap());
         let mut command = limited("bash");
         command
-            .args(["-c", script, LZOFS])
+            .args(["-c", script, binary()])
             .current_dir(&root)
             .stdin(reader);
         std::thread::scope(|scope| {
@@ -230,6 +238,6 @@ fn many_threads_on_a_pipe_of_huge_blocks_stay_within_a_memory_cap() {
     let block = frame(&vec![b'x'; 64 << 20], false);
     let input = [header(0), block.repeat(10), vec![0; 4]].concat();
     let script = "set -o pipefail; (ulimit -d 250000; exec \"$0\" cat --threads=10 -) | wc -c";
-    let output = with_input(limited("bash").args(["-c", script, LZOFS]), &input);
+    let output = with_input(limited("bash").args(["-c", script, binary()]), &input);
     assert_eq!(output.stdout, b"671088640\n");
 }

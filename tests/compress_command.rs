@@ -1,7 +1,5 @@
 //! `lzofs compress`, and the library's writer.
 
-mod support;
-
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -9,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use support::data::{BLOCK, lzop, noise, text};
 use support::mount::folder;
-use support::{LZOFS, assert_same, fail, json, limited, lzofs, names_in, succeed, with_input};
+use support::{assert_same, binary, fail, json, limited, lzofs, names_in, succeed, with_input};
 
 #[test]
 fn the_real_lzop_reads_what_is_written() {
@@ -90,7 +88,7 @@ fn an_output_that_is_no_plain_file_is_never_replaced() {
     let run = |script: &str, code| {
         fail(
             limited("bash")
-                .args(["-c", script, LZOFS])
+                .args(["-c", script, binary()])
                 .current_dir(&root),
             code,
         )
@@ -117,14 +115,14 @@ fn a_failed_or_killed_run_leaves_no_output() {
     let script = "trap '' XFSZ; ulimit -f 600; exec \"$0\" compress a";
     let message = fail(
         limited("bash")
-            .args(["-c", script, LZOFS])
+            .args(["-c", script, binary()])
             .current_dir(&root),
         1,
     );
     assert!(message.contains("a.lzo: File too large"), "{message}");
     fail(lzofs().args(["compress", "."]).current_dir(&root), 1);
 
-    let mut command = Command::new(LZOFS);
+    let mut command = Command::new(binary());
     command.args(["compress", "-o", "b.lzo"]).current_dir(&root);
     let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
     child

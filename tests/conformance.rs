@@ -2,8 +2,6 @@
 //!
 //! The corpus is not part of the project: `make conformance CORPUS=DIR` runs these tests.
 
-mod support;
-
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;

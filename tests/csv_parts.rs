@@ -1,7 +1,5 @@
 //! Parts of CSV files as spreadsheets save them, parsed by an independent CSV reader.
 
-mod support;
-
 use std::fs;
 
 use support::data::Assembled;

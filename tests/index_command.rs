@@ -1,14 +1,12 @@
 //! `lzofs index`.
 
-mod support;
-
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use support::data::{Assembled, text};
 use support::mount::folder;
-use support::{LZOFS, fail, json, limited, lzofs, names_in, succeed};
+use support::{binary, fail, json, limited, lzofs, names_in, succeed};
 
 fn sample(seed: u64) -> Assembled {
     Assembled::new(text(seed, 20_000).chunks(3000), true)
@@ -120,7 +118,7 @@ fn the_command_given_for_several_members_works_whatever_the_name() {
     let script = format!("lzofs() {{ \"$0\" \"$@\"; }}; {command}");
     succeed(
         limited("bash")
-            .args(["-c", &script, LZOFS])
+            .args(["-c", &script, binary()])
             .current_dir(&root),
     );
     let single = root.path().join(name).with_extension("single.lzo");

@@ -1,11 +1,5 @@
 //! When a mount reads its source, and who waits for that.
 
-#[path = "support/faulty_mount.rs"]
-mod faulty_mount;
-#[path = "support/sources.rs"]
-mod sources;
-mod support;
-
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::os::unix::thread::JoinHandleExt;
@@ -15,11 +9,11 @@ use std::sync::atomic::AtomicBool;
 use std::thread;
 use std::time::Duration;
 
-use faulty_mount::FaultyMount;
-use faulty_mount::faulty_source::{EVERYWHERE, FaultySource};
 use rustix::process::{Pid, Signal, kill_process};
-use sources::{Sample, Sources, assert_errno, size_of};
+use support::faulty_mount::FaultyMount;
+use support::faulty_source::{EVERYWHERE, FaultySource};
 use support::mount::{Mount, folder};
+use support::sources::{Sample, Sources, assert_errno, size_of};
 use support::{assert_same, eventually, names_in};
 
 /// Several times as long as the daemon takes to look at a waiting caller.

@@ -1,8 +1,5 @@
 //! Starting, asking and stopping the daemon.
 
-mod operating;
-mod support;
-
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
@@ -10,9 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Child, Command, Stdio};
 
-use operating::{Daemon, Site, assert_says};
 use rustix::process::{Signal, getsid};
-use support::{LZOFS, assert_same, eventually, fail, json, limited, lzofs, names_in, succeed};
+use support::operating::{Daemon, Site, assert_says};
+use support::{assert_same, binary, eventually, fail, json, limited, lzofs, names_in, succeed};
 
 #[track_caller]
 fn start_in_foreground(site: &Site, lzofs: Command) -> (Child, Daemon) {
@@ -45,7 +42,7 @@ fn mount_returns_once_it_answers_and_unmount_leaves_nothing() {
 fn the_daemon_keeps_none_of_its_callers_files_folder_or_session() {
     let site = Site::new();
     let mut shell = limited("sh");
-    shell.args(["-c", r#""$@" <held >>held 2>&1 7<held"#, "sh", LZOFS]);
+    shell.args(["-c", r#""$@" <held >>held 2>&1 7<held"#, "sh", binary()]);
     let held = site.folder().join("held");
     fs::write(&held, "").unwrap();
     succeed(site.mount_with(shell).current_dir(site.folder()));
@@ -66,7 +63,7 @@ fn the_daemon_keeps_none_of_its_callers_files_folder_or_session() {
 fn mount_works_with_its_standard_streams_closed() {
     let site = Site::new();
     let mut shell = limited("sh");
-    shell.args(["-c", r#""$@" <&- >&- 2>&-"#, "sh", LZOFS]);
+    shell.args(["-c", r#""$@" <&- >&- 2>&-"#, "sh", binary()]);
     succeed(&mut site.mount_with(shell));
     site.assert_reads();
 }
@@ -232,7 +229,7 @@ fn signals_leave_nothing_behind_even_when_the_mount_is_busy() {
 fn under_nohup_a_hangup_is_ignored() {
     let site = Site::new();
     let mut nohup = limited("nohup");
-    nohup.arg(LZOFS);
+    nohup.arg(binary());
     let (mut child, daemon) = start_in_foreground(&site, nohup);
     daemon.signal(Signal::HUP);
     site.assert_reads();

@@ -1,17 +1,13 @@
 //! Files at and past each limit, under a cap on the daemon's memory and processor time.
 
-#[path = "support/sources.rs"]
-mod sources;
-mod support;
-
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::thread;
 
-use sources::{Sources, assert_errno, assert_one_line, read_range, size_of};
 use support::assert_same;
 use support::data::{frame, header, text};
 use support::mount::Mount;
+use support::sources::{Sources, assert_errno, assert_one_line, read_range, size_of};
 
 const MIB: usize = 1 << 20;
 const END: &[u8] = &[0; 4];

@@ -1,9 +1,5 @@
 //! Which names a mount shows, and with which attributes.
 
-#[path = "support/sample_tree.rs"]
-mod sample_tree;
-mod support;
-
 use std::collections::HashSet;
 use std::fs::{self, File, FileTimes};
 use std::os::unix::fs::{DirEntryExt, FileTypeExt, MetadataExt, symlink};
@@ -12,9 +8,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use rustix::fs::{CWD, FileType, Mode};
 use rustix::io::Errno;
 
-use sample_tree::{SampleTree, chmod, compressed, errno};
 use support::data::{Assembled, text};
 use support::mount::{Mount, folder};
+use support::sample_tree::{SampleTree, chmod, compressed, errno};
 use support::{assert_same, limited, names_in, succeed};
 
 /// Each of `names` must be listed and found if it is in `shown`, and neither if it is not.

@@ -1,9 +1,5 @@
 //! What users of filesystems like this one run into.
 
-#[path = "support/sample_tree.rs"]
-mod sample_tree;
-mod support;
-
 use std::ffi::{CString, OsStr};
 use std::fs::{self, File, OpenOptions};
 use std::io;
@@ -14,9 +10,9 @@ use std::path::Path;
 use rustix::fs::{self as raw, Access, CWD, Dir, FileType, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-use sample_tree::{SampleTree, compressed, errno};
 use support::data::{frame, header, text};
 use support::mount::{Mount, Unmounter, is_mounted};
+use support::sample_tree::{SampleTree, compressed, errno};
 use support::{assert_same, fail, lzofs, names_in};
 
 #[test]

@@ -1,7 +1,5 @@
 //! Files from the real lzop, read back through a mount in every way that programs read.
 
-mod support;
-
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 

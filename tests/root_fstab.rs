@@ -1,13 +1,10 @@
 //! Mounting through the real mount(8) and mount.fuse3.
 
-mod operating;
-mod support;
-
 use std::fs;
 use std::process::Command;
 
-use operating::namespace::{as_user, isolated};
-use operating::{Site, assert_says, unit};
+use support::operating::namespace::{as_user, isolated};
+use support::operating::{Site, assert_says, unit};
 use support::{fail, limited, names_in, succeed};
 
 const DOCUMENTED_OPTIONS: &str = "ro,allow_other,views=plain+splits,split-size=64M";
@@ -142,7 +139,7 @@ fn the_example_settings_give_the_same_mount() {
     isolated(|| {
         let site = Site::new();
         let socket = site.folder().join("notify");
-        let inbox = operating::Inbox::at(&socket);
+        let inbox = support::operating::Inbox::at(&socket);
         let paths = [
             ("SOURCE", &site.source),
             ("MOUNTPOINT", &site.mountpoint),

@@ -1,9 +1,5 @@
 //! What a second user can reach through a mount, and other matters that need root.
 
-#[path = "support/sample_tree.rs"]
-mod sample_tree;
-mod support;
-
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, chown, symlink};
@@ -14,9 +10,9 @@ use std::process::Command;
 use rustix::fs::{CWD, FileType, Mode, OFlags, RenameFlags};
 use rustix::mount::{MountFlags, UnmountFlags};
 
-use sample_tree::{SampleTree, chmod, compressed, let_changes_show};
 use support::data::text;
 use support::mount::Mount;
+use support::sample_tree::{SampleTree, chmod, compressed, let_changes_show};
 use support::{eventually, limited, names_in, succeed};
 
 const GUEST: u32 = 54_321;

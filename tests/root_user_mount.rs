@@ -1,15 +1,12 @@
 //! An ordinary user's mounts through fusermount3, and what is said when the machine lacks a part.
 
-mod operating;
-mod support;
-
 use std::fs::{self, File};
 use std::os::unix::fs::chown;
 
-use operating::namespace::{USER, as_user, cover, isolated};
-use operating::{Daemon, Inbox, Site, assert_says, set_mode};
 use rustix::mount::{MountFlags, UnmountFlags};
 use rustix::process::Signal;
+use support::operating::namespace::{USER, as_user, cover, isolated};
+use support::operating::{Daemon, Inbox, Site, assert_says, set_mode};
 use support::{fail, limited, names_in, succeed};
 
 fn users_site() -> Site {

@@ -1,17 +1,14 @@
 //! The units: systemd's own check of them, and their commands run as systemd would run them.
 
-mod operating;
-mod support;
-
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Child, Command};
 
-use operating::unit::{self, Variables};
-use operating::{Inbox, Site, assert_says};
 use rustix::process::Signal;
-use support::{LZOFS, fail, limited, mount, names_in, succeed};
+use support::operating::unit::{self, Variables};
+use support::operating::{Inbox, Site, assert_says};
+use support::{binary, fail, limited, mount, names_in, succeed};
 
 const SERVICES: [&str; 2] = ["system/lzofs@.service", "user/lzofs@.service"];
 
@@ -84,7 +81,11 @@ fn systemd_analyze_finds_nothing_wrong() {
         for name in units {
             let text = fs::read_to_string(unit::shipped(name)).unwrap();
             let copy = folder.path().join(Path::new(name).file_name().unwrap());
-            fs::write(&copy, text.replace("/usr/bin/lzofs", &format!("{LZOFS:?}"))).unwrap();
+            fs::write(
+                &copy,
+                text.replace("/usr/bin/lzofs", &format!("{:?}", binary())),
+            )
+            .unwrap();
             verify.arg(copy);
         }
         let output = verify

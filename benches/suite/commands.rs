@@ -8,18 +8,18 @@ use std::time::Duration;
 use crate::Outcome;
 use crate::datasets::Datasets;
 use crate::measure::{alternate, command, peak_mib, print_header, print_row, time_commands};
-use crate::support::{LZOFS, succeed};
+use support::{binary, succeed};
 
 const ROUNDS: usize = 11;
 
 pub fn run(datasets: &Datasets) -> Outcome {
     let csv = &datasets.csv;
     print_header();
-    let compress = [LZOFS, "compress", "-o", "-"];
+    let compress = [binary(), "compress", "-o", "-"];
     for (work, ours, theirs, path, target) in [
         (
             "`lzofs cat`",
-            &[LZOFS, "cat"][..],
+            &[binary(), "cat"][..],
             ["lzop", "-dc"],
             &csv.lzo,
             4.0,
@@ -56,10 +56,10 @@ pub fn run(datasets: &Datasets) -> Outcome {
     let files = [csv.lzo.clone(), datasets.repeated_csv(10)?];
     print(
         "`lzofs cat FILE`",
-        files.map(|file| peak(command(&[LZOFS, "cat"], &file), &[], 0)),
+        files.map(|file| peak(command(&[binary(), "cat"], &file), &[], 0)),
     );
     let piped = |name: &str, input: &[u8]| {
-        [1, 10].map(|copies| peak(command(&[LZOFS, name], "-".as_ref()), input, copies))
+        [1, 10].map(|copies| peak(command(&[binary(), name], "-".as_ref()), input, copies))
     };
     print("`lzofs cat -`", piped("cat", &packed));
     print("`lzofs compress -`", piped("compress", &plain));

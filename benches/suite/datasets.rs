@@ -7,9 +7,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-#[expect(dead_code, reason = "the example's own `main` comes along")]
-#[path = "../../examples/benchmark_csv.rs"]
-mod benchmark_csv;
+use support::benchmark_csv;
 
 const LOG_LINES: u32 = 400_000;
 

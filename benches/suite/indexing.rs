@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crate::Outcome;
 use crate::datasets::Datasets;
-use crate::faulty_source::FaultySource;
 use crate::measure::{alternate, evict, print_header, print_row, time};
-use crate::support::mount::folder;
+use support::faulty_source::FaultySource;
+use support::mount::folder;
 
 const NETWORK_DELAY: Duration = Duration::from_millis(5);
 

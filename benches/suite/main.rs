@@ -3,15 +3,11 @@
 mod commands;
 mod datasets;
 mod decode;
-#[path = "../../tests/support/faulty_source.rs"]
-mod faulty_source;
 mod indexing;
 mod measure;
 mod memory;
 mod reading;
 mod scale;
-#[path = "../../tests/support/mod.rs"]
-mod support;
 
 use std::error::Error;
 use std::path::Path;

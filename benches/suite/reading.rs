@@ -8,7 +8,7 @@ use crate::Outcome;
 use crate::datasets::{Dataset, Datasets};
 use crate::decode::{BLOCK_LEN, compressed_blocks, decode_baseline, liblzo2};
 use crate::measure::{alternate, command, print_header, print_row, time, time_commands};
-use crate::support::mount::{Mount, folder};
+use support::mount::{Mount, folder};
 
 const ROUNDS: usize = 11;
 const RANDOM_READS: usize = 300;

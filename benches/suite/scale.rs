@@ -9,9 +9,9 @@ use crate::Outcome;
 use crate::datasets::Datasets;
 use crate::measure::{alternate, command, evict, peak_mib, time, time_commands};
 use crate::reading::fresh_mount;
-use crate::support::data::{lzop, text};
-use crate::support::mount::{Mount, Unmounter, folder};
-use crate::support::{LZOFS, succeed};
+use support::data::{lzop, text};
+use support::mount::{Mount, Unmounter, folder};
+use support::{binary, succeed};
 
 const ROUNDS: usize = 3;
 
@@ -76,7 +76,7 @@ fn tree(datasets: &Datasets, files: usize) -> io::Result<PathBuf> {
 fn time_to_mount(tree: &Path) -> Duration {
     let scratch = folder();
     let mountpoint = Unmounter(scratch.path().join("mnt"));
-    let mut mount = command(&[LZOFS, "mount", "--index-dir=none"], tree);
+    let mut mount = command(&[binary(), "mount", "--index-dir=none"], tree);
     time(|| drop(succeed(mount.arg(&mountpoint.0))))
 }
 

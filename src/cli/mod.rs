@@ -3,16 +3,21 @@
 mod cat;
 mod compress;
 mod failure;
+#[cfg(feature = "mount")]
 mod fstab;
 mod generate;
 mod index;
 mod info;
+#[cfg(feature = "mount")]
 mod logging;
+#[cfg(feature = "mount")]
 mod mount;
 mod options;
 mod report;
 mod splits;
+#[cfg(feature = "mount")]
 mod stats;
+#[cfg(feature = "mount")]
 mod unmount;
 mod values;
 mod verify;
@@ -46,8 +51,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(feature = "mount")]
     Mount(mount::Args),
+    #[cfg(feature = "mount")]
     Unmount(unmount::Args),
+    #[cfg(feature = "mount")]
     Stats(stats::Args),
     Index(index::Args),
     Splits(splits::Args),
@@ -61,8 +69,11 @@ enum Command {
 
 pub fn run() -> ExitCode {
     let outcome = parse(std::env::args_os().collect()).and_then(|command| match command {
+        #[cfg(feature = "mount")]
         Command::Mount(args) => mount::run(args),
+        #[cfg(feature = "mount")]
         Command::Unmount(args) => unmount::run(&args),
+        #[cfg(feature = "mount")]
         Command::Stats(args) => stats::run(&args),
         Command::Index(args) => index::run(&args),
         Command::Splits(args) => splits::run(&args),
@@ -75,6 +86,12 @@ pub fn run() -> ExitCode {
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
+#[cfg(not(feature = "mount"))]
+fn parse(arguments: Vec<OsString>) -> Result<Command, Failure> {
+    Ok(Cli::try_parse_from(arguments)?.command)
+}
+
+#[cfg(feature = "mount")]
 fn parse(mut arguments: Vec<OsString>) -> Result<Command, Failure> {
     // mount.fuse3 runs `lzofs SOURCE MOUNTPOINT -o OPTIONS`.
     if let [_, source, _, flag, ..] = &arguments[..]

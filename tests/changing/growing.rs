@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use crate::faulty_mount::FaultyMount;
-use crate::sources::{Sample, Sources, assert_errno, lines_about, read_range, size_of};
-use crate::support::data::{Assembled, noise, text};
-use crate::support::{assert_same, read_until_error};
 use crate::{ONE_SECOND, assert_all_views};
+use support::data::{Assembled, noise, text};
+use support::faulty_mount::FaultyMount;
+use support::sources::{Sample, Sources, assert_errno, lines_about, read_range, size_of};
+use support::{assert_same, read_until_error};
 
 #[test]
 fn a_handle_survives_appends_and_ends_where_the_file_ended() {

@@ -1,22 +1,16 @@
 //! Sources that change under a mount, with the kernel's caches on.
 
-#[path = "../support/faulty_mount.rs"]
-mod faulty_mount;
 mod growing;
-#[path = "../support/sources.rs"]
-mod sources;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use faulty_mount::FaultyMount;
-use sources::{Sample, Sources, assert_errno, read_range, size_of};
 use support::data::{BLOCK, noise};
+use support::faulty_mount::FaultyMount;
 use support::mount::Mount;
+use support::sources::{Sample, Sources, assert_errno, read_range, size_of};
 use support::{assert_same, names_in};
 
 const ONE_SECOND: Duration = Duration::from_secs(1);

@@ -3,10 +3,10 @@
 use std::fs::File;
 
 use crate::readers::{Found, all_get_eio_after};
-use crate::sources::{Sample, Sources, assert_errno, assert_one_line, read_range};
-use crate::support::data::{Assembled, noise, text};
-use crate::support::{assert_same, read_until_error};
 use crate::{BLOCK_LEN, sample};
+use support::data::{Assembled, noise, text};
+use support::sources::{Sample, Sources, assert_errno, assert_one_line, read_range};
+use support::{assert_same, read_until_error};
 
 /// Compressed and stored blocks, with and without checksums. The last block is short.
 fn every_kind() -> Vec<(String, Sample)> {

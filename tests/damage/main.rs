@@ -2,16 +2,14 @@
 
 mod framing;
 mod readers;
-#[path = "../support/sources.rs"]
-mod sources;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::fs::{self, File};
 
 use readers::{Found, all_get, all_get_eio_after, mapped_byte};
-use sources::{Sample, Sources, assert_errno, assert_one_line, lines_about, read_range, size_of};
 use support::data::{header, text};
+use support::sources::{
+    Sample, Sources, assert_errno, assert_one_line, lines_about, read_range, size_of,
+};
 use support::{assert_same, limited, read_until_error, succeed};
 
 /// No multiple of a page, so that damage starts in the middle of one.

@@ -9,8 +9,8 @@ use std::process::Command;
 
 use rustix::pipe::{SpliceFlags, splice};
 
-use crate::sources::assert_errno;
-use crate::support::assert_same;
+use support::assert_same;
+use support::sources::assert_errno;
 
 /// The largest page that Linux uses.
 const PAGE: usize = 64 << 10;

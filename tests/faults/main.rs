@@ -1,21 +1,17 @@
 //! Storage that fails, and a daemon that is killed.
 
-#[path = "../support/faulty_mount.rs"]
-mod faulty_mount;
-#[path = "../support/sources.rs"]
-mod sources;
 mod store;
-#[path = "../support/mod.rs"]
-mod support;
 mod write_index;
 
 use std::fs::{self, File};
 
-use faulty_mount::FaultyMount;
-use faulty_mount::faulty_source::EVERYWHERE;
 use rustix::process::{Signal, kill_process};
-use sources::{Sample, Sources, assert_errno, assert_one_line, lines_about, read_range, size_of};
+use support::faulty_mount::FaultyMount;
+use support::faulty_source::EVERYWHERE;
 use support::mount::Unmounter;
+use support::sources::{
+    Sample, Sources, assert_errno, assert_one_line, lines_about, read_range, size_of,
+};
 use support::{assert_same, eventually, limited, lzofs, read_until_error, succeed};
 
 fn faulty_with_sample(options: &[&str]) -> (FaultyMount, Sample) {

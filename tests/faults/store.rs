@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::faulty_mount::faulty_source::FaultySource;
-use crate::sources::{Sample, Sources, assert_errno, assert_one_line};
-use crate::support::data::noise;
-use crate::support::mount::{Mount, folder};
-use crate::support::{assert_same, names_in, read_until_error};
+use support::data::noise;
+use support::faulty_source::FaultySource;
+use support::mount::{Mount, folder};
+use support::sources::{Sample, Sources, assert_errno, assert_one_line};
+use support::{assert_same, names_in, read_until_error};
 
 /// A file with enough blocks for its table to be kept, and a place to keep it.
 struct Kept {

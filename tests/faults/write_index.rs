@@ -5,9 +5,9 @@ use std::os::unix::fs::MetadataExt;
 
 use rustix::process::{Signal, kill_process};
 
-use crate::sources::{Sample, Sources, assert_one_line, read_range};
-use crate::support::mount::Mount;
-use crate::support::{assert_same, eventually, names_in};
+use support::mount::Mount;
+use support::sources::{Sample, Sources, assert_one_line, read_range};
+use support::{assert_same, eventually, names_in};
 
 fn index_by_listing(mount: &Mount) {
     names_in(mount.root());

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::options::{Options, Size};
-use crate::support::data::Assembled;
+use support::data::Assembled;
 
 #[derive(Clone, Default)]
 pub struct SourceFile {

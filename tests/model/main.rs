@@ -3,11 +3,7 @@
 
 mod file;
 mod options;
-#[path = "../support/sample_tree.rs"]
-mod sample_tree;
 mod shown;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
@@ -19,9 +15,9 @@ use rustix::io::Errno;
 
 use file::SourceFile;
 use options::Options;
-use sample_tree::{SampleTree, errno, let_changes_show};
 use shown::{Entry, FOLDERS, Sources, shown};
 use support::mount::Mount;
+use support::sample_tree::{SampleTree, errno, let_changes_show};
 use support::{assert_same, names_in};
 
 const SEEDS: u64 = 16;

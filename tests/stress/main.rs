@@ -1,7 +1,5 @@
 //! Many readers check every byte while the sources change, for `LZOFS_STRESS_SECONDS`.
 
-#[path = "../support/mod.rs"]
-mod support;
 mod versions;
 
 use std::fs::{self, File, OpenOptions};

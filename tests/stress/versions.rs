@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::support::data::{Assembled, noise, text};
+use support::data::{Assembled, noise, text};
 
 pub const SPLIT_SIZE: usize = 300_000;
 /// Every version has at least this many parts once its first member is whole.

@@ -1,8 +1,5 @@
 //! A source folder that a test fills and changes, and what its readers may expect.
 
-// Each test binary uses its own part of this module.
-#![allow(dead_code)]
-
 use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::support::data::{Assembled, text};
-use crate::support::eventually;
-use crate::support::mount::{Mount, folder};
+use crate::data::{Assembled, text};
+use crate::eventually;
+use crate::mount::{Mount, folder};
 
 pub struct Sources(TempDir);
 

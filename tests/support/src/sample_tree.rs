@@ -1,7 +1,5 @@
 //! A source folder that is quick to fill.
 
-#![allow(dead_code)]
-
 use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io;
@@ -12,8 +10,8 @@ use std::time::Duration;
 use rustix::io::Errno;
 use tempfile::TempDir;
 
-use crate::support::data::Assembled;
-use crate::support::mount::{Mount, folder};
+use crate::data::Assembled;
+use crate::mount::{Mount, folder};
 
 pub struct SampleTree(TempDir);
 

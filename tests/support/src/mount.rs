@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{LZOFS, eventually, json, lzofs, names_in, succeed};
+use super::{binary, eventually, json, lzofs, names_in, succeed};
 
 /// A temporary folder that other users may enter.
 pub fn folder() -> TempDir {
@@ -61,7 +61,7 @@ impl Mount {
         let supervisor = Command::new("timeout")
             .args(["--kill-after=5", &seconds.to_string()])
             .args(wrapper)
-            .args([LZOFS, "mount", "--foreground"])
+            .args([binary(), "mount", "--foreground"])
             .args([source, &mountpoint])
             .args(options)
             .env("XDG_CACHE_HOME", scratch.path())

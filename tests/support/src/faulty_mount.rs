@@ -1,17 +1,11 @@
 //! A mount whose source misbehaves on demand.
 
-// Each test binary uses its own part of this module.
-#![allow(dead_code)]
-
-#[path = "faulty_source.rs"]
-pub mod faulty_source;
-
 use tempfile::TempDir;
 
-use self::faulty_source::FaultySource;
+use crate::eventually;
+use crate::faulty_source::FaultySource;
+use crate::mount::{Mount, folder};
 use crate::sources::Sources;
-use crate::support::eventually;
-use crate::support::mount::{Mount, folder};
 
 /// The fields are in the order in which they must go.
 pub struct FaultyMount {

@@ -9,7 +9,7 @@ use rustix::fs::{CWD, FileType, Mode, mknodat};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_change};
 
 use super::set_mode;
-use crate::support::{LZOFS, limited};
+use crate::{binary, limited};
 
 /// The user `nobody`: fusermount3 wants one that has a name.
 pub const USER: u32 = 65534;
@@ -44,7 +44,7 @@ fn enter() {
         set_mode(path, 0o666);
     }
     fs::write("/usr/local/bin/lzofs", "").unwrap();
-    mount_bind(LZOFS, "/usr/local/bin/lzofs").unwrap();
+    mount_bind(binary(), "/usr/local/bin/lzofs").unwrap();
     cover("/etc/fuse.conf", "");
 
     // This namespace's copies of other mounts would keep their daemons alive.

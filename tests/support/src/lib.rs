@@ -1,31 +1,52 @@
 //! What the tests share: the built binary, real mounts with a time limit, and sample data.
 
-// Each test binary uses its own part of this module.
-#![allow(dead_code)]
+#![expect(
+    clippy::new_without_default,
+    reason = "these constructors make folders and mounts"
+)]
 
+pub mod benchmark_csv;
 pub mod data;
+pub mod faulty_mount;
+pub mod faulty_source;
 pub mod mount;
+pub mod operating;
+pub mod sample_tree;
+pub mod sources;
 
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub const LZOFS: &str = env!("CARGO_BIN_EXE_lzofs");
+/// The `lzofs` that Cargo built beside the running test or benchmark.
+pub fn binary() -> &'static str {
+    static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
+        let test = std::env::current_exe().unwrap();
+        test.parent().unwrap().with_file_name("lzofs")
+    });
+    PATH.to_str().unwrap()
+}
 
 /// A command that is killed if it takes more than two minutes.
 pub fn limited(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");
     command.args(["--kill-after=5", "120"]).arg(program);
     command.stdin(Stdio::null());
+    // Commands keep block tables, and not in the cache of whoever runs the tests.
+    command.env(
+        "XDG_CACHE_HOME",
+        Path::new(binary()).with_file_name("test-cache"),
+    );
     command
 }
 
 pub fn lzofs() -> Command {
-    limited(LZOFS)
+    limited(binary())
 }
 
 /// Runs a command that must succeed, and returns its standard output.

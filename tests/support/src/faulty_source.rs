@@ -1,9 +1,6 @@
 //! A source that misbehaves on demand: a read-only FUSE mirror of one flat folder, served by this
 //! process. Nothing is cached, so each read of it is one that the faults and the counts see.
 
-// Each test binary uses its own part of this module.
-#![allow(dead_code)]
-
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};

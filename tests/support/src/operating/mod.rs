@@ -1,8 +1,5 @@
 //! What the tests of starting and stopping share.
 
-// Each test binary uses its own part of this module.
-#![allow(dead_code)]
-
 pub mod namespace;
 pub mod unit;
 
@@ -19,8 +16,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use tempfile::TempDir;
 
-use crate::support::data::{self, Assembled, BLOCK};
-use crate::support::{assert_same, eventually, json, limited, lzofs, mount, succeed};
+use crate::data::{self, Assembled, BLOCK};
+use crate::{assert_same, eventually, json, limited, lzofs, mount, succeed};
 
 /// A source that holds `a.csv.lzo`, and a mount point that is cleared when this is dropped.
 pub struct Site {

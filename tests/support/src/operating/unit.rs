@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{LZOFS, limited};
+use crate::{binary, limited};
 
 pub type Variables = HashMap<String, String>;
 
@@ -28,7 +28,7 @@ pub fn command(line: &str, variables: &Variables) -> Command {
     let mut words = line.split(' ');
     let program = words.next().unwrap().trim_start_matches('-');
     assert_eq!(program, "/usr/bin/lzofs");
-    let mut command = limited(LZOFS);
+    let mut command = limited(binary());
     for word in words {
         match word.strip_prefix('$') {
             Some(name) if name.starts_with('{') => {
