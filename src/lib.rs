@@ -18,6 +18,7 @@
 mod api;
 #[cfg(feature = "cli")]
 mod cli;
+mod error;
 mod index;
 mod lzo1x;
 mod lzop;
@@ -25,6 +26,7 @@ mod lzop;
 mod mount;
 mod read;
 mod split;
+mod storage;
 mod sys;
 #[cfg(test)]
 mod testing;

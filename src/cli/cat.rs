@@ -12,7 +12,8 @@ use super::{report, splits, values};
 use crate::lzop::Outcome;
 use crate::read::{Engine, ReadError, Source, stream, whole};
 use crate::split::{Part, SplitPolicy};
-use crate::sys::{StoppableInput, shown};
+use crate::storage::local::StoppableInput;
+use crate::sys::shown;
 
 /// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
 const PIPE_SIZE: usize = 1 << 20;

@@ -12,7 +12,9 @@ use super::report;
 use crate::index::hadoop;
 use crate::lzop::{END_MARKER, Packer, STANDARD_BLOCK, member_header};
 use crate::read::Source;
-use crate::sys::{self, AtomicFile, Status, StoppableInput, ordered_pipeline};
+use crate::storage::Status;
+use crate::storage::local::{AtomicFile, StoppableInput};
+use crate::sys::{self, ordered_pipeline};
 
 /// Compress on all cores, into a file that lzop and hadoop-lzo read
 #[derive(clap::Args)]
@@ -116,7 +118,7 @@ fn write_file(args: &Args, input: &Input<'_>, path: &Path) -> Result<(), Failure
         }
     }
 
-    let (dir, name) = sys::open_parent(path).map_err(&failed)?;
+    let (dir, name) = crate::storage::local::open_parent(path).map_err(&failed)?;
     let output = AtomicFile::create(&dir).map_err(&failed)?;
     input.compress_to(&output.file, &failed)?;
     input.copy_attributes_to(&output.file);
@@ -219,15 +221,8 @@ impl<'a> Input<'a> {
                     Err(_) => meta.mode() & 0o707 | (meta.mode() & 0o7) << 3,
                 }
             }
-            None => 0o666 & !umask(),
+            None => 0o666 & !crate::storage::local::umask(),
         };
         let _ = output.set_permissions(Permissions::from_mode(mode));
     }
-}
-
-/// The only way to read the mask is to set it.
-fn umask() -> u32 {
-    let mask = rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
-    rustix::process::umask(mask);
-    mask.bits()
 }

@@ -78,7 +78,7 @@ fn index(
         return Err(io::Error::other(damage));
     }
 
-    let (dir, name) = sys::open_parent(path)?;
+    let (dir, name) = crate::storage::local::open_parent(path)?;
     let index = hadoop::encode(table);
     let (status, is_failure) = match hadoop::compare(&dir, name, &index) {
         Existing::Current => ("current", false),

@@ -8,7 +8,9 @@ use std::os::fd::AsFd;
 use rustix::fs::{AtFlags, Gid, Mode, Uid};
 
 use super::Table;
-use crate::sys::{self, AtomicFile, Status};
+use crate::storage::Status;
+use crate::storage::local::AtomicFile;
+use crate::sys;
 
 const ENTRY_LEN: u64 = 8;
 

@@ -9,7 +9,8 @@ use super::file_input::FileInput;
 use super::scouts::{self, Expectation};
 use super::{MAX_BLOCKS, MAX_MEMBERS, Table, fingerprint};
 use crate::lzop::{Ending, Header, Input, MAX_FRAME_HEADER, Outcome, Step, Walker};
-use crate::sys::{ReadAt, Status, Version};
+use crate::storage::{Status, Version};
+use crate::sys::ReadAt;
 
 /// How many known headers must be unchanged before a longer file counts as appended to.
 const APPEND_SAMPLES: usize = 32;

@@ -16,7 +16,9 @@ use tracing::warn;
 
 use super::Table;
 use super::codec::{decode_table, encode_table};
-use crate::sys::{self, AtomicFile, ReadAt, Status, Time, Version};
+use crate::storage::local::AtomicFile;
+use crate::storage::{Status, Time, Version};
+use crate::sys::{self, ReadAt};
 
 const FOLDER: &str = "tables-v1";
 const MAGIC: &[u8] = b"lzofs table 1\n";

@@ -12,7 +12,8 @@ use super::file_input::FileInput;
 use super::scan::scan;
 use super::{Store, Table, fingerprint, hadoop};
 use crate::lzop::{Input, MAX_FRAME_HEADER, Step, Walker};
-use crate::sys::{ReadAt, Status};
+use crate::storage::Status;
+use crate::sys::ReadAt;
 use crate::testing::{member, random_bytes};
 
 /// Storage slow enough to bring out the scouts.

@@ -1,45 +1,6 @@
-//! What can be wrong with a file, in the words that logs and reports use.
+//! How a file ends, in the words that logs and reports use.
 
-/// A file's state, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Outcome {
-    Ok,
-    Warning,
-    Truncated,
-    Corrupt,
-    Unreadable,
-}
-
-impl Outcome {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Warning => "warning",
-            Self::Truncated => "truncated",
-            Self::Corrupt => "corrupt",
-            Self::Unreadable => "unreadable",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{} at offset {offset}: {cause}", outcome.name())]
-pub struct Damage {
-    pub outcome: Outcome,
-    /// Position in the compressed file.
-    pub offset: u64,
-    pub cause: String,
-}
-
-impl Damage {
-    pub fn new(outcome: Outcome, offset: u64, cause: impl ToString) -> Self {
-        Self {
-            outcome,
-            offset,
-            cause: cause.to_string(),
-        }
-    }
-}
+pub use crate::error::{Damage, Outcome};
 
 /// What follows a file's last whole block.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use fuser::{FileAttr, FileType, INodeNo};
 
-use crate::sys::Time;
+use crate::storage::Time;
 use crate::vfs::Attr;
 
 /// Programs size their buffers by this.

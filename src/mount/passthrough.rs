@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::sys::Version;
+use crate::storage::Version;
 
 struct OpenInode<T> {
     /// `None` where the kernel refused, and reads through its page cache instead.

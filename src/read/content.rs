@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering:
 
 use crate::index::Table;
 use crate::lzop::{Damage, Ending, Outcome, STANDARD_BLOCK};
-use crate::sys::Status;
+use crate::storage::Status;
 
 const MAX_SUSPECTS: usize = 16;
 const MAX_SUSPECT_BYTES: usize = 8 << 20;

@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use super::{Content, ReadError};
 use crate::index::{self, Block};
 use crate::lzop::{self, Damage, MAX_FRAME_HEADER, Outcome};
-use crate::sys::{self, ReadAt, Status};
+use crate::storage::Status;
+use crate::sys::{self, ReadAt};
 
 /// An append sets the times a moment before the size, and looks like a rewrite until then.
 const APPEND_SETTLES: Duration = Duration::from_millis(250);

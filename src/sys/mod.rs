@@ -1,18 +1,14 @@
 //! Files and threads, as the layers above need them.
 
-mod atomic;
+pub mod interrupt;
 mod pipeline;
 mod pool;
 mod read_at;
-mod status;
-mod stoppable;
 
-pub use atomic::AtomicFile;
+use crate::storage::Status;
 pub use pipeline::ordered_pipeline;
 pub use pool::Pool;
 pub use read_at::ReadAt;
-pub use status::{Status, Time, Version};
-pub use stoppable::StoppableInput;
 
 use std::fs::File;
 use std::io;
@@ -36,15 +32,6 @@ pub fn open_regular(dir: impl AsFd, name: &Path, follow_link: bool) -> io::Resul
         return Err(io::Error::other("not a regular file"));
     }
     Ok((file, status))
-}
-
-/// The folder that holds `path`, and its name there.
-pub fn open_parent(path: &Path) -> io::Result<(std::os::fd::OwnedFd, &std::ffi::OsStr)> {
-    let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
-    let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty());
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let dir = rustix::fs::open(parent.unwrap_or(Path::new(".")), flags, Mode::empty())?;
-    Ok((dir, name))
 }
 
 /// A name as messages show it: quoted and escaped where a shell or a terminal needs that.

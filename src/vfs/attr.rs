@@ -7,7 +7,8 @@ use rustix::io::Errno;
 
 use super::nodes::{Kind, Node};
 use super::{Result, Vfs, error};
-use crate::sys::{self, Status};
+use crate::storage::Status;
+use crate::sys;
 
 const ACL_HEADER: usize = 4;
 const ACL_ENTRY: usize = 8;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::shared::Shared;
 use crate::read::Content;
 use crate::split::Plan;
-use crate::sys::{Status, Version};
+use crate::storage::{Status, Version};
 
 const BUDGET: usize = 64 << 20;
 const IDLE: Duration = Duration::from_secs(120);

@@ -18,7 +18,8 @@ use crate::index::hadoop::{self, Existing};
 use crate::index::{self, Store, Table};
 use crate::read::{Content, Engine, ReadError, Source};
 use crate::split::{self, CompressedRange, Plan};
-use crate::sys::{Pool, Status};
+use crate::storage::Status;
+use crate::sys::Pool;
 
 /// A cached file this small takes less to scan than to hand to another thread.
 const SCAN_IN_PLACE: u64 = 64 << 10;

@@ -18,7 +18,7 @@ use super::tree::Folder;
 use super::{Caller, Result, Vfs, error};
 use crate::index::hadoop;
 use crate::read::Source;
-use crate::sys::Status;
+use crate::storage::Status;
 
 /// For a file that is replaced while it is being looked up.
 const ATTEMPTS: usize = 4;

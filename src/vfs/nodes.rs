@@ -15,7 +15,7 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::Result;
-use crate::sys::{Status, Version};
+use crate::storage::{Status, Version};
 
 pub const ROOT: u64 = 1;
 

@@ -12,7 +12,7 @@ use super::retries::Pinned;
 use super::{Caller, Result, Vfs, error};
 use crate::read::Pace;
 use crate::split::Part;
-use crate::sys::{Status, Version};
+use crate::storage::{Status, Version};
 
 /// How the kernel should read a file that was opened.
 pub enum OpenMode {

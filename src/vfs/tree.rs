@@ -13,7 +13,8 @@ use rustix::fs::{self, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::{Config, names};
-use crate::sys::{self, Status};
+use crate::storage::Status;
+use crate::sys;
 
 const MAX_LINK_HOPS: usize = 40;
 const PLACE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);

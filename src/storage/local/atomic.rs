@@ -3,26 +3,25 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 /// Private to its owner until told otherwise, and removed unless it is committed.
-pub struct AtomicFile<'a> {
+pub struct AtomicFile<D: AsFd> {
     pub file: File,
-    dir: BorrowedFd<'a>,
+    dir: D,
     temporary: OsString,
     is_linked: bool,
 }
 
-impl<'a> AtomicFile<'a> {
-    pub fn create(dir: &'a impl AsFd) -> io::Result<Self> {
-        let dir = dir.as_fd();
+impl<D: AsFd> AtomicFile<D> {
+    pub fn create(dir: D) -> io::Result<Self> {
         let temporary = OsString::from(format!(".lzofs-{:016x}.tmp", fastrand::u64(..)));
         let open = |name: &OsStr, flags: OFlags| {
             let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC;
-            fs::openat(dir, name, flags, Mode::RUSR | Mode::WUSR)
+            fs::openat(&dir, name, flags, Mode::RUSR | Mode::WUSR)
         };
         // An unnamed file leaves nothing behind even after SIGKILL, but NFS and FUSE lack them.
         let (fd, is_linked) = match open(".".as_ref(), OFlags::TMPFILE) {
@@ -40,13 +39,13 @@ impl<'a> AtomicFile<'a> {
     /// Gives the file its name, in place of any file that has it.
     pub fn replace(mut self, name: &OsStr) -> io::Result<()> {
         self.link()?;
-        Ok(fs::renameat(self.dir, &self.temporary, self.dir, name)?)
+        Ok(fs::renameat(&self.dir, &self.temporary, &self.dir, name)?)
     }
 
     /// Gives the file its name, or fails with `AlreadyExists`.
     pub fn add(mut self, name: &OsStr) -> io::Result<()> {
         self.link()?;
-        let (dir, from) = (self.dir, &self.temporary);
+        let (dir, from) = (&self.dir, &self.temporary);
         match fs::renameat_with(dir, from, dir, name, RenameFlags::NOREPLACE) {
             // Network filesystems do not know the flag.
             Err(Errno::INVAL) if super::Status::at(dir, name.as_ref()).is_ok() => Err(Errno::EXIST),
@@ -65,7 +64,7 @@ impl<'a> AtomicFile<'a> {
         fs::linkat(
             CWD,
             unnamed,
-            self.dir,
+            &self.dir,
             &self.temporary,
             AtFlags::SYMLINK_FOLLOW,
         )?;
@@ -74,11 +73,11 @@ impl<'a> AtomicFile<'a> {
     }
 }
 
-impl Drop for AtomicFile<'_> {
+impl<D: AsFd> Drop for AtomicFile<D> {
     fn drop(&mut self) {
         if self.is_linked {
             // After a rename there is nothing left to remove.
-            let _ = fs::unlinkat(self.dir, &self.temporary, AtFlags::empty());
+            let _ = fs::unlinkat(&self.dir, &self.temporary, AtFlags::empty());
         }
     }
 }

@@ -1,0 +1,59 @@
+//! A file's attributes, as every storage gives them.
+
+pub use rustix::fs::FileType;
+
+use super::{Time, Version};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Status {
+    pub version: Version,
+    pub atime: Time,
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    pub links: u32,
+    pub sectors: u64,
+    pub device_number: u32,
+}
+
+impl Status {
+    /// Of a file in a storage that has no owners. `tag` differs between two contents of one name.
+    pub fn of_object(size: u64, modified: Time, tag: &[u8]) -> Self {
+        let version = Version::tagged(size, modified, tag);
+        Self::readable(FileType::RegularFile, 0o444, version)
+    }
+
+    /// Of a folder in such a storage.
+    pub fn of_prefix(modified: Time) -> Self {
+        Self::readable(
+            FileType::Directory,
+            0o555,
+            Version::tagged(0, modified, b""),
+        )
+    }
+
+    fn readable(file_type: FileType, permissions: u32, version: Version) -> Self {
+        Self {
+            version,
+            atime: version.mtime,
+            mode: file_type.as_raw_mode() | permissions,
+            uid: rustix::process::geteuid().as_raw(),
+            gid: rustix::process::getegid().as_raw(),
+            links: 1,
+            sectors: version.size.div_ceil(512),
+            device_number: 0,
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.version.size
+    }
+
+    pub fn file_type(&self) -> FileType {
+        FileType::from_raw_mode(self.mode)
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.file_type() == FileType::RegularFile
+    }
+}

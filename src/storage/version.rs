@@ -1,0 +1,68 @@
+//! Whether a file has changed. No other module compares sizes or times to find that out.
+
+use super::Status;
+
+/// Seconds and nanoseconds since the epoch.
+pub type Time = (i64, u32);
+
+/// A device and an inode number, or a hash of an object's tag.
+pub type Identity = (u64, u64);
+
+/// Names one content of a file. Equal versions have equal bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version {
+    pub identity: Identity,
+    pub size: u64,
+    pub mtime: Time,
+    pub ctime: Time,
+}
+
+/// What became of a file's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    None,
+    /// By an append or by a longer rewrite, which only its blocks can tell apart.
+    Grew,
+    Rewritten,
+}
+
+impl Version {
+    /// The hash is part of the index store's keys, so it must stay as it is.
+    pub(super) fn tagged(size: u64, modified: Time, tag: &[u8]) -> Self {
+        let fnv1a = tag.iter().fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        });
+        Self {
+            identity: (crc32fast::hash(tag).into(), fnv1a),
+            size,
+            mtime: modified,
+            ctime: modified,
+        }
+    }
+
+    pub fn change_to(self, now: Self) -> Change {
+        match now {
+            _ if now == self => Change::None,
+            _ if now.identity == self.identity && now.size > self.size => Change::Grew,
+            _ => Change::Rewritten,
+        }
+    }
+
+    /// As after a `chmod`, a rename, or a rewrite that put the old mtime back.
+    pub fn differs_in_ctime_alone(self, now: Self) -> bool {
+        let ctime = self.ctime;
+        now != self && Self { ctime, ..now } == self
+    }
+}
+
+impl Status {
+    /// Like [`Version::change_to`], but a new ctime is no rewrite if something else explains it.
+    pub fn change_to(&self, now: &Self, was_renamed: bool) -> Change {
+        let attributes = |status: &Self| (status.mode, status.uid, status.gid, status.links);
+        let is_explained = was_renamed || attributes(self) != attributes(now);
+        match is_explained && self.version.differs_in_ctime_alone(now.version) {
+            true => Change::None,
+            false => self.version.change_to(now.version),
+        }
+    }
+}
