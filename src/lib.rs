@@ -18,10 +18,10 @@
 mod api;
 #[cfg(feature = "cli")]
 mod cli;
+mod container;
 mod error;
 mod index;
 mod lzo1x;
-mod lzop;
 #[cfg(feature = "mount")]
 mod mount;
 mod read;
@@ -49,8 +49,8 @@ pub mod internals {
         pub use crate::lzo1x::*;
     }
 
+    pub use crate::container::lzop::{Unpack, unpack_batch};
     pub use crate::index::{Table, decode_table, encode_table, hadoop, scan};
-    pub use crate::lzop::{Unpack, unpack_batch};
     pub use crate::read::ReadError;
     pub use crate::read::stream::decompress;
     pub use crate::split::{SplitSize, compressed_ranges};

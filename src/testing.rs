@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use crate::lzop::{END_MARKER, Packer, member_header};
+use crate::container::lzop::{END_MARKER, Packer, member_header};
 use crate::read::Source;
 
 /// One member with these blocks.

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use super::failure::{Failure, complain, warn_about};
 use super::options::{SplitOptions, Threads};
 use super::{report, splits, values};
-use crate::lzop::Outcome;
+use crate::container::lzop::Outcome;
 use crate::read::{Engine, ReadError, Source, stream, whole};
 use crate::split::{Part, SplitPolicy};
 use crate::storage::local::StoppableInput;

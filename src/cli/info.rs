@@ -8,8 +8,8 @@ use serde_json::json;
 use super::failure::Failure;
 use super::report::Finding;
 use super::walk;
+use crate::container::lzop::{Header, STANDARD_BLOCK};
 use crate::index::{self, Table};
-use crate::lzop::{Header, STANDARD_BLOCK};
 use crate::read::Source;
 use crate::sys::{self, shown};
 

@@ -8,7 +8,7 @@ use super::failure::Failure;
 use super::options::Threads;
 use super::report::Finding;
 use super::walk;
-use crate::lzop::Damage;
+use crate::container::lzop::Damage;
 use crate::read::{Engine, ReadError, Source, whole};
 
 /// Decode files completely and report each one's outcome

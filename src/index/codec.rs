@@ -2,7 +2,7 @@
 //! block, which are as in its frame.
 
 use super::{MAX_BLOCKS, MAX_MEMBERS, Table};
-use crate::lzop::{Damage, Ending, Format, Frame, Outcome};
+use crate::container::lzop::{Damage, Ending, Format, Frame, Outcome};
 
 const DAMAGE_CODES: [Outcome; 3] = [Outcome::Truncated, Outcome::Corrupt, Outcome::Unreadable];
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::lzop::{Input, MAX_FRAME_HEADER};
+use crate::container::lzop::{Input, MAX_FRAME_HEADER};
 use crate::sys::ReadAt;
 
 /// Headers closer than this share pages, so one large read beats many small ones.

@@ -8,7 +8,7 @@ use rustix::fs::{Advice, fadvise};
 use super::file_input::FileInput;
 use super::scouts::{self, Expectation};
 use super::{MAX_BLOCKS, MAX_MEMBERS, Table, fingerprint};
-use crate::lzop::{Ending, Header, Input, MAX_FRAME_HEADER, Outcome, Step, Walker};
+use crate::container::lzop::{Ending, Header, Input, MAX_FRAME_HEADER, Outcome, Step, Walker};
 use crate::storage::{Status, Version};
 use crate::sys::ReadAt;
 

@@ -11,7 +11,7 @@ use std::thread;
 
 use super::MAX_BLOCKS;
 use super::file_input::{DENSE_STRIDE, Sighting};
-use crate::lzop::{Frame, MAX_FRAME_HEADER};
+use crate::container::lzop::{Frame, MAX_FRAME_HEADER};
 use crate::sys::ReadAt;
 
 const MAX_SCOUTS_PER_SCAN: u64 = 96;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::lzop::{Ending, Format, Frame, MAX_FRAME_HEADER, Outcome};
+use crate::container::lzop::{Ending, Format, Frame, MAX_FRAME_HEADER, Outcome};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Entry {

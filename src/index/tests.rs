@@ -11,7 +11,7 @@ use super::codec::{decode_table, encode_table};
 use super::file_input::FileInput;
 use super::scan::scan;
 use super::{Store, Table, fingerprint, hadoop};
-use crate::lzop::{Input, MAX_FRAME_HEADER, Step, Walker};
+use crate::container::lzop::{Input, MAX_FRAME_HEADER, Step, Walker};
 use crate::storage::Status;
 use crate::sys::ReadAt;
 use crate::testing::{member, random_bytes};

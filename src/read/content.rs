@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use crate::container::lzop::{Damage, Ending, Outcome, STANDARD_BLOCK};
 use crate::index::Table;
-use crate::lzop::{Damage, Ending, Outcome, STANDARD_BLOCK};
 use crate::storage::Status;
 
 const MAX_SUSPECTS: usize = 16;

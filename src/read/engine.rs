@@ -8,9 +8,9 @@ use super::cache::{Cache, Claim, Decoded, Lookup};
 use super::memory::is_large;
 use super::prefetch::Prefetcher;
 use super::{Pace, Pieces, ReadError, Source};
+use crate::container::lzop::{Unpack, unpack_batch};
 use crate::index::Block;
 use crate::lzo1x::LANES;
-use crate::lzop::{Unpack, unpack_batch};
 
 #[derive(Default)]
 pub struct Counters {

@@ -23,7 +23,7 @@ pub use source::Source;
 
 use std::io;
 
-use crate::lzop::{Damage, Outcome};
+use crate::container::lzop::{Damage, Outcome};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ReadError {

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::{Content, ReadError};
+use crate::container::lzop::{self, Damage, MAX_FRAME_HEADER, Outcome};
 use crate::index::{self, Block};
-use crate::lzop::{self, Damage, MAX_FRAME_HEADER, Outcome};
 use crate::storage::Status;
 use crate::sys::{self, ReadAt};
 

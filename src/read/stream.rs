@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::ReadError;
 use super::memory::{Buffer, Memory, is_large};
+use crate::container::lzop::{
+    Damage, Ending, Frame, Input, Outcome, Step, Unpack, Walker, unpack_batch,
+};
 use crate::lzo1x::LANES;
-use crate::lzop::{Damage, Ending, Frame, Input, Outcome, Step, Unpack, Walker, unpack_batch};
 use crate::sys::ordered_pipeline;
 
 /// For all blocks in flight. One block may pass it.

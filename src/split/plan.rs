@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::SplitRules;
 use super::ranges::CompressedRange;
 use super::records::{Boundary, Records};
-use crate::lzop::Damage;
+use crate::container::lzop::Damage;
 use crate::read::{Engine, ReadError, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::{memchr, memchr_iter};
 
-use crate::lzop::Damage;
+use crate::container::lzop::Damage;
 use crate::read::{Decoded, Engine, Pace, ReadError, Source};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";

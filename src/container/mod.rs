@@ -1,0 +1,3 @@
+//! Blocks in a file: the containers that hold LZO1X streams.
+
+pub mod lzop;
