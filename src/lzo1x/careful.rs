@@ -9,7 +9,7 @@ use super::parse::Parser;
 const SHORT_COPY: usize = 32;
 
 /// A block being decoded, between two steps. A step is a match and the literals after it.
-pub struct Block<'a> {
+pub struct Decoding<'a> {
     pub parser: Parser<'a>,
     pub output: &'a mut [u8],
     /// Bytes of `output` below this are final. The rest are never the source of a final byte.
@@ -18,7 +18,7 @@ pub struct Block<'a> {
     pub outcome: Option<Result<(), DecodeError>>,
 }
 
-impl<'a> Block<'a> {
+impl<'a> Decoding<'a> {
     /// Starts a block by copying the literals before its first match.
     pub fn open(input: &'a [u8], output: &'a mut [u8]) -> Self {
         let mut block = Self {

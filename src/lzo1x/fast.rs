@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::careful::Block;
+use super::careful::Decoding;
 use super::plan::{Plan, UNPLANNED};
 use super::{DecodeError, Job};
 
@@ -19,7 +19,9 @@ pub fn decode_batch(jobs: &mut [Job<'_>]) {
     for jobs in jobs.chunks_mut(2) {
         match jobs {
             [a, b] => [a.result, b.result] = decode_pair(a, b),
-            [job] => job.result = finish(&mut Block::open(job.input, job.output), &mut Plan::new()),
+            [job] => {
+                job.result = finish(&mut Decoding::open(job.input, job.output), &mut Plan::new())
+            }
             _ => unreachable!("chunks have one or two jobs"),
         }
     }
@@ -29,8 +31,8 @@ pub fn decode_batch(jobs: &mut [Job<'_>]) {
 /// fill the wait.
 #[inline(always)]
 fn decode_pair(a: &mut Job<'_>, b: &mut Job<'_>) -> [Result<(), DecodeError>; 2] {
-    let (a, plan_a) = (&mut Block::open(a.input, a.output), &mut Plan::new());
-    let (b, plan_b) = (&mut Block::open(b.input, b.output), &mut Plan::new());
+    let (a, plan_a) = (&mut Decoding::open(a.input, a.output), &mut Plan::new());
+    let (b, plan_b) = (&mut Decoding::open(b.input, b.output), &mut Plan::new());
     while let Some(mut lane_a) = Lane::enter(a, plan_a)
         && let Some(mut lane_b) = Lane::enter(b, plan_b)
     {
@@ -51,7 +53,7 @@ fn decode_pair(a: &mut Job<'_>, b: &mut Job<'_>) -> [Result<(), DecodeError>; 2]
 }
 
 #[inline(always)]
-fn finish(block: &mut Block<'_>, plan: &mut Plan) -> Result<(), DecodeError> {
+fn finish(block: &mut Decoding<'_>, plan: &mut Plan) -> Result<(), DecodeError> {
     while let Some(mut lane) = Lane::enter(block, plan) {
         while lane.step() {}
         lane.leave_stuck();
@@ -66,7 +68,7 @@ fn finish(block: &mut Block<'_>, plan: &mut Plan) -> Result<(), DecodeError> {
 
 /// A block's progress, copied out so that it can live in registers.
 struct Lane<'a, 'block> {
-    block: &'a mut Block<'block>,
+    block: &'a mut Decoding<'block>,
     plan: &'a Plan,
     /// The input from the start of the plan's window.
     window: *const u8,
@@ -84,7 +86,7 @@ impl<'a, 'block> Lane<'a, 'block> {
     ///
     /// `plan` must be new or have served only this block.
     #[inline(always)]
-    fn enter(block: &'a mut Block<'block>, plan: &'a mut Plan) -> Option<Self> {
+    fn enter(block: &'a mut Decoding<'block>, plan: &'a mut Plan) -> Option<Self> {
         let parser = block.parser;
         let limit = block.output.len().saturating_sub(OUTPUT_MARGIN);
         if block.outcome.is_some() || block.written >= limit {
@@ -154,7 +156,7 @@ impl<'a, 'block> Lane<'a, 'block> {
     }
 
     #[inline(always)]
-    fn leave(self) -> &'a mut Block<'block> {
+    fn leave(self) -> &'a mut Decoding<'block> {
         self.block.parser.position = self.plan.window().start + self.index;
         self.block.parser.last_literals = self.last_literals;
         self.block.written = self.written;

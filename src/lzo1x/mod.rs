@@ -1,7 +1,9 @@
-//! The LZO1X block decoder: bytes in, bytes out. `docs/decoder.md` describes the format and the
+//! LZO1X, one block at a time: bytes in, bytes out. `docs/decoder.md` describes the format and the
 //! design.
 
 mod careful;
+#[forbid(unsafe_code)]
+mod compress;
 mod cpu;
 mod fast;
 mod parse;
@@ -12,6 +14,8 @@ pub mod reference;
 mod test_streams;
 #[cfg(test)]
 mod tests;
+
+pub use compress::{Compressor, Effort};
 
 /// Why a stream does not decode to the expected length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -53,7 +53,7 @@ fn by_minilzo(stream: &[u8], len: usize) -> Option<Vec<u8>> {
 }
 
 /// Checks that all decoders agree, and returns what they agree on.
-fn by_all(stream: &[u8], len: usize) -> Decoded {
+pub fn by_all(stream: &[u8], len: usize) -> Decoded {
     let expected = by_reference(stream, len);
     assert!(
         by_minilzo(stream, len).as_ref() == expected.as_ref().ok(),
