@@ -1,17 +1,75 @@
 //! Where the daemon's log goes.
 
-use std::fs::OpenOptions;
+use std::ffi::OsString;
+use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
+use std::sync::Mutex;
 
+use rustix::fs::{Mode, OFlags};
 use tracing::{Level, Metadata};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::prelude::*;
 
+use crate::storage::Status;
+use crate::storage::local::open_parent;
+
 const DAEMON_FACILITY: u8 = 3 << 3;
+const SYSLOG: &str = "/dev/log";
+/// The log names files that other users may not be allowed to see.
+const LOG_FILE_MODE: u32 = 0o600;
+
+/// Follows its name: after a rotation, the next line goes to a new file.
+struct LogFile {
+    file: File,
+    /// With the file's name there. `None` for a pipe or a device.
+    folder: Option<(OwnedFd, OsString)>,
+}
+
+impl LogFile {
+    fn open(path: &Path) -> io::Result<Self> {
+        let mut options = OpenOptions::new();
+        let file = options
+            .create(true)
+            .append(true)
+            .mode(LOG_FILE_MODE)
+            .open(path)?;
+        let real_path = path.canonicalize().ok().filter(|path| path.is_file());
+        let folder = real_path.and_then(|path| {
+            let (folder, name) = open_parent(&path).ok()?;
+            Some((folder, name.to_owned()))
+        });
+        Ok(Self { file, folder })
+    }
+
+    /// Never through a link, which whoever may write in the folder could have put there.
+    fn reopened(&self) -> Option<File> {
+        let (folder, name) = self.folder.as_ref()?;
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND | OFlags::CLOEXEC;
+        let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+        let mode = Mode::from_raw_mode(LOG_FILE_MODE);
+        let file = rustix::fs::openat(folder, name, flags, mode).ok()?;
+        let status = Status::of(&file).ok()?;
+        (status.is_file() && status.links == 1).then(|| file.into())
+    }
+}
+
+impl Write for LogFile {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if let Some(file) = self.reopened() {
+            self.file = file;
+        }
+        self.file.write(line)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 /// A log that keeps the time by itself, and takes a priority before each line.
 #[derive(Clone, Copy)]
@@ -51,7 +109,7 @@ impl Write for SystemLine {
                 let socket = UnixDatagram::unbound()?;
                 // A stuck syslog daemon must not stall reads.
                 socket.set_nonblocking(true)?;
-                socket.send_to(&after(format!("<{priority}>lzofs[{pid}]: ")), "/dev/log")?;
+                socket.send_to(&after(format!("<{priority}>lzofs[{pid}]: ")), SYSLOG)?;
             }
         }
         Ok(line.len())
@@ -69,6 +127,15 @@ fn stderr_is_journal() -> bool {
     })
 }
 
+pub fn warn_if_no_syslog() {
+    if let Err(error) = UnixDatagram::unbound().and_then(|socket| socket.connect(SYSLOG)) {
+        let _ = writeln!(
+            io::stderr(),
+            "lzofs: warning: this mount's log is lost: {SYSLOG}: {error}; use --log-file"
+        );
+    }
+}
+
 /// To `file` if there is one; else to syslog from the background and to standard error from the
 /// foreground.
 pub fn start(file: Option<&Path>, in_background: bool) -> io::Result<()> {
@@ -80,12 +147,7 @@ pub fn start(file: Option<&Path>, in_background: bool) -> io::Result<()> {
         false => stderr_is_journal().then_some(SystemLog::Journal),
     };
     let lines = match (file, system_log) {
-        (Some(path), _) => {
-            let mut options = OpenOptions::new();
-            // The log names files that other users may not be allowed to see.
-            options.create(true).append(true).mode(0o600);
-            lines.with_writer(options.open(path)?).boxed()
-        }
+        (Some(path), _) => lines.with_writer(Mutex::new(LogFile::open(path)?)).boxed(),
         (None, Some(log)) => {
             let bare_lines = lines.without_time().with_level(false);
             bare_lines.with_writer(log).boxed()

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use super::failure::Failure;
 use super::options::{SplitOptions, Threads};
-use super::{logging, values};
+use super::{fstab, logging, values};
 use crate::mount::{self, background};
 use crate::sys::shown;
 use crate::vfs::{Config, Views};
@@ -56,9 +56,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     log_file: Option<PathBuf>,
 
-    /// The generic mount option of this name, which reaches here through -o
-    #[arg(long, hide = true)]
-    noexec: bool,
+    #[command(flatten)]
+    kernel: fstab::KernelFlags,
 
     /// Any of these options in fstab form, as in allow_other,views=lzo+index
     #[arg(short = 'o', value_name = "OPTIONS")]
@@ -88,12 +87,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
     };
     if !args.foreground && !background::is_daemon() {
         let is_mounted = background::start_daemon().map_err(failed)?;
+        if is_mounted && args.log_file.is_none() {
+            logging::warn_if_no_syslog();
+        }
         return is_mounted.then_some(()).ok_or(Failure::Reported);
     }
     let log_file = args.log_file.as_deref();
     logging::start(log_file, !args.foreground)
         .map_err(Failure::about(log_file.unwrap_or(Path::new("the log"))))?;
-    let outcome = mount::serve(config, args.noexec);
+    let outcome = mount::serve(config, &args.kernel.into());
     // Standard error may be gone by now.
     if let Err(error) = &outcome
         && (log_file.is_some() || !args.foreground)

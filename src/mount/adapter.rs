@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fuser::{
     AccessFlags, BackingId, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
@@ -13,23 +13,27 @@ use fuser::{
 use rustix::io::Errno;
 
 use super::convert::{file_attr, file_type};
-use super::dispatch::{Dispatcher, Interrupts};
+use super::dispatch::Dispatcher;
 use super::passthrough::Backings;
-use super::{STATS_XATTR, Stats};
-use crate::vfs::{Attr, Caller, OpenMode, ROOT, Vfs};
+use super::pending::{Pending, Reply};
+use super::xattr;
+use crate::vfs::{Attr, Caller, OpenMode, Vfs};
 
 /// With the kernel's rounding, a change still shows within one second.
 const TTL: Duration = Duration::from_millis(900);
-const MAX_BACKGROUND: u16 = 64;
+/// Cached reads of all files wait once this many are unanswered, so those of a file that hangs
+/// must not reach it. The kernel lowers it for an ordinary user.
+const MAX_BACKGROUND: u16 = u16::MAX;
 
-struct Shared {
+/// The filesystem as it is mounted: what each handler works with.
+struct Mounted {
     vfs: Arc<Vfs>,
-    interrupts: Interrupts,
     backings: Backings<BackingId>,
     notifier: Arc<OnceLock<Notifier>>,
+    direct_io: bool,
 }
 
-impl Shared {
+impl Mounted {
     /// Attributes that the kernel is about to hear.
     fn publish(&self, attr: Attr) -> FileAttr {
         if self
@@ -40,49 +44,53 @@ impl Shared {
             // The kernel may have forgotten the inode.
             let _ = notifier.inval_inode(INodeNo(attr.inode), 0, 0);
         }
-        file_attr(attr)
+        file_attr(attr, self.direct_io)
     }
 }
 
 pub struct Adapter {
-    shared: Arc<Shared>,
-    dispatcher: Dispatcher,
+    mounted: Arc<Mounted>,
+    dispatcher: Arc<Dispatcher>,
     has_passthrough: bool,
 }
 
 impl Adapter {
-    pub fn new(vfs: Arc<Vfs>, reader_threads: usize, notifier: Arc<OnceLock<Notifier>>) -> Self {
-        let shared = Shared {
+    pub fn new(
+        vfs: Arc<Vfs>,
+        dispatcher: Arc<Dispatcher>,
+        notifier: Arc<OnceLock<Notifier>>,
+        direct_io: bool,
+    ) -> Self {
+        let mounted = Mounted {
             vfs,
-            interrupts: Interrupts::new(),
             backings: Backings::new(),
             notifier,
+            direct_io,
         };
         Self {
-            shared: Arc::new(shared),
-            dispatcher: Dispatcher::new(reader_threads),
+            mounted: Arc::new(mounted),
+            dispatcher,
             has_passthrough: false,
         }
     }
 
-    fn run(&self, request: &Request, handler: impl FnOnce(&Shared, Caller<'_>) + Send + 'static) {
-        let shared = Arc::clone(&self.shared);
-        let (id, thread) = (request.request_id().0, request.pid());
-        self.dispatcher.run(move || {
-            let gave_up = &|| shared.interrupts.caller_gave_up(id, thread);
-            handler(&shared, Caller { thread, gave_up });
-        });
+    fn run<R: Reply>(
+        &self,
+        request: &Request,
+        reply: R,
+        handler: impl FnOnce(&Mounted, &Pending<R>) -> Result<(), Errno> + Send + 'static,
+    ) {
+        let fs = Arc::clone(&self.mounted);
+        let handler = move |pending: &Pending<R>| handler(&fs, pending);
+        self.dispatcher.run(request, reply, handler);
     }
 }
 
-/// Sends the error of `$result`, or else evaluates `$send` with its value.
-macro_rules! answer {
-    ($reply:ident, $result:expr, |$value:pat_param| $send:expr) => {
-        match $result {
-            Ok($value) => $send,
-            Err(errno) => $reply.error(fuser::Errno::from_i32(Errno::raw_os_error(errno))),
-        }
-    };
+fn caller<R>(pending: &Pending<R>) -> Caller<'static> {
+    Caller {
+        thread: pending.thread,
+        gave_up: &|| crate::sys::interrupt::check().is_err(),
+    }
 }
 
 impl Filesystem for Adapter {
@@ -90,12 +98,13 @@ impl Filesystem for Adapter {
         // An older kernel only does without these.
         let _ = config.add_capabilities(InitFlags::FUSE_PARALLEL_DIROPS);
         let _ = config.add_capabilities(InitFlags::FUSE_AUTO_INVAL_DATA);
+        let _ = config.add_capabilities(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP);
         let _ = config.set_max_background(MAX_BACKGROUND);
         let _ = config.set_congestion_threshold(MAX_BACKGROUND);
         self.has_passthrough = rustix::process::geteuid().is_root()
             && config.add_capabilities(InitFlags::FUSE_PASSTHROUGH).is_ok()
             && config.set_max_stack_depth(1).is_ok();
-        if self.shared.vfs.config().allow_other {
+        if self.mounted.vfs.config().allow_other {
             let acls = config.add_capabilities(InitFlags::FUSE_POSIX_ACL);
             acls.map_err(|_| io::Error::other("--allow-other needs a kernel that checks ACLs"))?;
         }
@@ -103,79 +112,82 @@ impl Filesystem for Adapter {
     }
 
     fn interrupt(&self, _: &Request, request: RequestId) -> Result<(), fuser::Errno> {
-        self.shared.interrupts.note(request.0);
-        Ok(())
+        let is_known = self.dispatcher.interrupt(request.0);
+        is_known.then_some(()).ok_or(fuser::Errno::EAGAIN)
     }
 
     fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
-        let (name, asked_at) = (name.to_owned(), Instant::now());
-        self.run(request, move |fs, caller| {
-            #[cfg(test)]
-            assert_ne!(name, super::tests::NAME_THAT_PANICS);
-            answer!(reply, fs.vfs.lookup(parent.0, &name, caller), |attr| {
-                // The answer describes the file as it was before its scan.
-                let ttl = TTL.saturating_sub(asked_at.elapsed());
-                reply.entry(&ttl, &fs.publish(attr), Generation(0))
-            })
+        let name = name.to_owned();
+        self.run(request, reply, move |fs, pending| {
+            let attr = fs.vfs.lookup(parent.0, &name, caller(pending))?;
+            let attr = fs.publish(attr);
+            let reply = pending.reply();
+            let reply = reply.inspect_err(|_| fs.vfs.forget(attr.ino.0, 1))?;
+            // The answer describes the file as it was before its scan.
+            let ttl = TTL.saturating_sub(pending.since.elapsed());
+            reply.entry(&ttl, &attr, Generation(0));
+            Ok(())
         });
     }
 
     fn forget(&self, _: &Request, inode: INodeNo, lookups: u64) {
-        self.shared.vfs.forget(inode.0, lookups);
+        self.mounted.vfs.forget(inode.0, lookups);
     }
 
     fn getattr(&self, request: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
-        self.run(request, move |fs, _| {
-            let attr = fs.vfs.attr(inode.0).map(|attr| fs.publish(attr));
-            answer!(reply, attr, |attr| reply.attr(&TTL, &attr))
+        self.run(request, reply, move |fs, pending| {
+            let attr = fs.publish(fs.vfs.attr(inode.0)?);
+            pending.reply().map(|reply| reply.attr(&TTL, &attr))
         });
     }
 
     fn readlink(&self, request: &Request, inode: INodeNo, reply: ReplyData) {
-        self.run(request, move |fs, _| {
-            let target = fs.vfs.read_link(inode.0);
-            answer!(reply, target, |target| reply.data(&target))
+        self.run(request, reply, move |fs, pending| {
+            let target = fs.vfs.read_link(inode.0)?;
+            pending.reply().map(|reply| reply.data(&target))
         });
     }
 
     fn access(&self, request: &Request, inode: INodeNo, mask: AccessFlags, reply: ReplyEmpty) {
         let wanted = rustix::fs::Access::from_bits_truncate(mask.bits() as _);
-        self.run(request, move |fs, _| {
-            answer!(reply, fs.vfs.check_access(inode.0, wanted), |()| reply.ok())
+        self.run(request, reply, move |fs, pending| {
+            fs.vfs.check_access(inode.0, wanted)?;
+            pending.reply().map(ReplyEmpty::ok)
         });
     }
 
     fn open(&self, request: &Request, inode: INodeNo, flags: OpenFlags, _: bool, reply: ReplyOpen) {
         let has_passthrough = self.has_passthrough;
-        self.run(request, move |fs, caller| {
-            let opened = match flags.acc_mode() {
-                OpenAccMode::O_RDONLY => fs.vfs.open(inode.0, caller),
-                _ => Err(Errno::ROFS),
-            };
-            answer!(reply, opened, |(handle, mode)| {
-                let (handle, flags) = (FileHandle(handle), FopenFlags::FOPEN_NOFLUSH);
-                match mode {
-                    OpenMode::Immutable => {
-                        reply.opened(handle, flags | FopenFlags::FOPEN_KEEP_CACHE)
-                    }
-                    OpenMode::Direct => reply.opened(handle, flags | FopenFlags::FOPEN_DIRECT_IO),
-                    OpenMode::Mirror(file, version) => {
-                        let register =
-                            || has_passthrough.then(|| reply.open_backing(&file).ok())?;
-                        match fs.backings.acquire(inode.0, version, register) {
-                            Some(backing) => reply.opened_passthrough(handle, flags, &backing),
-                            None => reply.opened(handle, flags),
-                        }
+        self.run(request, reply, move |fs, pending| {
+            if flags.acc_mode() != OpenAccMode::O_RDONLY {
+                return Err(Errno::ROFS);
+            }
+            let (handle, mode) = fs.vfs.open(inode.0, caller(pending))?;
+            let reply = pending.reply().inspect_err(|_| fs.vfs.close(handle))?;
+            let (handle, mut flags) = (FileHandle(handle), FopenFlags::FOPEN_NOFLUSH);
+            match mode {
+                OpenMode::Immutable => flags |= FopenFlags::FOPEN_KEEP_CACHE,
+                OpenMode::Direct => flags |= FopenFlags::FOPEN_DIRECT_IO,
+                OpenMode::Mirror(file, version) => {
+                    let register = || has_passthrough.then(|| reply.open_backing(&file).ok())?;
+                    if let Some(backing) = fs.backings.acquire(inode.0, version, register) {
+                        reply.opened_passthrough(handle, flags, &backing);
+                        return Ok(());
                     }
                 }
-            })
+            }
+            if fs.direct_io {
+                flags |= FopenFlags::FOPEN_DIRECT_IO;
+            }
+            reply.opened(handle, flags);
+            Ok(())
         });
     }
 
     fn read(
         &self,
         request: &Request,
-        _: INodeNo,
+        inode: INodeNo,
         handle: FileHandle,
         offset: u64,
         len: u32,
@@ -186,10 +198,13 @@ impl Filesystem for Adapter {
         // Only a direct read names an owner. Even a direct file is read through the page cache
         // by mmap and splice, where a short reply would be padded with zeros.
         let may_be_short = lock_owner.is_some();
-        self.run(request, move |fs, _| {
-            let read = fs.vfs.read(handle.0, offset, len, may_be_short);
-            answer!(reply, read, |pieces| reply.data_vectored(&pieces.slices()))
-        });
+        let fs = Arc::clone(&self.mounted);
+        let handler = move |pending: &Pending<ReplyData>| {
+            let pieces = fs.vfs.read(handle.0, offset, len, may_be_short)?;
+            pending.reply()?.data_vectored(&pieces.slices());
+            Ok(())
+        };
+        self.dispatcher.run_read(request, inode.0, reply, handler);
     }
 
     fn flush(&self, _: &Request, _: INodeNo, _: FileHandle, _: LockOwner, reply: ReplyEmpty) {
@@ -206,18 +221,19 @@ impl Filesystem for Adapter {
         _: bool,
         reply: ReplyEmpty,
     ) {
-        self.run(request, move |fs, _| {
+        self.run(request, reply, move |fs, pending| {
             fs.backings.release(inode.0);
             fs.vfs.close(handle.0);
-            reply.ok();
+            pending.reply().map(ReplyEmpty::ok)
         });
     }
 
     fn opendir(&self, request: &Request, inode: INodeNo, _: OpenFlags, reply: ReplyOpen) {
-        self.run(request, move |fs, _| {
-            answer!(reply, fs.vfs.open_folder(inode.0), |handle| {
-                reply.opened(FileHandle(handle), FopenFlags::empty())
-            })
+        self.run(request, reply, move |fs, pending| {
+            let handle = fs.vfs.open_folder(inode.0)?;
+            let reply = pending.reply().inspect_err(|_| fs.vfs.close(handle))?;
+            reply.opened(FileHandle(handle), FopenFlags::empty());
+            Ok(())
         });
     }
 
@@ -227,14 +243,19 @@ impl Filesystem for Adapter {
         _: INodeNo,
         handle: FileHandle,
         position: u64,
-        mut reply: ReplyDirectory,
+        reply: ReplyDirectory,
     ) {
-        self.run(request, move |fs, caller| {
+        self.run(request, reply, move |fs, pending| {
+            // Taken only once the source has been listed, which may hang.
+            let mut reply = None;
             let add = |inode, next, kind, name: &OsStr| {
-                reply.add(INodeNo(inode), next, file_type(kind), name)
+                let reply = reply.get_or_insert_with(|| pending.reply()).as_mut();
+                reply.map_or(true, |r| r.add(INodeNo(inode), next, file_type(kind), name))
             };
-            let listed = fs.vfs.read_folder(handle.0, position, caller, add);
-            answer!(reply, listed, |()| reply.ok())
+            fs.vfs
+                .read_folder(handle.0, position, caller(pending), add)?;
+            let reply = reply.unwrap_or_else(|| pending.reply());
+            reply.map(ReplyDirectory::ok)
         });
     }
 
@@ -246,13 +267,14 @@ impl Filesystem for Adapter {
         _: OpenFlags,
         reply: ReplyEmpty,
     ) {
-        self.shared.vfs.close(handle.0);
+        self.mounted.vfs.close(handle.0);
         reply.ok();
     }
 
     fn statfs(&self, request: &Request, _: INodeNo, reply: ReplyStatfs) {
-        self.run(request, move |fs, _| {
-            answer!(reply, fs.vfs.space(), |space| reply.statfs(
+        self.run(request, reply, move |fs, pending| {
+            let space = fs.vfs.space()?;
+            pending.reply()?.statfs(
                 space.f_blocks,
                 space.f_bfree,
                 space.f_bavail,
@@ -261,7 +283,8 @@ impl Filesystem for Adapter {
                 space.f_bsize as u32,
                 255,
                 space.f_frsize as u32,
-            ))
+            );
+            Ok(())
         });
     }
 
@@ -274,29 +297,14 @@ impl Filesystem for Adapter {
         reply: ReplyXattr,
     ) {
         let name = name.to_owned();
-        self.run(request, move |fs, _| {
-            let has_acls = fs.vfs.config().allow_other;
-            let value = match name.to_str() {
-                Some(STATS_XATTR) if inode.0 == ROOT => Ok(stats_json(&fs.vfs)),
-                Some("system.posix_acl_access") if has_acls => fs.vfs.acl(inode.0),
-                Some("system.posix_acl_default") if has_acls => Err(Errno::NODATA),
-                // This answer makes `ls -l` stop asking for each file.
-                _ => Err(Errno::OPNOTSUPP),
-            };
-            answer!(reply, value, |value| match room as usize {
-                0 => reply.size(value.len() as u32),
-                room if room < value.len() => reply.error(fuser::Errno::ERANGE),
-                _ => reply.data(&value),
-            })
+        self.run(request, reply, move |fs, pending| {
+            xattr::send(pending, &xattr::value(&fs.vfs, inode.0, &name)?, room)
         });
     }
-}
 
-fn stats_json(vfs: &Vfs) -> Vec<u8> {
-    let pid = ("pid", std::process::id().into());
-    let fields = std::iter::once(pid).chain(vfs.stats());
-    let stats: Stats = fields
-        .map(|(name, n)| (name.to_owned(), n.into()))
-        .collect();
-    serde_json::Value::from(stats).to_string().into_bytes()
+    fn listxattr(&self, request: &Request, inode: INodeNo, room: u32, reply: ReplyXattr) {
+        self.run(request, reply, move |fs, pending| {
+            xattr::send(pending, &xattr::names(&fs.vfs, inode.0)?, room)
+        });
+    }
 }

@@ -15,13 +15,14 @@ pub fn is_daemon() -> bool {
 /// Runs this command line as a daemon. Returns whether it mounted; if not, it has said why.
 pub fn start_daemon() -> io::Result<bool> {
     let mut arguments = std::env::args_os();
-    let mut daemon = Command::new(std::env::current_exe()?)
+    let mut daemon = Command::new(std::env::current_exe().map_err(super::without_proc)?)
         .arg0(arguments.next().unwrap_or_default())
         .args(arguments)
         .env(DAEMON_MARK, "1")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .spawn()?;
+        .spawn()
+        .map_err(super::about("cannot start the daemon's process"))?;
     if let Some(mut pipe) = daemon.stdout.take()
         && pipe.read_exact(&mut [0]).is_ok()
     {

@@ -9,6 +9,8 @@ use crate::vfs::Attr;
 
 /// Programs size their buffers by this.
 const PREFERRED_READ: u32 = 128 << 10;
+/// The most that the kernel asks for at once.
+const PREFERRED_DIRECT_READ: u32 = 1 << 20;
 
 pub fn file_type(kind: rustix::fs::FileType) -> FileType {
     use rustix::fs::FileType as Real;
@@ -33,7 +35,7 @@ fn system_time((seconds, nanoseconds): Time) -> SystemTime {
         .unwrap_or(UNIX_EPOCH)
 }
 
-pub fn file_attr(Attr { inode, status }: Attr) -> FileAttr {
+pub fn file_attr(Attr { inode, status }: Attr, direct_io: bool) -> FileAttr {
     FileAttr {
         ino: INodeNo(inode),
         size: status.version.size,
@@ -48,7 +50,10 @@ pub fn file_attr(Attr { inode, status }: Attr) -> FileAttr {
         uid: status.uid,
         gid: status.gid,
         rdev: status.device_number,
-        blksize: PREFERRED_READ,
+        blksize: match direct_io && status.is_file() {
+            true => PREFERRED_DIRECT_READ,
+            false => PREFERRED_READ,
+        },
         flags: 0,
     }
 }

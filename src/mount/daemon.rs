@@ -5,11 +5,10 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use rustix::process::{Resource, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tracing::{info, warn};
 
-use super::{about, background, paths, session, table, unmount};
+use super::{KernelOptions, about, background, limits, notify, paths, session, table, unmount};
 use crate::sys::shown;
 use crate::vfs::{Config, Vfs};
 
@@ -22,15 +21,19 @@ enum Event {
 }
 
 /// Serves the mount until it is removed or a signal comes. The paths need not be canonical.
-pub fn serve(mut config: Config, no_exec: bool) -> io::Result<()> {
+pub fn serve(mut config: Config, options: &KernelOptions) -> io::Result<()> {
     (config.source, config.mountpoint) = paths::checked(&config.source, &config.mountpoint)?;
     if background::is_daemon() {
         background::close_inherited_files()?;
     }
     let mountpoint = config.mountpoint.clone();
-    let mut open_files = getrlimit(Resource::Nofile);
-    open_files.current = open_files.maximum;
-    let _ = setrlimit(Resource::Nofile, open_files);
+    if let Some(index_dir) = &config.index_dir {
+        paths::check_index_dir(index_dir, &mountpoint)?;
+    }
+    let receivers = session::receivers(config.threads);
+    config.cache_size = limits::fit_cache(config.cache_size, receivers)?;
+    limits::check_threads(receivers)?;
+    limits::raise_open_files();
 
     let (events, next_event) = mpsc::channel();
     let mut signals = signal_hook::iterator::Signals::new(stop_signals())?;
@@ -44,7 +47,13 @@ pub fn serve(mut config: Config, no_exec: bool) -> io::Result<()> {
     // The daemon must not keep the caller's folder busy.
     std::env::set_current_dir("/")?;
     let vfs = Arc::new(Vfs::new(config)?);
-    let run_session = paths::with_mountpoint(&mountpoint, || session::attach(&vfs, no_exec))?;
+    let (covered, run_session) = paths::with_mountpoint(&mountpoint, || {
+        let covered = unmount::open_to_sign(&mountpoint);
+        Ok((covered, session::attach(&vfs, options)?))
+    })?;
+    if let Some(covered) = covered {
+        unmount::sign_until_exit(covered);
+    }
     thread::Builder::new().spawn(move || events.send(Event::SessionEnded(run_session())))?;
     let device = device_at(&mountpoint);
     let is_in_table = || device.is_some() && device_at(&mountpoint) == device;
@@ -59,7 +68,8 @@ pub fn serve(mut config: Config, no_exec: bool) -> io::Result<()> {
             Err(io::Error::other("the kernel's connection was aborted")),
             true,
         ),
-        Ok(Event::SessionEnded(result)) => (result, false),
+        Ok(Event::SessionEnded(Ok(()))) => (Ok(()), false),
+        Ok(Event::SessionEnded(failed)) => (failed, is_in_table()),
         other => (other.map(drop), is_in_table()),
     };
     // Someone else may be unmounting at the same time.
@@ -105,7 +115,7 @@ fn announce(vfs: &Vfs, device: Option<&str>) -> io::Result<()> {
         return background::report_ready();
     }
     // The variable may be left over from a service that started the caller.
-    if let Err(error) = sd_notify::notify(&[sd_notify::NotifyState::Ready]) {
+    if let Err(error) = notify::ready() {
         warn!("cannot report readiness to NOTIFY_SOCKET: {error}");
     }
     Ok(())

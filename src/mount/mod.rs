@@ -5,15 +5,21 @@ pub mod background;
 mod convert;
 mod daemon;
 mod dispatch;
+mod limits;
+mod notify;
 mod passthrough;
 mod paths;
+mod pending;
 mod session;
+mod signals;
 mod table;
 #[cfg(test)]
 mod tests;
 mod unmount;
+mod xattr;
 
 pub use daemon::serve;
+pub use session::KernelOptions;
 pub use unmount::unmount;
 
 use std::io;
@@ -41,6 +47,15 @@ pub fn stats(mountpoint: &Path) -> io::Result<Stats> {
 
 fn about(what: &str) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{what}: {error}"))
+}
+
+fn without_proc(error: io::Error) -> io::Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => io::Error::other(
+            "/proc is missing; mount it with `mount -t proc proc /proc`. `lzofs cat` works without",
+        ),
+        _ => error,
+    }
 }
 
 fn not_a_mount() -> io::Error {

@@ -32,6 +32,21 @@ pub fn checked(source: &Path, mountpoint: &Path) -> io::Result<(PathBuf, PathBuf
     Ok((source, mountpoint))
 }
 
+/// The daemon would wait for its own answers.
+pub fn check_index_dir(index_dir: &Path, mountpoint: &Path) -> io::Result<()> {
+    let is_inside = |path: &Path| {
+        canonical_once_created(path)
+            .is_ok_and(|path| path.starts_with(mountpoint) || is_within(&path, mountpoint))
+    };
+    match index_dir.ancestors().any(is_inside) {
+        true => Err(io::Error::other(format!(
+            "the index store {} is inside the mount point; give another --index-dir, or none",
+            shown(index_dir)
+        ))),
+        false => Ok(()),
+    }
+}
+
 /// Runs `mount` once the mount point exists. A failure leaves no new folder behind.
 pub fn with_mountpoint<T>(
     mountpoint: &Path,
@@ -62,7 +77,10 @@ fn checked_source(source: &Path) -> io::Result<PathBuf> {
 fn canonical_once_created(path: &Path) -> io::Result<PathBuf> {
     match (table::canonical(path), path.parent(), path.file_name()) {
         (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
-            Ok(canonical_once_created(parent)?.join(name))
+            match fs::read_link(path) {
+                Ok(target) => canonical_once_created(&parent.join(target)),
+                Err(_) => Ok(canonical_once_created(parent)?.join(name)),
+            }
         }
         (result, ..) => result,
     }

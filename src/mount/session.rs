@@ -1,49 +1,109 @@
 //! Attaching a filesystem to the kernel, and saying what to do when that fails.
 
-use std::fs::OpenOptions;
+use std::ffi::{CString, OsStr};
+use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use fuser::{MountOption, Session, SessionACL};
+use rustix::io::Errno;
+use rustix::mount::MountFlags;
 
 use super::adapter::Adapter;
+use super::dispatch::Dispatcher;
+use super::unmount;
 use crate::vfs::Vfs;
+
+/// What the kernel is told about a mount, and the filesystem need not know.
+pub struct KernelOptions {
+    pub direct_io: bool,
+    pub no_exec: bool,
+    pub no_symlinks: bool,
+    /// SELinux's `context=` and its kin, each as the kernel reads it.
+    pub labels: Vec<String>,
+}
+
+/// How many threads take requests from the kernel: enough for every core to decode while others
+/// copy.
+pub fn receivers(threads: usize) -> usize {
+    threads.saturating_add(2).clamp(4, 32)
+}
 
 /// Mounts, and returns the loop that serves requests until the mount is gone.
 pub fn attach(
     vfs: &Arc<Vfs>,
-    no_exec: bool,
+    options: &KernelOptions,
 ) -> io::Result<impl FnOnce() -> io::Result<()> + use<>> {
-    check_device()?;
+    let device = open_device()?;
     let config = vfs.config();
-    // Enough for every core to decode while others copy.
-    let reader_threads = (config.threads + 2).clamp(4, 32);
-
-    let mut options = fuser::Config::default();
-    options.n_threads = Some(reader_threads);
-    options.mount_options = vec![
-        MountOption::RO,
-        MountOption::FSName(config.source.to_string_lossy().into_owned()),
-        // fuser's own `Subtype` is lost when root mounts directly.
-        MountOption::CUSTOM("subtype=lzofs".to_owned()),
-    ];
-    options
-        .mount_options
-        .extend(no_exec.then_some(MountOption::NoExec));
-    if config.allow_other {
-        options.acl = SessionACL::All;
-        options.mount_options.push(MountOption::DefaultPermissions);
-    }
+    let (source, mountpoint) = (config.source.as_os_str(), &config.mountpoint);
+    let receivers = receivers(config.threads);
     let notifier = Arc::new(OnceLock::new());
-    let adapter = Adapter::new(Arc::clone(vfs), reader_threads, Arc::clone(&notifier));
-    let session = Session::new(adapter, &config.mountpoint, &options).map_err(explain)?;
+    let adapter = Adapter::new(
+        Arc::clone(vfs),
+        Dispatcher::new(receivers)?,
+        Arc::clone(&notifier),
+        options.direct_io,
+    );
+    let mut fuser = fuser::Config::default();
+    fuser.n_threads = Some(receivers);
+    fuser.mount_options = fusermount_options(source, options);
+    if config.allow_other {
+        fuser.acl = SessionACL::All;
+        fuser.mount_options.push(MountOption::DefaultPermissions);
+    }
+    let session = match mount_directly(&device, source, mountpoint, config.allow_other, options) {
+        Ok(()) => Session::from_fd(adapter, device.into(), fuser.acl, fuser)
+            .inspect_err(|_| drop(unmount::detach(mountpoint, true)))?,
+        Err(Errno::PERM) => Session::new(adapter, mountpoint, &fuser).map_err(explain)?,
+        Err(errno) => return Err(super::about("the kernel refused")(errno.into())),
+    };
     notifier.get_or_init(|| session.notifier());
     Ok(move || session.run())
 }
 
-fn check_device() -> io::Result<()> {
-    let Err(error) = OpenOptions::new().read(true).write(true).open("/dev/fuse") else {
-        return Ok(());
+/// fuser can name the type only by the option `subtype=`, which kernels before 5.4 refuse.
+fn mount_directly(
+    device: &File,
+    source: &OsStr,
+    mountpoint: &Path,
+    allow_other: bool,
+    options: &KernelOptions,
+) -> Result<(), Errno> {
+    let mut flags = MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV;
+    flags.set(MountFlags::NOEXEC, options.no_exec);
+    flags.set(MountFlags::NOSYMFOLLOW, options.no_symlinks);
+    let mut data = vec![format!(
+        "fd={},rootmode=40000,user_id={},group_id={}",
+        device.as_raw_fd(),
+        rustix::process::getuid().as_raw(),
+        rustix::process::getgid().as_raw()
+    )];
+    data.extend(allow_other.then(|| "allow_other,default_permissions".to_owned()));
+    data.extend_from_slice(&options.labels);
+    let data = CString::new(data.join(",")).map_err(|_| Errno::INVAL)?;
+    rustix::mount::mount(source, mountpoint, "fuse.lzofs", flags, &*data)
+}
+
+fn fusermount_options(source: &OsStr, options: &KernelOptions) -> Vec<MountOption> {
+    let mut all = vec![
+        MountOption::RO,
+        MountOption::FSName(source.to_string_lossy().into_owned()),
+        MountOption::Subtype("lzofs".to_owned()),
+    ];
+    all.extend(options.no_exec.then_some(MountOption::NoExec));
+    let no_symlinks = options.no_symlinks.then(|| "nosymfollow".to_owned());
+    let custom = options.labels.iter().cloned().chain(no_symlinks);
+    all.extend(custom.map(MountOption::CUSTOM));
+    all
+}
+
+fn open_device() -> io::Result<File> {
+    let error = match OpenOptions::new().read(true).write(true).open("/dev/fuse") {
+        Ok(device) => return Ok(device),
+        Err(error) => error,
     };
     let advice = match error.kind() {
         ErrorKind::PermissionDenied => "ask root for `chmod 666 /dev/fuse`",

@@ -13,7 +13,7 @@ pub fn lzofs_device(mountpoint: &Path) -> io::Result<Option<String>> {
             _ => escaped.push(byte),
         }
     }
-    let table = std::fs::read("/proc/self/mountinfo")?;
+    let table = std::fs::read("/proc/self/mountinfo").map_err(super::without_proc)?;
     let mut mounts = table.rsplit(|&byte| byte == b'\n').map(|line| {
         let fields: Vec<&[u8]> = line.split(|&byte| byte == b' ').collect();
         fields

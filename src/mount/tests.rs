@@ -1,74 +1,48 @@
-//! What only a hook inside the daemon can provoke.
+//! What no input can provoke.
 
-use std::fs;
-use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
-use super::{session, unmount};
-use crate::split::{SplitPolicy, SplitRules, SplitSize};
-use crate::vfs::{Config, Vfs, Views};
+use fuser::{Filesystem, INodeNo, ReplyEntry, Request};
+use rustix::io::Errno;
 
-pub const NAME_THAT_PANICS: &str = "panic in the handler";
+use super::dispatch::Dispatcher;
+use super::pending::Pending;
 
-struct Mounted(PathBuf);
+const RECEIVERS: usize = 2;
 
-impl Mounted {
-    fn new(source: &Path, mountpoint: &Path) -> Self {
-        let rules = SplitRules {
-            size: SplitSize::AtMostParts(NonZeroU64::MIN),
-            delimiter: None,
-            header_lines: 0,
-            quote: None,
-        };
-        let config = Config {
-            source: source.to_owned(),
-            mountpoint: mountpoint.to_owned(),
-            views: Views::default(),
-            splits: SplitPolicy {
-                rules,
-                csv_glob: None,
-            },
-            allow_other: false,
-            allow_truncated: false,
-            write_index: false,
-            index_dir: None,
-            cache_size: 1 << 20,
-            threads: 1,
-        };
-        let vfs = Arc::new(Vfs::new(config).unwrap());
-        thread::spawn(session::attach(&vfs, false).expect("this test needs FUSE"));
-        Self(mountpoint.to_owned())
-    }
-}
+struct Panicking(Arc<Dispatcher>);
 
-impl Drop for Mounted {
-    fn drop(&mut self) {
-        let _ = unmount::detach(&self.0, true);
+impl Filesystem for Panicking {
+    fn lookup(&self, request: &Request, _: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        let name = name.to_owned();
+        self.0.run(request, reply, move |_: &Pending<ReplyEntry>| {
+            assert_ne!(name, "panic");
+            Err(Errno::NOENT)
+        });
     }
 }
 
 #[test]
 fn a_panic_in_a_handler_is_one_error_and_the_mount_goes_on() {
-    let [source, mountpoint] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-    fs::write(source.path().join("sound"), "still here").unwrap();
-    let mounted = Mounted::new(source.path(), mountpoint.path());
+    let mountpoint = tempfile::tempdir().unwrap();
+    let mut config = fuser::Config::default();
+    config.n_threads = Some(RECEIVERS);
+    let filesystem = Panicking(Dispatcher::new(RECEIVERS).unwrap());
+    let _session = fuser::spawn_mount(filesystem, &mountpoint, &config).expect("this needs FUSE");
 
     // More panics than the mount has threads to lose.
     const ROUNDS: usize = 20;
     let (results, next_result) = mpsc::channel();
-    let root = mounted.0.clone();
+    let root = mountpoint.path().to_owned();
     thread::spawn(move || {
-        (0..ROUNDS).try_for_each(|_| {
-            let panicked = fs::metadata(root.join(NAME_THAT_PANICS));
-            results.send((panicked, fs::read(root.join("sound")))).ok()
-        })
+        let errno = |name| fs::metadata(root.join(name)).unwrap_err().raw_os_error();
+        (0..ROUNDS).try_for_each(|_| results.send(["panic", "missing"].map(errno)))
     });
     for _ in 0..ROUNDS {
-        let (panicked, sound) = next_result.recv_timeout(Duration::from_secs(60)).unwrap();
-        assert_eq!(panicked.unwrap_err().raw_os_error(), Some(libc::EIO));
-        assert_eq!(sound.unwrap(), b"still here");
+        let errnos = next_result.recv_timeout(Duration::from_secs(60)).unwrap();
+        assert_eq!(errnos, [Some(libc::EIO), Some(libc::ENOENT)]);
     }
 }

@@ -1,16 +1,20 @@
 //! Removing a mount, whether or not its daemon lives.
 
+use std::fs::File;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::{FlockOperation, FsWord, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mount::UnmountFlags;
-use rustix::process::{Pid, PidfdFlags};
+use rustix::process::{Flock, FlockType, PidfdFlags};
 
 use super::table;
 
+const AUTOFS_SUPER_MAGIC: FsWord = 0x0187;
 const DAEMON_EXITS_WITHIN: Timespec = Timespec {
     tv_sec: 3,
     tv_nsec: 0,
@@ -20,18 +24,33 @@ const DAEMON_EXITS_WITHIN: Timespec = Timespec {
 pub fn unmount(mountpoint: &Path, lazy: bool) -> io::Result<()> {
     let mountpoint = table::canonical(mountpoint)?;
     table::lzofs_device(&mountpoint)?.ok_or_else(super::not_a_mount)?;
-    let daemon = (!lazy).then(|| {
-        let pid = super::stats(&mountpoint).ok()?.get("pid")?.as_i64()?;
-        let pid = Pid::from_raw(pid.try_into().ok().filter(|&pid| pid > 0)?)?;
-        rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()
-    });
     detach(&mountpoint, lazy)?;
-    if let Some(daemon) = daemon.flatten() {
+    if !lazy && let Some(daemon) = signer(&mountpoint) {
         // A copy of the mount in another namespace keeps the daemon, so this may time out.
         let exit = &mut [PollFd::new(&daemon, PollFlags::IN)];
         let _ = rustix::event::poll(exit, Some(&DAEMON_EXITS_WITHIN));
     }
     Ok(())
+}
+
+/// Not a folder of the automounter: opening that mounts again, and holding it stops the expiry.
+pub(super) fn open_to_sign(folder: &Path) -> Option<File> {
+    let place = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
+    let is_automounted = rustix::fs::fstatfs(place).ok()?.f_type == AUTOFS_SUPER_MAGIC;
+    (!is_automounted).then(|| File::open(folder).ok())?
+}
+
+/// Leaves this process's id on the folder that its mount covers, as the owner of a lock. Asking
+/// the mount for it would hang `unmount` whenever the daemon hangs.
+pub(super) fn sign_until_exit(covered: File) {
+    let _ = rustix::fs::fcntl_lock(&covered, FlockOperation::NonBlockingLockShared);
+    std::mem::forget(covered);
+}
+
+fn signer(uncovered: &Path) -> Option<OwnedFd> {
+    let any_lock = Flock::from(FlockType::WriteLock);
+    let lock = rustix::process::fcntl_getlk(open_to_sign(uncovered)?, &any_lock).ok()??;
+    rustix::process::pidfd_open(lock.pid?, PidfdFlags::empty()).ok()
 }
 
 /// Whether a mount has lost its daemon. Unlike attributes, this never comes from a cache.

@@ -24,9 +24,10 @@ impl<D: AsFd> AtomicFile<D> {
             fs::openat(&dir, name, flags, Mode::RUSR | Mode::WUSR)
         };
         // An unnamed file leaves nothing behind even after SIGKILL, but NFS and FUSE lack them.
+        // It gets its name through /proc.
         let (fd, is_linked) = match open(".".as_ref(), OFlags::TMPFILE) {
-            Ok(fd) => (fd, false),
-            Err(_) => (open(&temporary, OFlags::CREATE | OFlags::EXCL)?, true),
+            Ok(fd) if super::descriptor_path(&fd).exists() => (fd, false),
+            _ => (open(&temporary, OFlags::CREATE | OFlags::EXCL)?, true),
         };
         Ok(Self {
             file: fd.into(),
