@@ -21,7 +21,7 @@ demo: build
 	@scripts/demo $(LZOFS) $(TARGET_DIR)/release/examples/benchmark_csv
 
 test:
-	@scripts/need build-essential fuse3 lzop acl rsync mount util-linux systemd
+	@scripts/need build-essential fuse3 lzop acl rsync mount util-linux strace systemd
 	@scripts/need-fuse
 	cargo test --locked --no-fail-fast --config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
 

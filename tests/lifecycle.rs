@@ -3,9 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use rustix::process::{Signal, getsid};
 use support::operating::{Daemon, Site, assert_says};
@@ -99,6 +102,7 @@ fn a_mount_that_cannot_work_fails_with_the_cause_and_creates_nothing() {
     let site = Site::new();
     fs::write(site.folder().join("file"), "").unwrap();
     symlink("data", site.folder().join("link")).unwrap();
+    symlink("mnt/a", site.folder().join("dangling")).unwrap();
     let cases = [
         ("missing mnt", 1, "the source missing: No such file"),
         ("missing mnt --foreground", 1, "folder that holds the .lzo"),
@@ -109,6 +113,10 @@ fn a_mount_that_cannot_work_fails_with_the_cause_and_creates_nothing() {
         ("data link/new/mnt", 1, "contain one another"),
         ("data .", 1, "contain one another"),
         ("data mnt --log-file no/log", 1, "no/log: No such file"),
+        ("data mnt --index-dir mnt", 1, "inside the mount point"),
+        ("data mnt --index-dir data/../mnt/a/b", 1, "--index-dir"),
+        ("data mnt --index-dir dangling/b", 1, "--index-dir"),
+        ("data mnt -o csv-glob=\"*.lzo,ro", 2, "no closing quote"),
         ("data", 2, "required arguments"),
         ("data mnt --views plane", 2, "is not one of lzo"),
         ("data mnt -o ro,colour=red", 2, "option \"colour\""),
@@ -120,7 +128,10 @@ fn a_mount_that_cannot_work_fails_with_the_cause_and_creates_nothing() {
         mount.arg("mount").args(arguments.split(' '));
         let message = fail(mount.current_dir(site.folder()), code);
         assert_eq!(message.matches(cause).count(), 1, "{arguments}: {message}");
-        assert_eq!(names_in(site.folder()), ["data", "file", "link"]);
+        assert_eq!(
+            names_in(site.folder()),
+            ["dangling", "data", "file", "link"]
+        );
         assert_eq!(names_in(&site.source), ["a.csv.lzo"]);
     }
 }
@@ -193,6 +204,60 @@ fn a_daemon_that_ends_late_leaves_the_next_mount_alone() {
     old.signal(Signal::CONT);
     old.wait();
     site.assert_reads();
+}
+
+#[test]
+fn unmount_does_not_wait_for_a_daemon_that_hangs() {
+    let site = Site::new();
+    let daemon = site.start();
+    daemon.signal(Signal::STOP);
+    succeed(&mut site.command("unmount"));
+    assert!(!site.is_mounted());
+    daemon.signal(Signal::CONT);
+    daemon.wait();
+}
+
+#[test]
+fn readiness_reaches_an_abstract_socket() {
+    let site = Site::new();
+    let name = site.folder().to_str().unwrap();
+    let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
+    let limit = Duration::from_secs(60);
+    socket.set_read_timeout(Some(limit)).unwrap();
+    let mut lzofs = lzofs();
+    lzofs.env("NOTIFY_SOCKET", format!("@{name}"));
+    let (mut child, _daemon) = start_in_foreground(&site, lzofs);
+    let mut message = [0; 64];
+    let len = socket.recv(&mut message).unwrap();
+    assert_eq!(&message[..len], b"READY=1\n");
+    succeed(&mut site.command("unmount"));
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn the_log_file_follows_a_rotation_but_not_a_link() {
+    let site = Site::new();
+    let path = |name: &str| site.folder().join(name);
+    succeed(site.mount().arg("--log-file").arg(path("log")));
+    let _daemon = site.daemon();
+    let log_about = |name: &str| {
+        fs::write(site.source.join(format!("{name}.lzo")), "not compressed").unwrap();
+        fail(limited("cat").arg(site.mountpoint.join(name)), 1);
+    };
+    fs::rename(path("log"), path("log.1")).unwrap();
+    log_about("first");
+    assert_eq!(
+        path("log").metadata().unwrap().permissions().mode() & 0o077,
+        0
+    );
+    fs::rename(path("log"), path("log.2")).unwrap();
+    symlink("elsewhere", path("log")).unwrap();
+    log_about("second");
+
+    let read = |name: &str| fs::read_to_string(path(name)).unwrap();
+    assert_eq!(read("log.1").lines().count(), 1);
+    assert_says(&read("log.2"), &["first.lzo", "second.lzo"]);
+    assert!(!path("elsewhere").exists());
 }
 
 #[test]

@@ -86,17 +86,45 @@ fn generic_options_are_accepted_and_noexec_takes_effect() {
 }
 
 #[test]
-fn options_take_values_and_either_separator() {
+fn options_take_values_with_or_without_quotes_and_either_separator() {
+    let values = [
+        "quote=double,csv-glob=*.csv.lzo",
+        r#"quote="double",csv-glob="*.csv.lzo""#,
+        r#"csv-glob="*.{tsv,csv}.lzo",comment="a,b""#,
+        r#"csv-glob='*.csv.lzo',quote='double'"#,
+    ];
     isolated(|| {
         let site = Site::new();
-        let options = "views=splits,parts=2,header_lines=1,quote=double,csv-glob=*.csv.lzo";
-        succeed(&mut mount_all(&site, "data", options));
-        let parts = site.mountpoint.join("a.csv.lzo.splits");
-        assert_eq!(names_in(&parts), ["part-00000.csv", "part-00001.csv"]);
-        let header = site.content.split_inclusive(|&byte| byte == b'\n').next();
-        let second = succeed(limited("cat").arg(parts.join("part-00001.csv")));
-        assert!(second.starts_with(header.unwrap()));
-        umount(&site);
+        let assert_has_headers = || {
+            let parts = site.mountpoint.join("a.csv.lzo.splits");
+            assert_eq!(names_in(&parts), ["part-00000.csv", "part-00001.csv"]);
+            let header = site.content.split_inclusive(|&byte| byte == b'\n').next();
+            let second = succeed(limited("cat").arg(parts.join("part-00001.csv")));
+            assert!(second.starts_with(header.unwrap()));
+            umount(&site);
+        };
+        for values in values {
+            let options = format!("views=splits,parts=2,header_lines=1,{values}");
+            succeed(&mut mount_all(&site, "data", &options));
+            assert_has_headers();
+        }
+        let bare_quote = r#"quote=",csv-glob="*.lzo",parts=2,header-lines=1"#;
+        succeed(site.mount().args(["-o", bare_quote]));
+        assert_has_headers();
+    });
+}
+
+#[test]
+fn nosymfollow_takes_effect() {
+    isolated(|| {
+        let site = Site::new();
+        std::os::unix::fs::symlink("a.csv", site.source.join("link")).unwrap();
+        for (options, follows) in [("nosymfollow", false), ("nosymfollow,symfollow", true)] {
+            succeed(&mut mount_all(&site, "data", options));
+            assert_eq!(site.mountpoint.join("link").exists(), follows, "{options}");
+            site.assert_reads();
+            umount(&site);
+        }
     });
 }
 

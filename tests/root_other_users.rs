@@ -133,6 +133,34 @@ fn a_guest_reads_in_every_view_just_what_modes_and_acls_allow() {
 }
 
 #[test]
+fn a_copy_of_all_attributes_keeps_the_acl() {
+    let (tree, copies) = (tree_as_root(), SampleTree::new());
+    tree.put_lzo("a.lzo", "content");
+    tree.put_lzo("bare.lzo", "content");
+    succeed(
+        limited("setfacl")
+            .args(["-m", "u:54321:-"])
+            .arg(tree.path("a.lzo")),
+    );
+    let mount = tree.mount(&["--allow-other"]);
+    let listed = |name: &str| {
+        let mut names = [0; 256];
+        let len = rustix::fs::listxattr(mount.path(name), &mut names).unwrap();
+        names[..len].to_vec()
+    };
+    for view in VIEWS {
+        assert_eq!(listed(view), b"system.posix_acl_access\0", "{view}");
+    }
+    assert_eq!([listed("bare"), listed("")], [b""; 2]);
+
+    let mut tar = limited("sh");
+    let script = "tar -C \"$0\" -c --xattrs a bare | tar -C \"$1\" -x --xattrs-include='*'";
+    succeed(tar.args(["-c", script]).args([mount.root(), copies.root()]));
+    let copies = ["a", "bare"].map(|name| copies.path(name));
+    assert_eq!(guest_can_read(&copies), [false, true]);
+}
+
+#[test]
 fn the_rights_of_the_root_count_too() {
     let tree = tree_as_root();
     tree.put_lzo("a.lzo", "content");

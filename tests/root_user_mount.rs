@@ -145,6 +145,22 @@ fn unmount_leaves_another_filesystem_alone() {
 }
 
 #[test]
+fn mount_warns_if_and_only_if_its_log_would_be_lost() {
+    isolated(|| {
+        let site = Site::new();
+        let remarks = |options: &[&str]| {
+            let remarks = fail(site.mount().args(options), 0);
+            succeed(&mut site.command("unmount"));
+            remarks
+        };
+        assert_says(&remarks(&[]), &["log is lost", "--log-file"]);
+        assert_eq!(remarks(&["--log-file=/dev/null"]), "");
+        let _syslog = Inbox::at("/dev/log");
+        assert_eq!(remarks(&[]), "");
+    });
+}
+
+#[test]
 fn a_daemon_logs_to_syslog_and_clears_its_mount_when_the_connection_is_aborted() {
     isolated(|| {
         let site = Site::new();

@@ -15,7 +15,7 @@ pub fn is_daemon() -> bool {
 /// Runs this command line as a daemon. Returns whether it mounted; if not, it has said why.
 pub fn start_daemon() -> io::Result<bool> {
     let mut arguments = std::env::args_os();
-    let mut daemon = Command::new(std::env::current_exe().map_err(super::without_proc)?)
+    let mut daemon = Command::new(std::env::current_exe().map_err(|_| super::no_proc())?)
         .arg0(arguments.next().unwrap_or_default())
         .args(arguments)
         .env(DAEMON_MARK, "1")

@@ -49,13 +49,10 @@ fn about(what: &str) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{what}: {error}"))
 }
 
-fn without_proc(error: io::Error) -> io::Error {
-    match error.kind() {
-        io::ErrorKind::NotFound => io::Error::other(
-            "/proc is missing; mount it with `mount -t proc proc /proc`. `lzofs cat` works without",
-        ),
-        _ => error,
-    }
+fn no_proc() -> io::Error {
+    io::Error::other(
+        "/proc is missing; mount it with `mount -t proc proc /proc`. `lzofs cat` works without it",
+    )
 }
 
 fn not_a_mount() -> io::Error {

@@ -13,7 +13,10 @@ pub fn lzofs_device(mountpoint: &Path) -> io::Result<Option<String>> {
             _ => escaped.push(byte),
         }
     }
-    let table = std::fs::read("/proc/self/mountinfo").map_err(super::without_proc)?;
+    let table = std::fs::read("/proc/self/mountinfo").map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => super::no_proc(),
+        _ => error,
+    })?;
     let mut mounts = table.rsplit(|&byte| byte == b'\n').map(|line| {
         let fields: Vec<&[u8]> = line.split(|&byte| byte == b' ').collect();
         fields

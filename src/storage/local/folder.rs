@@ -8,9 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{self, Access, AtFlags, CWD, Gid, Mode, OFlags, ResolveFlags, Uid};
+use rustix::fs::{self, Access, AtFlags, CWD, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 
+use super::anchor::{Anchor, PLACE, descend};
 use super::file::LocalFile;
 use super::links::{Links, leads_nowhere};
 use super::{AtomicFile, descriptor_path};
@@ -19,12 +20,10 @@ use crate::storage::{
     Entry, FileType, Folder, Identity, Object, Profile, Space, Status, Upload, is_valid_name,
 };
 
-/// Names an entry without opening it.
-const PLACE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 const MAX_XATTR: usize = 64 << 10;
 
 pub struct LocalFolder {
-    fd: Arc<OwnedFd>,
+    fd: Arc<Anchor>,
     path: PathBuf,
     links: Links,
     /// Its files are for this user alone, and can be made again after a power cut.
@@ -33,11 +32,26 @@ pub struct LocalFolder {
 
 impl LocalFolder {
     pub fn at(path: &Path, links: Links) -> Result<Arc<Self>> {
+        Self::anchored(path, links, |fd, _| Anchor::new(fd))
+    }
+
+    /// A folder that is kept for long.
+    pub fn root(path: &Path, links: Links) -> Result<Arc<Self>> {
+        Self::anchored(path, links, Anchor::root)
+    }
+
+    fn anchored(
+        path: &Path,
+        links: Links,
+        anchor: fn(OwnedFd, &Path) -> Anchor,
+    ) -> Result<Arc<Self>> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let fd = fs::open(path, flags, Mode::empty())?;
+        // A process may be in a folder whose ancestors it cannot search.
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         Ok(Arc::new(Self {
-            fd: fs::open(path, flags, Mode::empty())?.into(),
-            // A process may be in a folder whose ancestors it cannot search.
-            path: path.canonicalize().or_else(|_| std::path::absolute(path))?,
+            fd: anchor(fd, &path).into(),
+            path,
             links,
             is_private: false,
         }))
@@ -45,14 +59,14 @@ impl LocalFolder {
 
     pub fn private(fd: OwnedFd, path: &Path) -> Arc<Self> {
         Arc::new(Self {
-            fd: fd.into(),
+            fd: Anchor::new(fd).into(),
             path: path.to_owned(),
             links: Links::Never,
             is_private: true,
         })
     }
 
-    fn link_target(&self, name: &OsStr) -> io::Result<Option<Status>> {
+    fn link_target(&self, fd: &OwnedFd, name: &OsStr) -> io::Result<Option<Status>> {
         let target = match &self.links {
             links if !links.may_follow(name) => return Ok(None),
             Links::Outside { mountpoint, .. } => {
@@ -61,7 +75,7 @@ impl LocalFolder {
                 };
                 Status::at(CWD, &path)
             }
-            _ => fs::statat(&self.fd, name, AtFlags::empty())
+            _ => fs::statat(fd, name, AtFlags::empty())
                 .map(Status::from)
                 .map_err(io::Error::from),
         };
@@ -71,20 +85,9 @@ impl LocalFolder {
         }
     }
 
-    fn descend(&self, path: &Path) -> io::Result<Arc<OwnedFd>> {
-        let flags = PLACE | OFlags::DIRECTORY;
-        let mut fd = Arc::clone(&self.fd);
-        // One call saves most of a deep walk. Whatever it refuses, the walk judges.
-        if path.iter().nth(1).is_some()
-            && let Ok(deep) =
-                fs::openat2(&fd, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
-        {
-            return Ok(deep.into());
-        }
-        for name in path {
-            fd = fs::openat(&fd, name, flags, Mode::empty())?.into();
-        }
-        Ok(fd)
+    fn open_entry(&self, name: &OsStr, flags: OFlags) -> Result<OwnedFd> {
+        self.fd
+            .with(|fd| Ok(fs::openat(fd, name, flags, Mode::empty())?))
     }
 }
 
@@ -98,26 +101,26 @@ impl Folder for LocalFolder {
     }
 
     fn status(&self) -> Result<Status> {
-        Ok(Status::of(&self.fd)?)
+        self.fd.with(|fd| Ok(Status::of(fd)?))
     }
 
     fn stat(&self, name: &OsStr) -> Result<Option<Status>> {
-        match Status::at(&self.fd, name.as_ref()) {
+        self.fd.with(|fd| match Status::at(fd, name.as_ref()) {
             Ok(link) if link.file_type() == FileType::Symlink => {
-                Ok(self.link_target(name)?.or(Some(link)))
+                Ok(self.link_target(fd, name)?.or(Some(link)))
             }
             Ok(status) => Ok(Some(status)),
             Err(error) => match Errno::from_io_error(&error) {
                 Some(Errno::NOENT | Errno::NAMETOOLONG) => Ok(None),
                 _ => Err(error.into()),
             },
-        }
+        })
     }
 
     fn list(&self) -> Result<Vec<Entry>> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let mut entries = Vec::new();
-        for entry in fs::Dir::new(fs::openat(&self.fd, ".", flags, Mode::empty())?)? {
+        for entry in fs::Dir::new(self.open_entry(".".as_ref(), flags)?)? {
             let entry = entry?;
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
             let file_type = match entry.file_type() {
@@ -139,8 +142,12 @@ impl Folder for LocalFolder {
     }
 
     fn folder(&self, path: &Path) -> Result<Arc<dyn Folder>> {
+        let fd = match path.as_os_str().is_empty() {
+            true => Arc::clone(&self.fd),
+            false => Anchor::new(self.fd.with(|fd| Ok(descend(fd, path)?))?).into(),
+        };
         Ok(Arc::new(Self {
-            fd: self.descend(path)?,
+            fd,
             path: self.path.join(path),
             links: self.links.clone(),
             is_private: self.is_private,
@@ -149,7 +156,9 @@ impl Folder for LocalFolder {
 
     fn open(&self, name: &OsStr) -> Result<Arc<dyn Object>> {
         let follows = matches!(self.links, Links::ToFiles);
-        let opened = LocalFile::open(&self.fd, name.as_ref(), follows);
+        let opened = self
+            .fd
+            .with(|fd| LocalFile::open(fd, name.as_ref(), follows));
         if let (Err(error), Links::Outside { mountpoint, .. }) = (&opened, &self.links)
             && error.cause().and_then(Errno::from_io_error) == Some(Errno::LOOP)
             && self.links.may_follow(name)
@@ -162,7 +171,7 @@ impl Folder for LocalFolder {
 
     fn put(&self, name: &OsStr, like: Option<&Status>) -> Result<Box<dyn Upload>> {
         Ok(Box::new(LocalUpload {
-            output: AtomicFile::create(Arc::clone(&self.fd))?,
+            output: self.fd.with(|fd| Ok(AtomicFile::create(Arc::clone(fd))?))?,
             name: name.to_owned(),
             like: like.copied(),
             is_private: self.is_private,
@@ -170,14 +179,15 @@ impl Folder for LocalFolder {
     }
 
     fn remove(&self, name: &OsStr) -> Result<()> {
-        match fs::unlinkat(&self.fd, name, AtFlags::empty()) {
-            Ok(()) | Err(Errno::NOENT | Errno::NAMETOOLONG) => Ok(()),
-            Err(errno) => Err(errno.into()),
-        }
+        self.fd
+            .with(|fd| match fs::unlinkat(fd, name, AtFlags::empty()) {
+                Ok(()) | Err(Errno::NOENT | Errno::NAMETOOLONG) => Ok(()),
+                Err(errno) => Err(errno.into()),
+            })
     }
 
     fn read_link(&self, name: &OsStr, identity: Identity) -> Result<Vec<u8>> {
-        let place = fs::openat(&self.fd, name, PLACE, Mode::empty())?;
+        let place = self.open_entry(name, PLACE)?;
         let status = Status::of(&place)?;
         if status.version.identity != identity || status.file_type() != FileType::Symlink {
             return Err(Error::Changed);
@@ -186,7 +196,7 @@ impl Folder for LocalFolder {
     }
 
     fn acl(&self, name: &OsStr) -> Result<Option<(Vec<u8>, Status)>> {
-        let place = fs::openat(&self.fd, name, PLACE, Mode::empty())?;
+        let place = self.open_entry(name, PLACE)?;
         let mut acl = vec![0; MAX_XATTR];
         let path = descriptor_path(&place);
         match fs::getxattr(path, "system.posix_acl_access", &mut acl[..]) {
@@ -199,11 +209,12 @@ impl Folder for LocalFolder {
     }
 
     fn check_access(&self, name: &OsStr, wanted: Access) -> Result<()> {
-        Ok(fs::accessat(&self.fd, name, wanted, AtFlags::empty())?)
+        self.fd
+            .with(|fd| Ok(fs::accessat(fd, name, wanted, AtFlags::empty())?))
     }
 
     fn space(&self) -> Result<Space> {
-        let space = fs::fstatvfs(&self.fd)?;
+        let space = self.fd.with(|fd| Ok(fs::fstatvfs(fd)?))?;
         Ok(Space {
             block_size: space.f_bsize as u32,
             fragment_size: space.f_frsize as u32,

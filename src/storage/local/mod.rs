@@ -1,5 +1,6 @@
 //! The local filesystem, and whatever is mounted on it.
 
+mod anchor;
 mod atomic;
 mod file;
 mod folder;
@@ -28,7 +29,7 @@ pub fn find(path: &Path, links: Links) -> Result<Found> {
     if !path.metadata()?.is_dir() {
         return parent(path, links).map(|(folder, name)| Found::File(folder, name));
     }
-    Ok(Found::Folder(LocalFolder::at(path, links)?))
+    Ok(Found::Folder(LocalFolder::root(path, links)?))
 }
 
 pub fn parent(path: &Path, links: Links) -> Result<(Arc<dyn Folder>, OsString)> {

@@ -10,7 +10,7 @@ pub type Variables = HashMap<String, String>;
 
 pub fn shipped(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("systemd")
+        .join("../../systemd")
         .join(name)
 }
 

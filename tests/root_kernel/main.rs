@@ -1,0 +1,5 @@
+//! Where the mount depends on what the kernel does.
+
+mod confined;
+mod direct;
+mod hung;
