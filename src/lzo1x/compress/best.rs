@@ -1,7 +1,8 @@
 //! The thorough compressor: finds the matches at each position that matters, and then the
 //! cheapest way through them.
 
-use super::writer::{MAX_DISTANCE, MIN_LEN, Writer, literal_cost, match_cost};
+use super::instruction::{MAX_DISTANCE, MIN_LEN, literal_cost, match_cost};
+use super::writer::Writer;
 use super::{bytes_at, common_len, hash};
 
 /// The most positions that one path is chosen over, which bounds the memory.
@@ -85,7 +86,7 @@ impl Best {
             if ahead[1].cost <= here.cost && ahead[MIN_LEN].cost <= here.cost + 2 {
                 continue;
             }
-            let by_literal = here.cost + literal_cost(literals) as u32;
+            let by_literal = here.cost + literal_cost(literals);
             if by_literal < ahead[1].cost {
                 ahead[1] = Arrival::by_literal(by_literal);
             }
@@ -98,7 +99,7 @@ impl Best {
                     return base + index + len;
                 }
                 for (len, arrival) in std::iter::zip(weighed + 1.., &mut ahead[weighed + 1..=len]) {
-                    let cost = here.cost + match_cost(len, distance) as u32;
+                    let cost = here.cost + match_cost(len as u16, distance as u16);
                     if cost <= arrival.cost {
                         *arrival = Arrival {
                             cost,

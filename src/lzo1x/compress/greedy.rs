@@ -1,12 +1,14 @@
-//! The fast compressor: one guess at each position, and any match is taken.
+//! The fast compressor: one guess for each position, and the first match is taken.
 //!
 //! Whether a guess is right cannot be predicted, so the search does not branch on it. That makes
 //! each probe wait for the one before, and probes in other segments of the input fill the wait.
 
 use std::hint::select_unpredictable as pick;
+use std::iter::zip;
 
-use super::writer::{MAX_DISTANCE, Writer};
-use super::{CHUNK, bytes_at, common_in_chunks, common_len, hash};
+use super::instruction::MAX_DISTANCE;
+use super::writer::{Matches, Writer};
+use super::{CHUNK, bytes_at, common_len, first_difference, hash};
 
 /// No match within a segment can be too far away.
 const MAX_SEGMENT: usize = MAX_DISTANCE + 1;
@@ -16,37 +18,38 @@ const HASH_BITS: u32 = 13;
 const MIN_LEN: usize = 4;
 const MAX_MATCHES: usize = (MAX_SEGMENT / MIN_LEN).next_power_of_two();
 
-/// After each this many literals in a row, probes are one byte further apart.
-const PATIENCE: usize = 32;
+/// How many positions in a row one probe looks at.
+const GUESSES: usize = 3;
 
-/// A match grows backward by at most this much.
-const LOOK_BACK: usize = 8;
+/// A probe reads no further than this.
+const PROBE_REACH: usize = GUESSES + CHUNK;
+
+/// How many probes share one stride.
+const ROUND: usize = 16;
+
+/// After each this many literals in a row, probes are one byte further apart.
+const PATIENCE: usize = 16;
 
 pub struct Greedy(Box<[Segment; SEGMENTS_AT_ONCE]>);
 
 /// A piece of the input that is searched by itself.
 struct Segment {
-    /// A copy, after `LOOK_BACK` zeros. At this size no 16-bit position needs a bounds check.
-    padded: [u8; LOOK_BACK + (1 << 16) + CHUNK],
+    /// A copy. At this size no 16-bit position needs a bounds check.
+    bytes: [u8; (1 << 16) + PROBE_REACH],
     len: usize,
+    /// Probes start below this.
+    limit: u16,
+    /// How far the search moves on from the last position of a probe that finds nothing.
+    stride: usize,
     /// For each hash of four bytes, the last position probed that had it.
     last_seen: [u16; 1 << HASH_BITS],
-    matches: [Match; MAX_MATCHES],
-}
-
-#[derive(Clone, Copy)]
-#[repr(align(8))]
-struct Match {
-    start: u16,
-    source: u16,
-    len: u16,
+    matches: Matches<MAX_MATCHES>,
 }
 
 /// How far the search of a segment has come. Apart from it, so that it can live in registers.
 #[derive(Clone, Copy)]
 struct Cursor {
     position: usize,
-    last_match_end: usize,
     matches: usize,
 }
 
@@ -65,97 +68,97 @@ impl Greedy {
                 segment.load(pieces.next().unwrap_or_default());
             }
             let cursors = search(&mut self.0);
-            for (segment, cursor) in std::iter::zip(&*self.0, cursors) {
-                segment.write(cursor.matches, offset, writer);
+            for (segment, cursor) in zip(&*self.0, cursors) {
+                writer.push_all(offset, &segment.matches, cursor.matches);
                 offset += segment.len;
             }
         }
     }
 }
 
-#[inline(never)]
 fn search(segments: &mut [Segment; SEGMENTS_AT_ONCE]) -> [Cursor; SEGMENTS_AT_ONCE] {
     // An empty slot points to position 0, which must not be matched with itself.
     let mut cursors = [Cursor {
         position: 1,
-        last_match_end: 0,
         matches: 0,
     }; SEGMENTS_AT_ONCE];
-    let [a, b, c] = segments;
-    let [in_a, in_b, in_c] = &mut cursors;
-    while a.probe(in_a) | b.probe(in_b) | c.probe(in_c) {}
+    while zip(&*segments, cursors).any(|(segment, cursor)| cursor.position < segment.limit.into()) {
+        for (segment, cursor) in zip(&mut *segments, cursors) {
+            let literals = cursor.position - segment.matches.end_of(cursor.matches);
+            segment.stride = 1 + literals / PATIENCE;
+        }
+        cursors = round(segments, cursors);
+    }
     cursors
+}
+
+#[inline(never)]
+fn round(
+    [a, b, c]: &mut [Segment; SEGMENTS_AT_ONCE],
+    [mut in_a, mut in_b, mut in_c]: [Cursor; SEGMENTS_AT_ONCE],
+) -> [Cursor; SEGMENTS_AT_ONCE] {
+    for _ in 0..ROUND {
+        a.probe(&mut in_a);
+        b.probe(&mut in_b);
+        c.probe(&mut in_c);
+    }
+    [in_a, in_b, in_c]
 }
 
 impl Segment {
     const EMPTY: Self = Self {
-        padded: [0; _],
+        bytes: [0; _],
         len: 0,
+        limit: 0,
+        stride: 0,
         last_seen: [0; _],
-        matches: [Match {
-            start: 0,
-            source: 0,
-            len: 0,
-        }; _],
+        matches: Matches::EMPTY,
     };
 
     fn load(&mut self, piece: &[u8]) {
         self.len = piece.len();
+        self.limit = piece.len().saturating_sub(PROBE_REACH) as u16;
         if !piece.is_empty() {
-            self.padded[LOOK_BACK..][..piece.len()].copy_from_slice(piece);
+            self.bytes[..piece.len()].copy_from_slice(piece);
             self.last_seen.fill(0);
         }
     }
 
-    /// Tries one position and moves on. False once the segment is done.
+    /// Records a match at one of the next few positions, if there is one, and moves on.
     #[inline(always)]
-    fn probe(&mut self, cursor: &mut Cursor) -> bool {
-        let position = cursor.position;
-        if position + CHUNK > self.len {
-            return false;
+    fn probe(&mut self, cursor: &mut Cursor) {
+        let first = cursor.position;
+        if first >= self.limit.into() {
+            return;
         }
-        let bytes = &self.padded[LOOK_BACK..];
-        let start = position as u16;
-        let here = bytes_at(bytes, start.into());
-        let slot = hash(u32::from_le_bytes(*bytes_at(here, 0)), HASH_BITS);
-        let source = std::mem::replace(&mut self.last_seen[slot], start);
-        let mut len = common_in_chunks(here, bytes_at(bytes, source.into()));
-        if len == CHUNK {
-            len += self.longer(source.into(), position);
+        let quad = |position| u32::from_le_bytes(*bytes_at(&self.bytes, position));
+        let mut guesses = [(0, 0); GUESSES];
+        for (start, guess) in zip(first.., &mut guesses) {
+            let slot = &mut self.last_seen[hash(quad(start), HASH_BITS)];
+            *guess = (start, usize::from(std::mem::replace(slot, start as u16)));
         }
+        // The earliest guess that is right, or else the last.
+        let [earlier @ .., (mut start, mut source)] = guesses;
+        for guess in earlier.into_iter().rev() {
+            let right = quad(guess.0) == quad(guess.1);
+            (start, source) = (pick(right, guess.0, start), pick(right, guess.1, source));
+        }
+
+        let len = first_difference(bytes_at(&self.bytes, start), bytes_at(&self.bytes, source))
+            .unwrap_or_else(|| self.long_len(start, source));
         // A miss is written too, and then overwritten.
-        self.matches[cursor.matches % MAX_MATCHES] = Match {
-            start,
-            source,
-            len: len as u16,
-        };
+        let index = cursor.matches % MAX_MATCHES;
+        self.matches.set(index, start, len, start - source);
         let hit = len >= MIN_LEN;
-        let stride = 1 + (position - cursor.last_match_end) / PATIENCE;
-        cursor.position += pick(hit, len, stride);
-        cursor.last_match_end = pick(hit, cursor.position, cursor.last_match_end);
+        cursor.position = start + pick(hit, len, self.stride);
         cursor.matches += usize::from(hit);
-        true
     }
 
-    /// How far a match goes on after its first chunk.
-    #[inline(always)]
-    fn longer(&self, source: usize, start: usize) -> usize {
-        let bytes = &self.padded[LOOK_BACK + CHUNK..LOOK_BACK + self.len];
-        common_len(&bytes[source..], &bytes[start..])
-    }
-
-    /// Writes the first `count` matches of a segment that starts at `offset` in the input.
+    /// The length of a match that fills its first chunk.
+    #[cold]
     #[inline(never)]
-    fn write(&self, count: usize, offset: usize, writer: &mut Writer<'_, '_>) {
-        let before = |position| u64::from_le_bytes(*bytes_at(&self.padded, position));
-        for found in &self.matches[..count] {
-            let (start, source) = (usize::from(found.start), usize::from(found.source));
-            // The probes may have missed where the match really starts.
-            let earlier = ((before(start) ^ before(source)).leading_zeros() as usize / 8)
-                .min(source)
-                .min(writer.literals_before(offset + start));
-            let len = usize::from(found.len) + earlier;
-            writer.push(offset + start - earlier, len, start - source);
-        }
+    fn long_len(&self, start: usize, source: usize) -> usize {
+        let bytes = &self.bytes[CHUNK..self.len];
+        CHUNK + common_len(&bytes[source..], &bytes[start..])
     }
 }

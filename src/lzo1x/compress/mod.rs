@@ -2,9 +2,12 @@
 
 mod best;
 mod greedy;
+mod instruction;
 #[cfg(test)]
 mod tests;
 mod writer;
+
+use std::hint::select_unpredictable as pick;
 
 use best::Best;
 use greedy::Greedy;
@@ -53,7 +56,7 @@ impl Compressor {
     }
 }
 
-/// How many bytes [`common_in_chunks`] compares.
+/// How many bytes [`first_difference`] compares.
 const CHUNK: usize = 16;
 
 /// How many bytes `a` and `b` start with in common.
@@ -61,8 +64,7 @@ const CHUNK: usize = 16;
 fn common_len(a: &[u8], b: &[u8]) -> usize {
     let mut len = 0;
     for (a, b) in std::iter::zip(a.as_chunks().0, b.as_chunks().0) {
-        let common = common_in_chunks(a, b);
-        if common < CHUNK {
+        if let Some(common) = first_difference(a, b) {
             return len + common;
         }
         len += CHUNK;
@@ -72,8 +74,12 @@ fn common_len(a: &[u8], b: &[u8]) -> usize {
 }
 
 #[inline(always)]
-fn common_in_chunks(a: &[u8; CHUNK], b: &[u8; CHUNK]) -> usize {
-    (u128::from_le_bytes(*a) ^ u128::from_le_bytes(*b)).trailing_zeros() as usize / 8
+fn first_difference(a: &[u8; CHUNK], b: &[u8; CHUNK]) -> Option<usize> {
+    let differing =
+        |at| u64::from_le_bytes(*bytes_at(a, at)) ^ u64::from_le_bytes(*bytes_at(b, at));
+    let low = differing(0);
+    let (bits, skipped) = pick(low == 0, (differing(8), 8), (low, 0));
+    (bits != 0).then(|| skipped + bits.trailing_zeros() as usize / 8)
 }
 
 /// The `N` bytes of `bytes` from `start` on.

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::writer::{MAX_DISTANCE, MIN_LEN, Writer, literal_cost, match_cost};
+use super::instruction::{MAX_DISTANCE, MIN_LEN, literal_cost, match_cost};
+use super::writer::{Matches, Writer};
 use super::{Compressor, Effort};
 use crate::lzo1x::test_streams::{END_MARKER, compressed, generated};
 use crate::lzo1x::tests::by_all;
@@ -110,21 +111,26 @@ fn every_form_decodes_and_costs_what_is_said() {
             for literals in [0, 1, 3, 4, 16, 17, 18, 19, 273, 274] {
                 let mut input = opening.clone();
                 let mut starts = Vec::new();
-                for _ in 0..2 {
+                for _ in 0..3 {
                     starts.push(input.len());
                     (0..len).for_each(|_| input.push(input[input.len() - distance]));
                     input.extend(noise(rng, literals));
                 }
+                let mut matches = Matches::<3>::EMPTY;
                 let mut writer = Writer::new(&input, buffer);
-                for start in starts {
+                for (index, start) in starts.into_iter().enumerate() {
                     writer.push(start, len, distance);
+                    matches.set(index, start, len, distance);
                 }
-                let stream = writer.finish();
+                let stream = writer.finish().to_vec();
+                let mut writer = Writer::new(&input, buffer);
+                writer.push_all(0, &matches, 3);
                 let case = format!("{len} from {distance} back, then {literals}");
-                assert_decodes(stream, &input, &case);
-                let run = |count| (1..=count).map(literal_cost).sum::<usize>();
-                let steps = 2 * (match_cost(len, distance) + run(literals));
-                let expected = run(opening.len()) + steps + END_MARKER.len();
+                assert!(writer.finish() == stream, "{case}");
+                assert_decodes(&stream, &input, &case);
+                let run = |count| (1..=count).map(literal_cost).sum::<u32>();
+                let steps = 3 * (match_cost(len as u16, distance as u16) + run(literals));
+                let expected = (run(opening.len()) + steps) as usize + END_MARKER.len();
                 assert_eq!(stream.len(), expected, "{case}");
             }
         }

@@ -1,45 +1,48 @@
-//! Encodes matches, and the literals between them, as a stream.
+//! Turns matches, and the literals between them, into a stream.
 
 use std::hint::select_unpredictable as pick;
 
-pub const MIN_LEN: usize = 3;
-pub const MAX_DISTANCE: usize = 49151;
+use super::instruction::{
+    END_MARKER, MAX_ENCODED_LEN, MAX_TRAILING, encode, put_literals, put_match,
+};
 
-const SHORT_MAX_LEN: usize = 8;
-const SHORT_MAX_DISTANCE: usize = 2048;
-const NEAR_MAX_DISTANCE: usize = 16384;
-
-/// The longest that fit in an opcode, with no bytes to extend it.
-const NEAR_MAX_LEN: usize = 33;
-const FAR_MAX_LEN: usize = 9;
-const RUN_MAX_LEN: usize = 18;
-
-/// This many literals fit in the spare bits of the match before them.
-const MAX_TRAILING: usize = 3;
-const MAX_OPENING: usize = 238;
-const END_MARKER: [u8; 3] = [17, 0, 0];
+/// How many steps are encoded before any of them is written.
+const BATCH: usize = 256;
 
 /// A usual step copies this many literals, whatever their number.
 const LITERAL_COPY: usize = 16;
-/// A usual step writes no more than this, counting from the match before it.
-const STEP_ROOM: usize = 32;
 
-/// The bytes that a match takes in the stream.
-#[inline(always)]
-pub fn match_cost(len: usize, distance: usize) -> usize {
-    let max_len = pick(distance > NEAR_MAX_DISTANCE, FAR_MAX_LEN, NEAR_MAX_LEN);
-    3 - usize::from(is_short(len, distance)) + len.saturating_sub(max_len).div_ceil(255)
+/// With this much room, no offset that fits in a byte needs a bounds check.
+const STEP_ROOM: usize = 256 + LITERAL_COPY;
+
+/// Up to `N` matches in the order of the input, with one array for each field.
+pub struct Matches<const N: usize> {
+    /// Counted from some base in the input. A match ends within 16 bits of it too.
+    start: [u16; N],
+    len: [u16; N],
+    distance: [u16; N],
 }
 
-/// The bytes that the last of `count` literals in a row adds to the stream.
-#[inline(always)]
-pub fn literal_cost(count: usize) -> usize {
-    1 + usize::from(count == MAX_TRAILING + 1 || count % 255 == RUN_MAX_LEN + 1)
-}
+impl<const N: usize> Matches<N> {
+    pub const EMPTY: Self = Self {
+        start: [0; N],
+        len: [0; N],
+        distance: [0; N],
+    };
 
-#[inline(always)]
-fn is_short(len: usize, distance: usize) -> bool {
-    (len <= SHORT_MAX_LEN) & (distance <= SHORT_MAX_DISTANCE)
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, start: usize, len: usize, distance: usize) {
+        self.start[index] = start as u16;
+        self.len[index] = len as u16;
+        self.distance[index] = distance as u16;
+    }
+
+    /// Where the first `count` matches end.
+    #[inline(always)]
+    pub fn end_of(&self, count: usize) -> usize {
+        let last = count.checked_sub(1);
+        last.map_or(0, |last| usize::from(self.start[last] + self.len[last]))
+    }
 }
 
 pub struct Writer<'input, 'stream> {
@@ -52,7 +55,7 @@ pub struct Writer<'input, 'stream> {
 
 impl<'input, 'stream> Writer<'input, 'stream> {
     pub fn new(input: &'input [u8], buffer: &'stream mut Vec<u8>) -> Self {
-        // The worst step is 4 literals and a match of 3, in 8 bytes.
+        // The worst step is a match of 3 and 4 literals, in 8 bytes.
         let room = input.len() + input.len() / 7 + 2 * STEP_ROOM;
         if buffer.len() < room {
             *buffer = vec![0; room];
@@ -66,96 +69,131 @@ impl<'input, 'stream> Writer<'input, 'stream> {
     }
 
     /// How many literals would come before a match at `start`.
-    #[inline(always)]
     pub fn literals_before(&self, start: usize) -> usize {
         start - self.covered
     }
 
-    /// Writes the literals up to `start` and the match there. The usual cases share one path,
-    /// since the choice among them cannot be predicted.
-    #[inline(always)]
+    /// Writes the literals up to `start` and the match there.
     pub fn push(&mut self, start: usize, len: usize, distance: usize) {
-        debug_assert!(len >= MIN_LEN && (1..=MAX_DISTANCE.min(start)).contains(&distance));
-        let count = self.literals_before(start);
-        if count <= LITERAL_COPY
-            && let Some(literals) = self.input[self.covered..].first_chunk::<LITERAL_COPY>()
-            && let Some(room) = self.stream.get_mut(self.written.wrapping_sub(2)..)
-            && let Some(room) = room.first_chunk_mut::<STEP_ROOM>()
-        {
-            let run = count > MAX_TRAILING;
-            room[0] |= pick(run, 0, count as u8);
-            room[2] = (count as u8).wrapping_sub(3);
-            room[2 + usize::from(run)..][..LITERAL_COPY].copy_from_slice(literals);
-            self.written += usize::from(run) + count;
-        } else {
-            let literals = &self.input[self.covered..start];
-            self.written = put_literals(self.stream, self.written, literals);
-        }
-        self.covered = start + len;
+        self.literals_to(start);
+        self.written = put_match(self.stream, self.written, len, distance as u16);
+        self.covered += len;
+    }
 
-        let far = distance > NEAR_MAX_DISTANCE;
-        let offset = distance - usize::from(!far);
-        let form = pick(far, 16 | (distance >> 12 & 8), 32);
-        let word = (offset << 2) as u16;
-        let max_len = pick(far, FAR_MAX_LEN, NEAR_MAX_LEN);
-        if len <= max_len {
-            let short = is_short(len, distance);
-            let instruction = pick(
-                short,
-                (len - 1) << 5 | (offset & 7) << 2 | (offset >> 3) << 8,
-                form | (len - 2) | usize::from(word) << 8,
+    /// Does what [`Self::push`] would for the first `count` matches, several times as fast.
+    pub fn push_all<const N: usize>(&mut self, base: usize, matches: &Matches<N>, count: usize) {
+        let Some(last) = count.checked_sub(1) else {
+            return;
+        };
+        let Matches {
+            start,
+            len,
+            distance,
+        } = matches;
+        self.literals_to(base + usize::from(start[0]));
+        for first in (0..last).step_by(BATCH) {
+            self.put_steps(
+                base,
+                &start[first..count],
+                &len[first..],
+                &distance[first..],
             );
-            self.put((instruction as u32).to_le_bytes());
-            self.written -= 1 + usize::from(short);
-        } else {
-            self.written = put_extended(self.stream, self.written, form as u8, len - max_len);
-            self.put(word.to_le_bytes());
         }
+        self.covered = base + usize::from(start[last]);
+        self.push(self.covered, len[last].into(), distance[last].into());
     }
 
     /// Writes the rest of the input as literals, and ends the stream.
     pub fn finish(mut self) -> &'stream [u8] {
-        self.written = put_literals(self.stream, self.written, &self.input[self.covered..]);
-        self.put(END_MARKER);
-        &self.stream[..self.written]
+        self.literals_to(self.input.len());
+        self.stream[self.written..][..END_MARKER.len()].copy_from_slice(&END_MARKER);
+        &self.stream[..self.written + END_MARKER.len()]
     }
 
-    #[inline(always)]
-    fn put<const N: usize>(&mut self, bytes: [u8; N]) {
-        self.stream[self.written..self.written + N].copy_from_slice(&bytes);
-        self.written += N;
+    fn literals_to(&mut self, end: usize) {
+        self.written = put_literals(self.stream, self.written, &self.input[self.covered..end]);
+        self.covered = end;
+    }
+
+    /// Writes a batch of matches, each with the literals up to the next.
+    ///
+    /// Which form a step takes cannot be predicted. So one loop, which the compiler vectorizes,
+    /// encodes them all without a branch, and a second only copies.
+    #[inline(never)]
+    fn put_steps(&mut self, base: usize, start: &[u16], len: &[u16], distance: &[u16]) {
+        let count = start[1..].len().min(BATCH);
+        let (start, next) = (&start[..count], &start[1..][..count]);
+        let (len, distance) = (&len[..count], &distance[..count]);
+        let mut steps = Steps::EMPTY;
+        for i in 0..count {
+            let end = start[i].wrapping_add(len[i]);
+            let literals = next[i].wrapping_sub(end);
+            let run = literals > MAX_TRAILING as u16;
+            let (words, size) = encode(len[i], distance[i], pick(run, 0, literals));
+            let header = size.wrapping_add(run.into());
+            let usual = (literals <= LITERAL_COPY as u16) & (len[i] <= MAX_ENCODED_LEN);
+            [steps.low[i], steps.high[i]] = words;
+            steps.match_end[i] = end;
+            steps.run_opcode[i] = literals.wrapping_sub(3) as u8;
+            steps.run_at[i] = size as u8;
+            steps.literals_at[i] = header as u8;
+            steps.size[i] = pick(usual, header.wrapping_add(literals), 0) as u8;
+        }
+
+        let input = &self.input[base..];
+        let total = self.stream.len();
+        let mut rest = &mut self.stream[self.written..];
+        for i in 0..count {
+            let (end, size) = (usize::from(steps.match_end[i]), steps.size[i]);
+            if let Some(literals) = input.get(end..end + LITERAL_COPY)
+                && size > 0
+            {
+                let room = &mut rest[..STEP_ROOM];
+                room[..2].copy_from_slice(&steps.low[i].to_le_bytes());
+                room[2..4].copy_from_slice(&steps.high[i].to_le_bytes());
+                // Where there is no run, the literals overwrite this.
+                room[usize::from(steps.run_at[i])] = steps.run_opcode[i];
+                room[steps.literals_at[i].into()..][..LITERAL_COPY].copy_from_slice(literals);
+                rest = &mut rest[size.into()..];
+            } else {
+                rest = put_any_step(rest, len[i], distance[i], &input[end..next[i].into()]);
+            }
+        }
+        self.written = total - rest.len();
     }
 }
 
-/// Writes any number of literals at `at`, and returns where they end.
+/// A batch of encoded steps, with one array for each field.
+struct Steps {
+    /// The match's two words. One array of both would halve the steps encoded at a time.
+    low: [u16; BATCH],
+    high: [u16; BATCH],
+    /// Where the literals start in the input.
+    match_end: [u16; BATCH],
+    run_opcode: [u8; BATCH],
+    run_at: [u8; BATCH],
+    literals_at: [u8; BATCH],
+    /// Zero if the step is not a usual one.
+    size: [u8; BATCH],
+}
+
+impl Steps {
+    const EMPTY: Self = Self {
+        low: [0; _],
+        high: [0; _],
+        match_end: [0; _],
+        run_opcode: [0; _],
+        run_at: [0; _],
+        literals_at: [0; _],
+        size: [0; _],
+    };
+}
+
+/// Returns the room that is left.
+#[cold]
 #[inline(never)]
-fn put_literals(stream: &mut [u8], mut at: usize, literals: &[u8]) -> usize {
-    match literals.len() {
-        0 => {}
-        count @ ..=MAX_OPENING if at == 0 => {
-            stream[0] = 17 + count as u8;
-            at = 1;
-        }
-        count @ ..=MAX_TRAILING => stream[at - 2] |= count as u8,
-        count @ ..=RUN_MAX_LEN => {
-            stream[at] = count as u8 - 3;
-            at += 1;
-        }
-        count => at = put_extended(stream, at, 0, count - RUN_MAX_LEN),
-    }
-    stream[at..][..literals.len()].copy_from_slice(literals);
-    at + literals.len()
-}
-
-/// Writes an opcode whose length is `excess` more than it can hold, and returns where that ends.
-#[inline(always)]
-fn put_extended(stream: &mut [u8], mut at: usize, opcode: u8, mut excess: usize) -> usize {
-    stream[at] = opcode;
-    while excess > 255 {
-        at += 1;
-        stream[at] = 0;
-        excess -= 255;
-    }
-    stream[at + 1] = excess as u8;
-    at + 2
+fn put_any_step<'a>(room: &'a mut [u8], len: u16, distance: u16, literals: &[u8]) -> &'a mut [u8] {
+    let match_end = put_match(room, 0, len.into(), distance);
+    let end = put_literals(room, match_end, literals);
+    &mut room[end..]
 }
