@@ -4,18 +4,18 @@ use super::{Job, fast};
 
 pub type Decoder = fn(&mut [Job<'_>]);
 
-/// The builds that this processor can run, fastest first.
-pub fn decoders() -> impl Iterator<Item = Decoder> {
+/// The builds that this processor can run, by name and fastest first.
+pub fn decoders() -> impl Iterator<Item = (&'static str, Decoder)> {
     let baseline: Decoder = fast::decode_batch;
     [
         #[cfg(target_arch = "x86_64")]
-        x86::avx512(),
+        ("AVX-512", x86::avx512()),
         #[cfg(target_arch = "x86_64")]
-        x86::avx2(),
-        Some(baseline),
+        ("AVX2", x86::avx2()),
+        ("baseline", Some(baseline)),
     ]
     .into_iter()
-    .flatten()
+    .filter_map(|(name, decoder)| Some((name, decoder?)))
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -16,6 +16,8 @@ mod test_streams;
 mod tests;
 
 pub use compress::{Compressor, Effort};
+#[cfg(feature = "internals")]
+pub use cpu::{Decoder, decoders};
 
 /// Why a stream does not decode to the expected length.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -55,8 +57,9 @@ impl<'a> Job<'a> {
 
 /// Decodes any number of blocks, as [`decode`] would. A bad job does not affect the others.
 pub fn decode_batch(jobs: &mut [Job<'_>]) {
-    let fastest = cpu::decoders().next().unwrap_or(fast::decode_batch);
-    fastest(jobs);
+    if let Some((_, fastest)) = cpu::decoders().next() {
+        fastest(jobs);
+    }
 }
 
 /// Decodes one block, which must fill `output` exactly.

@@ -60,7 +60,7 @@ pub fn by_all(stream: &[u8], len: usize) -> Decoded {
         "minilzo differs"
     );
     assert_eq!(decoded_len(stream) == Ok(len), expected.is_ok());
-    for (build, decoder) in cpu::decoders().enumerate() {
+    for (build, decoder) in cpu::decoders() {
         for stale in [0x00, 0xff] {
             let mut output = vec![stale; len];
             let mut jobs = [Job::new(stream, &mut output)];
@@ -119,7 +119,7 @@ fn jobs_in_a_batch_do_not_affect_each_other() {
             .iter()
             .map(|(stream, len)| by_reference(stream, *len))
             .collect();
-        for decoder in cpu::decoders() {
+        for (_, decoder) in cpu::decoders() {
             let mut outputs: Vec<_> = cases
                 .iter()
                 .map(|(_, len)| vec![rng.u8(..); *len])
@@ -249,7 +249,7 @@ fn decode_between_guards(areas: &mut [[Guarded; 2]; 2], stream: &[u8], len: usiz
             input.copy_from_slice(stream);
             Job::new(input, output.slice(len, at_end))
         });
-        for decoder in cpu::decoders() {
+        for (_, decoder) in cpu::decoders() {
             decoder(&mut jobs);
             assert_eq!([jobs[0].result, jobs[1].result], [expected; 2]);
         }
