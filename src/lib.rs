@@ -16,6 +16,7 @@
 #![cfg_attr(not(feature = "mount"), allow(dead_code, unused_imports))]
 
 mod api;
+mod archive;
 #[cfg(feature = "cli")]
 mod cli;
 mod container;
@@ -30,6 +31,7 @@ mod storage;
 mod sys;
 #[cfg(test)]
 mod testing;
+mod tree;
 mod vfs;
 
 pub use api::{Index, Reader, Split, Writer};
@@ -49,9 +51,12 @@ pub mod internals {
         pub use crate::lzo1x::*;
     }
 
+    pub use crate::container::crc;
     pub use crate::container::lzop::{Unpack, unpack_batch};
-    pub use crate::index::{Table, decode_table, encode_table, hadoop, scan};
-    pub use crate::read::ReadError;
-    pub use crate::read::stream::decompress;
+    pub use crate::container::{Container, Ending, Unpack, unpack_batch};
+    pub use crate::error::Error;
+    pub use crate::index::{Scheduler, Table, decode_table, encode_table, hadoop, scan};
+    pub use crate::read::stream::{Event, Frames, decompress};
     pub use crate::split::{SplitSize, compressed_ranges};
+    pub use crate::storage::memory;
 }

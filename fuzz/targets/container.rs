@@ -1,11 +1,12 @@
 //! The pipe decompressor against the scan, and a resumed scan against a fresh one. The input is
-//! an .lzo file.
+//! a file in either container.
 
 #![no_main]
 
 mod headers;
 
-use lzofs::internals::{ReadError, Table, Unpack, decompress, scan, unpack_batch};
+use headers::scan;
+use lzofs::internals::{Error, Event, Frames, Table, Unpack, decompress, unpack_batch};
 
 /// A few bytes can claim 64 MiB, and clearing that much would be all the fuzzer did.
 const MAX_CONTENT: u64 = 2 << 20;
@@ -31,12 +32,14 @@ fn unpack_all(file: &[u8], table: &Table) -> (Vec<u8>, Option<u64>) {
 fn check_pipe(file: &[u8], table: &Table) {
     let mut piped = Vec::new();
     let end = decompress(
-        file,
+        Frames::new(file),
         || {},
         1,
-        |bytes| {
-            piped.extend_from_slice(bytes);
-            Ok::<(), ReadError>(())
+        |event| {
+            if let Event::Block(_, bytes) = event {
+                piped.extend_from_slice(bytes);
+            }
+            Ok::<(), Error>(())
         },
     );
     let (content, bad_block) = unpack_all(file, table);
@@ -46,21 +49,20 @@ fn check_pipe(file: &[u8], table: &Table) {
             (None, &end.ending, end.members),
             (bad_block, &table.ending, table.member_count())
         ),
-        Err(ReadError::Damaged(damage)) => assert_eq!(Some(damage.offset), bad_block),
+        Err(Error::Damaged(damage)) => assert_eq!(Some(damage.offset), bad_block),
         Err(error) => panic!("{error}"),
     }
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let file = headers::with_right_checksums(data);
-    let size = file.len() as u64;
-    let table = scan(&file, size, None).unwrap();
+    let (size, table) = (file.len(), scan(&file, None));
     if table.content_len <= MAX_CONTENT {
         check_pipe(&file, &table);
     }
-    let anywhere = u64::from(crc32fast::hash(data)) % (size + 1);
+    let anywhere = crc32fast::hash(data) as usize % (size + 1);
     for cut in [anywhere, size - anywhere % 32] {
-        let earlier = scan(&file, cut, None).unwrap();
-        assert_eq!(scan(&file, size, Some(&earlier)).unwrap(), table);
+        let earlier = scan(&file[..cut], None);
+        assert_eq!(scan(&file, Some(&earlier)), table);
     }
 });

@@ -1,4 +1,6 @@
-//! Takes the fuzzer past header checksums, which it would hardly ever guess.
+//! Takes the fuzzer past header checksums, which it would hardly ever guess, to a table.
+
+use lzofs::internals::{Scheduler, Table, memory};
 
 const MAGIC: &[u8] = b"\x89LZO\x00\r\n\x1a\n";
 const FILTER: u32 = 0x800;
@@ -29,4 +31,9 @@ fn mend(fields: &mut [u8]) -> Option<()> {
         *rest.first_chunk_mut()? = checksum.to_be_bytes();
     }
     Some(())
+}
+
+pub fn scan(file: &[u8], earlier: Option<&Table>) -> Table {
+    let scheduler = Scheduler::default();
+    lzofs::internals::scan(&*memory::object(file), earlier, scheduler.awaited_turn()).unwrap()
 }

@@ -7,9 +7,7 @@ mod headers;
 
 use std::num::NonZeroU64;
 
-use lzofs::internals::{
-    SplitSize, Table, compressed_ranges, decode_table, encode_table, hadoop, scan,
-};
+use lzofs::internals::{SplitSize, Table, compressed_ranges, decode_table, encode_table, hadoop};
 
 const MAX_PATCHES: usize = 4;
 
@@ -38,8 +36,8 @@ fn check_if_accepted(encoded: &[u8]) {
     assert_eq!(content_end, table.content_len);
     assert_eq!(table.block_at(content_end), None);
     assert_eq!(
-        hadoop::encode(&table).len(),
-        8 * table.first_member_blocks()
+        hadoop::encode(&table).len() as u64,
+        hadoop::encoded_len(&table)
     );
 
     for number in [1, 3, 100, u64::MAX].into_iter().flat_map(NonZeroU64::new) {
@@ -59,7 +57,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     check_if_accepted(data);
 
     let file = headers::with_right_checksums(data);
-    let mut encoded = round_trip(&scan(&file, file.len() as u64, None).unwrap());
+    let mut encoded = round_trip(&headers::scan(&file, None));
     check_if_accepted(&encoded);
     for patch in data.rchunks_exact(3).take(MAX_PATCHES) {
         let at = usize::from(u16::from_le_bytes([patch[0], patch[1]])) % encoded.len();

@@ -1,8 +1,11 @@
 use std::io;
 use std::path::Path;
 
-use crate::index::hadoop;
-use crate::read::{ReadError, Source};
+use crate::archive::Library;
+use crate::error::Error;
+use crate::index::hadoop::{self, Obstacle};
+use crate::index::{self, Scheduler};
+use crate::storage::{Location, RemoteOptions, Remotes};
 
 /// The block offsets that hadoop-lzo keeps in a `.lzo.index` file.
 ///
@@ -24,20 +27,20 @@ pub struct Index {
 }
 
 impl Index {
-    /// Reads a file's block headers, and nothing else.
+    /// Reads the block headers of a file at a path or URL, and nothing else.
     ///
-    /// Fails if the framing is damaged, or if the file has several members, of which Hadoop would
-    /// read only the first.
+    /// Fails if the framing is damaged or not lzop's, or if the file has several members, of which
+    /// Hadoop would read only the first.
     pub fn scan(path: impl AsRef<Path>) -> io::Result<Self> {
-        let source = Source::open(path.as_ref(), false)?;
-        let table = &source.content.table;
-        if let Some(damage) = table.ending.damage() {
-            return Err(ReadError::from(damage.clone()).into());
-        }
-        if table.member_count() > 1 {
-            let cause = "the file has several members, and an index can cover only the first";
-            return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
-        }
+        let remotes = Remotes::new(RemoteOptions::default());
+        let (folder, name) = Location::parse(path.as_ref().as_os_str())?.parent(&remotes)?;
+        let file = folder.open(&name)?;
+        Library::check_seekable(&*file)?;
+        let table = index::scan(&*file, None, Scheduler::default().awaited_turn())?;
+        hadoop::check_indexable(&table, false).map_err(|obstacle| match obstacle {
+            Obstacle::Damaged(damage) => Error::from(damage).into(),
+            other => io::Error::new(io::ErrorKind::InvalidData, other.to_string()),
+        })?;
         let offsets = table.blocks().map(|block| block.offset).collect();
         Ok(Self { offsets })
     }

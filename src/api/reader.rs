@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::read::{Decoded, Engine, Pace, ReadError, Source};
-use crate::split::{self, Plan, SplitRules, SplitSize};
-use crate::sys;
+use crate::archive::{Library, Settings};
+use crate::error::Error;
+use crate::read::{Decoded, IndexedFile, ReadPattern};
+use crate::split::{SplitRules, SplitSize};
+use crate::storage::Location;
 
 /// The decompressed content of a `.lzo` file.
 ///
@@ -32,9 +34,9 @@ use crate::sys;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Reader {
-    engine: Arc<Engine>,
-    source: Arc<Source>,
-    pace: Pace,
+    library: Arc<Library>,
+    file: Arc<IndexedFile>,
+    pattern: ReadPattern,
     position: u64,
     block: Option<(Range<u64>, Decoded)>,
 }
@@ -50,13 +52,15 @@ pub struct Split {
 }
 
 impl Reader {
-    /// Opens a regular file and reads its block headers.
+    /// Opens a regular file or a URL, and reads its block headers unless this process has lately.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
-        let source = Source::open(path.as_ref(), false)?;
+        let library = Library::sharing_tables(Settings::default());
+        let opened = library.open_at(&Location::parse(path.as_ref().as_os_str())?)?;
+        let file = library.indexed(&opened)?;
         Ok(Self {
-            engine: Engine::for_commands(sys::cores()),
-            pace: Pace::new(source.content.size()),
-            source,
+            library,
+            pattern: ReadPattern::new(file.content.size()),
+            file,
             position: 0,
             block: None,
         })
@@ -64,7 +68,7 @@ impl Reader {
 
     /// The length of the content. For a damaged file it counts at least one byte that was lost.
     pub fn size(&self) -> u64 {
-        self.source.content.size()
+        self.file.content.size()
     }
 
     /// The splits that hadoop-lzo makes of every `split_size` compressed bytes; at least one.
@@ -93,16 +97,14 @@ impl Reader {
         let invalid = |cause: String| io::Error::new(io::ErrorKind::InvalidInput, cause);
         let size =
             NonZeroU64::new(split_size).ok_or_else(|| invalid("a split size of 0".into()))?;
-        let rules = SplitRules {
-            size: SplitSize::Bytes(size),
-            delimiter: Some(b'\n'),
-            header_lines: 0,
-            quote: None,
-        };
-        let ranges = split::compressed_ranges(&self.source.content.table, rules.size)
-            .map_err(|error| invalid(error.to_string()))?;
         self.block = None;
-        let parts = Plan::build(&self.engine, &self.source, ranges, rules)?.parts;
+        let rules = SplitRules::lines(SplitSize::Bytes(size));
+        let parts = match self.library.parts(&self.file, rules) {
+            Err(Error::Failed(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
+                return Err(invalid(cause.to_string()));
+            }
+            list => list?.parts,
+        };
         let splits = parts.into_iter().map(|part| Split {
             compressed: part.compressed,
             decompressed: part.body,
@@ -118,11 +120,14 @@ impl BufRead for Reader {
         let (span, block) = match &mut self.block {
             Some(held) => held,
             none => {
-                let content = &self.source.content;
-                let Some(index) = content.block_at(position).map_err(ReadError::from)? else {
+                let content = &self.file.content;
+                let Some(index) = content.block_at(position).map_err(Error::from)? else {
                     return Ok(&[]);
                 };
-                let block = self.engine.block(&self.source, &self.pace, index)?;
+                let block = self
+                    .library
+                    .engine
+                    .block(&self.file, &self.pattern, index)?;
                 none.insert((content.table.block(index).content(), block))
             }
         };
@@ -160,7 +165,7 @@ impl Seek for Reader {
 impl fmt::Debug for Reader {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Reader");
-        fields.field("path", &self.source.content.path);
+        fields.field("path", &self.file.content.path);
         fields
             .field("position", &self.position)
             .finish_non_exhaustive()

@@ -1,7 +1,8 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use crate::container::lzop::{END_MARKER, Packer, STANDARD_BLOCK, member_header};
+use crate::container::STANDARD_BLOCK;
+use crate::container::lzop::{END_MARKER, Packer, member_header};
 
 const REGULAR_FILE_MODE: u32 = 0o100_644;
 

@@ -1,18 +1,19 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
 
 use super::failure::{Failure, complain, warn_about};
-use super::options::{SplitOptions, Threads};
-use super::{report, splits, values};
-use crate::container::lzop::Outcome;
-use crate::read::{Engine, ReadError, Source, stream, whole};
-use crate::split::{Part, SplitPolicy};
-use crate::storage::local::StoppableInput;
+use super::options::{ReadOptions, SplitOptions};
+use super::{pipe, report, splits, values};
+use crate::archive::{Library, Opened, PartId, Reading};
+use crate::error::Error;
+use crate::read::stream::Event;
+use crate::split::{Part, SplitPolicy, SplitRules};
+use crate::storage::Location;
 use crate::sys::shown;
 
 /// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
@@ -23,16 +24,21 @@ const PIPE_SIZE: usize = 1 << 20;
 #[command(after_help = "Examples:
   lzofs cat big.csv.lzo | wc -l
   lzofs cat --parts 8 --part 3 --header-lines 1 big.csv.lzo
+  lzofs cat --part 3 s3://logs/big.csv.lzo
   lzofs cat --offset 5G --length 4K big.csv.lzo
   ssh host cat big.csv.lzo | lzofs cat -")]
 pub struct Args {
-    /// .lzo files; - is standard input
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    /// LZO files, as paths or URLs; - is standard input
+    #[arg(value_name = "FILE", default_value = "-")]
+    files: Vec<Location>,
 
     /// Only this part of each file, counted from 0
     #[arg(long, value_name = "N")]
-    part: Option<usize>,
+    part: Option<u64>,
+
+    /// Find the part of a remote file by a full scan, and not by a search near its cut
+    #[arg(long)]
+    scan: bool,
 
     /// Skip this many decompressed bytes of each file or part
     #[arg(long, value_name = "SIZE", default_value = "0", value_parser = values::size)]
@@ -47,7 +53,7 @@ pub struct Args {
     allow_truncated: bool,
 
     #[command(flatten)]
-    threads: Threads,
+    reading: ReadOptions,
 
     #[command(flatten)]
     splits: SplitOptions,
@@ -56,21 +62,56 @@ pub struct Args {
 /// Why the bytes of one file stopped.
 enum Stop {
     /// The other files may still be read.
-    BadInput(Failure),
-    Read(ReadError),
+    Read(Error),
     Output(io::Error),
     LengthReached,
 }
 
-impl From<ReadError> for Stop {
-    fn from(error: ReadError) -> Self {
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
         Self::Read(error)
     }
 }
 
-impl From<io::Error> for Stop {
-    fn from(error: io::Error) -> Self {
-        Self::Read(error.into())
+/// Writes a window of the bytes that it is given.
+struct Output<'a> {
+    file: &'a File,
+    bar: ProgressBar,
+    to_skip: u64,
+    to_write: u64,
+}
+
+impl<'a> Output<'a> {
+    fn new(file: &'a File, args: &Args, total: Option<u64>) -> Self {
+        // A bar would garble what a pager or the terminal itself shows.
+        let bar = match !file.is_terminal() && file.metadata().is_ok_and(|meta| meta.is_file()) {
+            true => report::progress(total),
+            false => ProgressBar::hidden(),
+        };
+        Self {
+            file,
+            bar,
+            to_skip: args.offset,
+            to_write: args.length.unwrap_or(u64::MAX),
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<(), Stop> {
+        let skipped = self.to_skip.min(bytes.len() as u64);
+        let bytes = &bytes[skipped as usize..];
+        let bytes = &bytes[..self.to_write.min(bytes.len() as u64) as usize];
+        self.file.write_all(bytes).map_err(Stop::Output)?;
+        self.bar.inc(bytes.len() as u64);
+        self.to_skip -= skipped;
+        self.to_write -= bytes.len() as u64;
+        (self.to_write > 0).then_some(()).ok_or(Stop::LengthReached)
+    }
+
+    fn copy(mut self, reading: &mut Reading) -> Result<(), Stop> {
+        while let Some(slice) = reading.next_slice()? {
+            self.write(&slice)?;
+        }
+        Ok(())
     }
 }
 
@@ -86,18 +127,20 @@ pub fn raw_stdout() -> Result<File, Failure> {
 
 pub fn run(args: &Args) -> Result<(), Failure> {
     let policy = args.splits.policy()?;
-    if args.part.is_some() && args.files.iter().any(|path| is_stream(path)) {
+    if args.part.is_some() && args.files.iter().any(is_pipe) {
         return Err(Failure::usage(
             "--part needs a regular file, since splits depend on its size",
         ));
     }
-    let engine = Engine::for_commands(args.threads.count());
+    let library = args
+        .reading
+        .library(args.reading.settings(args.allow_truncated)?);
     let output = raw_stdout()?;
     let mut outcome = Ok(());
-    for path in &args.files {
-        let copied = match is_stream(path) {
-            true => copy_stream(args, path, &output),
-            false => copy_file(args, &engine, &policy, path, &output),
+    for file in &args.files {
+        let copied = match is_pipe(file) {
+            true => copy_pipe(args, &library, &file.name(), &output),
+            false => copy_file(args, &library, &policy, file, &output),
         };
         match copied {
             Ok(()) | Err(Stop::LengthReached) => continue,
@@ -107,99 +150,87 @@ pub fn run(args: &Args) -> Result<(), Failure> {
                     failure => Err(failure),
                 };
             }
-            Err(Stop::Read(error)) => complain(format_args!("{}: {error}", shown(path))),
-            Err(Stop::BadInput(failure)) => drop(failure.report()),
+            Err(Stop::Read(error)) => complain(format_args!("{}: {error}", shown(&file.name()))),
         }
         outcome = Err(Failure::Reported);
     }
     outcome
 }
 
-fn is_stream(path: &Path) -> bool {
-    path == "-"
-        || path
-            .metadata()
+fn is_pipe(file: &Location) -> bool {
+    let is_special = |path: &Path| {
+        path.metadata()
             .is_ok_and(|meta| !meta.is_file() && !meta.is_dir())
-}
-
-/// A bar would garble what a pager or the terminal itself shows.
-fn progress(output: &File, total: Option<u64>) -> ProgressBar {
-    match !output.is_terminal() && output.metadata().is_ok_and(|meta| meta.is_file()) {
-        true => report::progress(total),
-        false => ProgressBar::hidden(),
-    }
+    };
+    file.as_path()
+        .is_some_and(|path| path == "-" || is_special(path))
 }
 
 fn copy_file(
     args: &Args,
-    engine: &Arc<Engine>,
+    library: &Arc<Library>,
     policy: &SplitPolicy,
-    path: &Path,
-    mut output: &File,
+    file: &Location,
+    output: &File,
 ) -> Result<(), Stop> {
-    let source = Source::open(path, args.allow_truncated)?;
-    let content = &source.content;
-    warn_about(path, &content.warnings());
-    let part = match args.part {
-        None => Part::whole(&source),
-        Some(number) => {
-            let parts = splits::plan(engine, &source, policy)
-                .map_err(Stop::BadInput)?
-                .parts;
-            let missing = || {
-                io::Error::other(format!(
-                    "it has no part {number}; the last is {}",
-                    parts.len() - 1
-                ))
-            };
-            parts.get(number).ok_or_else(missing)?.clone()
-        }
-    };
-    let length = args.length.unwrap_or(u64::MAX);
-    let bar = progress(
-        output,
-        Some(part.size().saturating_sub(args.offset).min(length)),
-    );
-    for range in part.locate(args.offset, length) {
-        whole::for_each_chunk(engine, &source, range, |chunk| {
-            bar.inc(chunk.len() as u64);
-            output.write_all(chunk).map_err(Stop::Output)
-        })?;
+    let (opened, path) = (library.open_at(file)?, file.name());
+    let rules = splits::rules_for(policy, file)?;
+    let profile = opened.object.profile();
+    // A local scan costs next to nothing, and a remote one pays only for a jump.
+    if !profile.is_metered || profile.can_seek && args.offset > 0 {
+        return copy_range(args, library, &opened, rules, &path, output);
     }
+    let mut reading = match args.part {
+        Some(number) => library.read_part(&opened, rules, PartId::Number(number), args.scan)?,
+        None => library.stream(&opened, args.length.unwrap_or(u64::MAX))?,
+    };
+    warn_about(&path, &reading.warnings);
+    let copied = Output::new(output, args, reading.len).copy(&mut reading);
+    let summary = reading.summary();
+    // A failure before the first byte must not pass for a file of none.
+    if copied.is_ok() || summary.members > 0 {
+        warn_about(&path, &summary.warnings(args.allow_truncated));
+    }
+    copied
+}
+
+fn copy_range(
+    args: &Args,
+    library: &Arc<Library>,
+    opened: &Opened,
+    rules: SplitRules,
+    path: &Path,
+    output: &File,
+) -> Result<(), Stop> {
+    let file = library.indexed(opened)?;
+    warn_about(path, &file.content.warnings());
+    let (part, warnings) = match args.part {
+        Some(number) => library.scanned_part(&file, rules, PartId::Number(number))?,
+        None => (Part::whole(&file.content), Vec::new()),
+    };
+    warn_about(path, &warnings);
+    let length = args.length.unwrap_or(u64::MAX);
+    let mut reading = library.read_range(&file, &part, args.offset, length);
+    let mut output = Output::new(output, args, reading.len);
+    output.to_skip = 0;
+    output.copy(&mut reading)?;
     // The size of a damaged file is only a lower bound, so nothing lies cleanly past it.
     if length > 0 && args.offset >= part.size() {
-        content.block_at(part.body.end).map_err(ReadError::from)?;
+        file.content.block_at(part.body.end).map_err(Error::from)?;
     }
     Ok(())
 }
 
-fn copy_stream(args: &Args, path: &Path, mut output: &File) -> Result<(), Stop> {
-    let input = StoppableInput::open(path)?;
-    let bar = progress(output, None);
-    let (mut to_skip, mut to_write) = (args.offset, args.length.unwrap_or(u64::MAX));
-    let end = stream::decompress(
-        io::BufReader::new(&input),
-        || input.stop(),
-        args.threads.count(),
-        |block| {
-            let skipped = to_skip.min(block.len() as u64);
-            let chunk = &block[skipped as usize..];
-            let chunk = &chunk[..to_write.min(chunk.len() as u64) as usize];
-            output.write_all(chunk).map_err(Stop::Output)?;
-            bar.inc(chunk.len() as u64);
-            to_skip -= skipped;
-            to_write -= chunk.len() as u64;
-            (to_write > 0).then_some(()).ok_or(Stop::LengthReached)
-        },
-    )?;
-    drop(bar);
-    warn_about(path, &end.ending.warnings(end.members));
-    match end.ending.damage() {
-        Some(damage) if args.allow_truncated && damage.outcome == Outcome::Truncated => {
-            warn_about(path, &[damage.to_string()]);
-            Ok(())
-        }
-        Some(damage) => Err(Stop::Read(damage.clone().into())),
+fn copy_pipe(args: &Args, library: &Library, path: &Path, output: &File) -> Result<(), Stop> {
+    let mut output = Output::new(output, args, None);
+    let summary = pipe::decompress(path, library.settings.threads, |event| match event {
+        Event::Block(_, content) => output.write(content),
+        Event::Member(_) => Ok(()),
+    })?;
+    drop(output);
+    warn_about(path, &summary.warnings(args.allow_truncated));
+    match summary.ending.loss(args.allow_truncated) {
+        Some((damage, _)) => Err(Stop::Read(damage.clone().into())),
         None => Ok(()),
     }
 }

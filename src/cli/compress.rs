@@ -9,12 +9,12 @@ use super::cat::raw_stdout;
 use super::failure::Failure;
 use super::options::Threads;
 use super::report;
-use crate::container::lzop::{END_MARKER, Packer, STANDARD_BLOCK, member_header};
-use crate::index::hadoop;
-use crate::read::Source;
+use crate::container::STANDARD_BLOCK;
+use crate::container::lzop::{END_MARKER, Packer, member_header};
+use crate::index::{self, Scheduler, hadoop};
 use crate::storage::Status;
 use crate::storage::local::{AtomicFile, StoppableInput};
-use crate::sys::{self, ordered_pipeline};
+use crate::sys::ordered_pipeline;
 
 /// Compress on all cores, into a file that lzop and hadoop-lzo read
 #[derive(clap::Args)]
@@ -135,8 +135,12 @@ fn write_file(args: &Args, input: &Input<'_>, path: &Path) -> Result<(), Failure
     .map_err(&failed)?;
 
     if args.index || had_index {
-        let content = &Source::open(path, false).map_err(&failed)?.content;
-        hadoop::write(&dir, name, &content.status, &hadoop::encode(&content.table))
+        crate::storage::local::parent(path, crate::storage::local::Links::ToFiles)
+            .and_then(|(folder, name)| {
+                let file = folder.open(&name)?;
+                let table = index::scan(&*file, None, Scheduler::default().awaited_turn())?;
+                hadoop::write(&*folder, &name, file.status(), &hadoop::encode(&table))
+            })
             .map_err(Failure::about(&index_path))?;
     }
     Ok(())

@@ -1,16 +1,20 @@
-use std::io;
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::json;
 
 use super::failure::Failure;
-use super::options::Threads;
+use super::options::{Excludes, ReadOptions};
 use super::report::Finding;
-use super::{verify, walk};
-use crate::index::hadoop::{self, Existing};
-use crate::read::{Engine, Source};
-use crate::sys::{self, shown};
+use super::verify;
+use super::walk::{Purpose, Subject, Walk};
+use crate::archive::{Library, Opened};
+use crate::error::{Error, Result};
+use crate::index::hadoop::{self, Existing, Obstacle};
+use crate::storage::Location;
+use crate::sys::shown;
+use crate::tree::names;
 
 /// Write Hadoop's .lzo.index files
 #[derive(clap::Args)]
@@ -22,9 +26,9 @@ Examples:
   lzofs index --check --json /data"
 )]
 pub struct Args {
-    /// Files, or folders to search for .lzo files
+    /// Files, or folders to search for .lzo files, as paths or URLs
     #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    paths: Vec<Location>,
 
     /// Write nothing; exit with 1 if an index is missing or stale
     #[arg(long)]
@@ -43,14 +47,28 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    threads: Threads,
+    excludes: Excludes,
+
+    #[command(flatten)]
+    reading: ReadOptions,
 }
 
-pub fn run(args: &Args) -> Result<(), Failure> {
-    let threads = args.threads.count();
-    let engine = Engine::for_commands(threads);
-    let examine = |path: &Path, advance: &mut dyn FnMut(u64)| index(args, &engine, path, advance);
-    walk::examine_all(&args.paths, threads, args.json, examine, |cause| Finding {
+pub fn run(args: &Args) -> std::result::Result<(), Failure> {
+    let library = &args
+        .reading
+        .library(args.reading.settings(args.allow_truncated)?);
+    let walk = Walk {
+        library,
+        roots: &args.paths,
+        excludes: &args.excludes.globs,
+        purpose: Purpose::Indexing,
+        as_json: args.json,
+    };
+    let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| match subject {
+        Subject::File(opened) => index(args, library, path, &opened, advance),
+        Subject::StandardInput => Err(Error::failed("a pipe has no place for an index")),
+    };
+    walk.examine_all(examine, |cause| Finding {
         json: json!({"status": "failed", "cause": cause}),
         error: Some(cause),
         is_failure: true,
@@ -60,39 +78,42 @@ pub fn run(args: &Args) -> Result<(), Failure> {
 
 fn index(
     args: &Args,
-    engine: &Arc<Engine>,
+    library: &Arc<Library>,
     path: &Path,
+    opened: &Opened,
     advance: &mut dyn FnMut(u64),
-) -> io::Result<Finding> {
-    let source = Source::open(path, args.allow_truncated)?;
-    let (content, table) = (&source.content, &source.content.table);
-    if let Some((damage, _)) = content.lost_tail() {
-        return Err(io::Error::other(damage.clone()));
+) -> Result<Finding> {
+    let (folder, name) = (&*opened.folder, opened.name());
+    if names::is_deflate_name(name.as_bytes()) {
+        return Ok(passed_over("Hadoop has no index for .lzo_deflate files"));
     }
-    if table.member_count() > 1 {
-        return Err(several_members(path, table.member_count()));
+    let content = library.content(opened)?;
+    let table = &content.table;
+    match hadoop::check_indexable(table, args.allow_truncated) {
+        Err(Obstacle::Damaged(damage)) => return Err(damage.into()),
+        Err(obstacle @ Obstacle::SeveralMembers(_)) => return Err(with_rewrite(path, &obstacle)),
+        Err(obstacle @ Obstacle::NotLzop) => return Ok(passed_over(&obstacle.to_string())),
+        Ok(()) => {}
     }
-    if args.verify
-        && let (_, Some(damage)) = verify::decode_all(engine, &source, advance)?
-    {
-        return Err(io::Error::other(damage));
+    if args.verify {
+        let (_, summary) = verify::decode_all(library, opened, advance)?;
+        if let Some((damage, _)) = summary.ending.loss(args.allow_truncated) {
+            return Err(damage.clone().into());
+        }
     }
 
-    let (dir, name) = crate::storage::local::open_parent(path)?;
     let index = hadoop::encode(table);
-    let (status, is_failure) = match hadoop::compare(&dir, name, &index) {
+    let (status, is_failure) = match hadoop::compare(folder, name, &index)? {
         Existing::Current => ("current", false),
         Existing::Missing if args.check => ("missing", true),
         Existing::Stale if args.check => ("stale", true),
         existing => {
-            let (_, now) = sys::open_regular(&dir, name.as_ref(), true)?;
-            if now.version != content.status.version && !args.allow_truncated {
-                return Err(io::Error::other(
-                    "the file changed while it was being indexed",
-                ));
+            let now = folder.stat(name)?.map(|status| status.version);
+            if now != Some(content.status.version) && !args.allow_truncated {
+                return Err(Error::failed("the file changed while it was being indexed"));
             }
-            hadoop::write(&dir, name, &content.status, &index)
-                .map_err(|error| io::Error::other(format!("cannot write its index: {error}")))?;
+            hadoop::write(folder, name, &content.status, &index)
+                .map_err(|error| error.about("cannot write its index"))?;
             (
                 if existing == Existing::Stale {
                     "replaced"
@@ -113,8 +134,17 @@ fn index(
     })
 }
 
+fn passed_over(reason: &str) -> Finding {
+    let warnings = vec![format!("passed over: {reason}")];
+    Finding {
+        json: json!({"status": "skipped", "warnings": warnings}),
+        warnings,
+        ..Finding::default()
+    }
+}
+
 /// The rewrite goes to a new name, so that a failure in the pipe loses nothing.
-fn several_members(path: &Path, count: usize) -> io::Error {
+fn with_rewrite(path: &Path, obstacle: &Obstacle) -> Error {
     // A name must not pass for an option.
     let path = Path::new(if path.to_string_lossy().starts_with('-') {
         "."
@@ -122,8 +152,8 @@ fn several_members(path: &Path, count: usize) -> io::Error {
         ""
     })
     .join(path);
-    io::Error::other(format!(
-        "it has {count} members, and Hadoop would read only the first. Rewrite it as one: \
+    Error::failed(format!(
+        "{obstacle}. Rewrite it as one: \
          lzofs cat {} | lzofs compress --index -o {}",
         shown(&path),
         shown(&path.with_extension("single.lzo")),

@@ -1,17 +1,22 @@
 use std::ffi::OsStr;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::json;
 
 use super::failure::Failure;
+use super::options::{Excludes, ReadOptions};
+use super::pipe;
 use super::report::Finding;
-use super::walk;
-use crate::container::lzop::{Header, STANDARD_BLOCK};
+use super::walk::{Purpose, Subject, Walk};
+use crate::container::lzop::Header;
+use crate::container::{Container, STANDARD_BLOCK};
 use crate::index::{self, Table};
-use crate::read::Source;
-use crate::sys::{self, shown};
+use crate::read::stream::Summary;
+use crate::storage::Location;
+use crate::storage::local::StoppableInput;
+use crate::sys::shown;
+use crate::tree::names;
 
 /// Describe files from their headers, without decoding them
 #[derive(clap::Args)]
@@ -19,31 +24,70 @@ use crate::sys::{self, shown};
   lzofs info big.csv.lzo
   lzofs info --json /data | jq 'map(.decompressed_size) | add'")]
 pub struct Args {
-    /// Files, or folders to search for .lzo files
+    /// Files, or folders to search for LZO files, as paths or URLs; - is standard input
     #[arg(required = true, value_name = "FILE")]
-    paths: Vec<PathBuf>,
+    paths: Vec<Location>,
 
     /// Print one JSON array
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    excludes: Excludes,
+
+    #[command(flatten)]
+    reading: ReadOptions,
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let examine = |path: &Path, _: &mut dyn FnMut(u64)| describe(path);
-    walk::examine_all(&args.paths, sys::cores(), args.json, examine, |cause| {
-        Finding {
-            json: json!({"outcome": "unreadable", "cause": cause}),
-            error: Some(cause),
-            is_failure: true,
-            ..Finding::default()
+    let library = &args.reading.library(args.reading.settings(false)?);
+    let walk = Walk {
+        library,
+        roots: &args.paths,
+        excludes: &args.excludes.globs,
+        purpose: Purpose::Reading,
+        as_json: args.json,
+    };
+    let examine = |path: &Path, subject, _: &mut dyn FnMut(u64)| match subject {
+        Subject::File(opened) => {
+            let content = library.content(&opened)?;
+            let header = match content.table.container() {
+                Some(Container::Lzop) => index::first_header(&*opened.object)?,
+                _ => None,
+            };
+            let name = Some(opened.name().as_bytes());
+            Ok(describe(name, &content.table, header, &content.summary()))
         }
+        Subject::StandardInput => {
+            let input = StoppableInput::open(path)?;
+            let (mut table, header) = index::scan_pipe(&input)?;
+            pipe::refuse_if_empty(&input, table.member_count(), &mut table.ending)?;
+            Ok(describe(
+                None,
+                &table,
+                header,
+                &Summary::of(&table, Default::default()),
+            ))
+        }
+    };
+    walk.examine_all(examine, |cause| Finding {
+        json: json!({"outcome": "unreadable", "cause": cause}),
+        error: Some(cause),
+        is_failure: true,
+        ..Finding::default()
     })
 }
 
-fn describe(path: &Path) -> io::Result<Finding> {
-    let source = Source::open(path, false)?;
-    let table = &source.content.table;
-    let header = index::first_header(&*source.file, table.file_size)?;
+fn describe(
+    name: Option<&[u8]>,
+    table: &Table,
+    header: Option<Header>,
+    summary: &Summary,
+) -> Finding {
+    let container = table.container().map(|container| match container {
+        Container::Lzop => "lzop",
+        Container::Hadoop => "hadoop",
+    });
     let damage = table.ending.damage();
     let largest_block = table
         .blocks()
@@ -54,7 +98,7 @@ fn describe(path: &Path) -> io::Result<Finding> {
     let checksums = header
         .as_ref()
         .map_or(Vec::new(), |h| h.format.checksum_names());
-    let obstacles = hadoop_obstacles(table, header.as_ref(), largest_block);
+    let obstacles = hadoop_obstacles(name, table, header.as_ref(), largest_block);
 
     let or = |list: String, none: &str| {
         if list.is_empty() {
@@ -63,8 +107,11 @@ fn describe(path: &Path) -> io::Result<Finding> {
             list
         }
     };
-    let mut lines = vec![damage.map_or(table.outcome().name().to_owned(), ToString::to_string)];
+    let mut lines = vec![damage.map_or(summary.outcome().name().to_owned(), ToString::to_string)];
     let mut line = |label: &str, value: String| lines.push(format!("  {label:<13} {value}"));
+    if let Some(container) = container {
+        line("container", container.to_owned());
+    }
     if let Some(header) = &header {
         line("name", shown(OsStr::from_bytes(&header.name)).to_string());
         line(
@@ -89,10 +136,13 @@ fn describe(path: &Path) -> io::Result<Finding> {
             "mode, mtime",
             format!("{:o}, {}", header.mode, header.mtime),
         );
-        line(
-            "checksums",
-            or(checksums.join(", "), "none, so a flipped bit can go unseen"),
-        );
+    }
+    if container.is_some() {
+        let none = match summary.crc.covers_all() {
+            true => "none of its own, but those of its .crc",
+            false => "none, so a flipped bit can go unseen",
+        };
+        line("checksums", or(checksums.join(", "), none));
     }
     line("members", table.member_count().to_string());
     line(
@@ -104,8 +154,8 @@ fn describe(path: &Path) -> io::Result<Finding> {
     );
     line("compressed", format!("{} bytes", table.file_size));
     line("decompressed", format!("{} bytes", table.content_len));
-    table
-        .warnings()
+    summary
+        .warnings(false)
         .into_iter()
         .for_each(|warning| line("warning", warning));
     line("Hadoop", or(obstacles.join("; "), "reads it"));
@@ -123,12 +173,13 @@ fn describe(path: &Path) -> io::Result<Finding> {
             "mtime": header.mtime,
         })
     });
-    Ok(Finding {
+    Finding {
         text: Some(lines.join("\n")),
         json: json!({
-            "outcome": table.outcome().name(),
+            "outcome": summary.outcome().name(),
             "offset": damage.map(|damage| damage.offset),
             "cause": damage.map(|damage| &damage.cause),
+            "container": container,
             "header": header,
             "members": table.member_count(),
             "blocks": table.block_count(),
@@ -137,16 +188,41 @@ fn describe(path: &Path) -> io::Result<Finding> {
             "compressed_size": table.file_size,
             "decompressed_size": table.content_len,
             "checksums": checksums,
-            "warnings": table.warnings(),
+            "warnings": summary.warnings(false),
             "hadoop_obstacles": obstacles,
         }),
         is_failure: damage.is_some(),
         ..Finding::default()
-    })
+    }
 }
 
-fn hadoop_obstacles(table: &Table, header: Option<&Header>, largest_block: usize) -> Vec<String> {
+/// Hadoop picks its codec by a name's suffix, letter for letter.
+fn naming_obstacle(name: &[u8], table: &Table) -> Option<&'static str> {
+    match table.container() {
+        Some(Container::Lzop) if !name.ends_with(b".lzo") => {
+            Some("it decodes lzop only under a name that ends in .lzo, in lower case")
+        }
+        Some(Container::Hadoop) if !names::is_deflate_name(name) => {
+            Some("it decodes LzoCodec framing only under a name that ends in .lzo_deflate")
+        }
+        None if table.file_size == 0 && !names::is_deflate_name(name) => {
+            Some("it fails on a file of zero bytes, which has no header")
+        }
+        _ => None,
+    }
+}
+
+fn hadoop_obstacles(
+    name: Option<&[u8]>,
+    table: &Table,
+    header: Option<&Header>,
+    largest_block: usize,
+) -> Vec<String> {
     let mut obstacles = Vec::new();
+    obstacles.extend(
+        name.and_then(|name| naming_obstacle(name, table))
+            .map(str::to_owned),
+    );
     obstacles.extend(
         table
             .ending

@@ -13,6 +13,7 @@ mod logging;
 #[cfg(feature = "mount")]
 mod mount;
 mod options;
+mod pipe;
 mod report;
 mod splits;
 #[cfg(feature = "mount")]
@@ -22,6 +23,7 @@ mod unmount;
 mod values;
 mod verify;
 mod walk;
+mod warnings;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -39,6 +41,7 @@ use self::failure::Failure;
     max_term_width = 100,
     after_help = "Examples:
   lzofs mount /data /mnt/lzo       Show each .lzo with its content, parts and index
+  lzofs mount --table s3://b/t m   Show a Hive folder as engines should read it
   lzofs cat big.csv.lzo | wc -l    Decompress on all cores, without FUSE
   lzofs index /data                Write Hadoop's .lzo.index files
 

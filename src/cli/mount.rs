@@ -2,21 +2,26 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::failure::Failure;
-use super::options::{SplitOptions, Threads};
+use super::options::{Excludes, ReadOptions, SplitOptions};
 use super::{fstab, logging, values};
+use crate::archive::Settings;
 use crate::mount::{self, background};
+use crate::storage::Location;
 use crate::sys::shown;
-use crate::vfs::{Config, Views};
+use crate::tree::Views;
+use crate::vfs::Config;
 
 /// Show a tree of .lzo files with their content, parts and indexes
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   lzofs mount /data /mnt/lzo
+  lzofs mount --table s3://logs/warehouse/phones /mnt/phones
+  lzofs mount disk.img.lzo /mnt/disk
   lzofs mount /data /mnt/lzo --views splits --parts 8 --header-lines 1 --quote double
   lzofs mount /data /mnt/lzo -o allow_other,views=lzo+index")]
 pub struct Args {
-    /// The folder that holds the .lzo files
-    source: PathBuf,
+    /// The folder that holds the .lzo files, or one such file; a path or a URL
+    source: Location,
 
     /// Where to show it; created if missing
     mountpoint: PathBuf,
@@ -24,6 +29,13 @@ pub struct Args {
     /// Which views to show of each .lzo file
     #[arg(long, value_name = "LIST", default_value = "lzo,index,plain,splits", value_parser = values::views)]
     views: Views,
+
+    /// Show one decoded file for each data file of a Hive or Spark folder, and nothing else
+    #[arg(long, conflicts_with = "views")]
+    table: bool,
+
+    #[command(flatten)]
+    excludes: Excludes,
 
     /// Stay in the foreground, and log to standard error
     #[arg(short, long)]
@@ -41,16 +53,9 @@ pub struct Args {
     #[arg(long)]
     write_index: bool,
 
-    /// Where to keep block tables between mounts, or none [default: ~/.cache/lzofs]
-    #[arg(long, value_name = "DIR")]
-    index_dir: Option<PathBuf>,
-
     /// Memory for decoded blocks
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = values::size)]
     cache_size: u64,
-
-    #[command(flatten)]
-    threads: Threads,
 
     /// Append the log to FILE [default: syslog, or standard error with --foreground]
     #[arg(long, value_name = "FILE")]
@@ -64,6 +69,9 @@ pub struct Args {
     pub fstab_options: Vec<OsString>,
 
     #[command(flatten)]
+    reading: ReadOptions,
+
+    #[command(flatten)]
     splits: SplitOptions,
 }
 
@@ -71,19 +79,18 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let failed =
         |error| Failure::Failed(format!("cannot mount {}: {error}", shown(&args.mountpoint)));
     let config = Config {
-        source: args.source,
+        root: args.source,
         mountpoint: args.mountpoint.clone(),
-        views: args.views,
+        views: if args.table { Views::PLAIN } else { args.views },
+        is_table: args.table,
+        excludes: args.excludes.globs,
         splits: args.splits.policy()?,
         allow_other: args.allow_other,
-        allow_truncated: args.allow_truncated,
         write_index: args.write_index,
-        index_dir: index_dir(args.index_dir)
-            .map(std::path::absolute)
-            .transpose()
-            .map_err(failed)?,
-        cache_size: args.cache_size.try_into().unwrap_or(usize::MAX),
-        threads: args.threads.count(),
+        library: Settings {
+            cache_size: args.cache_size.try_into().unwrap_or(usize::MAX),
+            ..args.reading.settings(args.allow_truncated)?
+        },
     };
     if !args.foreground && !background::is_daemon() {
         let is_mounted = background::start_daemon().map_err(failed)?;
@@ -103,19 +110,4 @@ pub fn run(args: Args) -> Result<(), Failure> {
         tracing::error!("{}: {error}", shown(&args.mountpoint));
     }
     outcome.map_err(failed)
-}
-
-fn index_dir(given: Option<PathBuf>) -> Option<PathBuf> {
-    match given {
-        Some(dir) => Some(dir).filter(|dir| dir.as_os_str() != "none"),
-        None => {
-            let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-            let cache = cache.filter(|dir| dir.is_absolute());
-            Some(
-                cache
-                    .or_else(|| Some(std::env::home_dir()?.join(".cache")))?
-                    .join("lzofs"),
-            )
-        }
-    }
 }

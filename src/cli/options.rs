@@ -1,13 +1,18 @@
 //! Options that several commands take.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use globset::GlobMatcher;
 
 use super::failure::Failure;
 use super::values::{self, Delimiter};
+use super::warnings;
+use crate::archive::{Library, Settings};
 use crate::split::{SplitPolicy, SplitRules, SplitSize};
+use crate::storage::{Location, RemoteOptions};
 
 #[derive(clap::Args)]
 pub struct Threads {
@@ -19,6 +24,95 @@ pub struct Threads {
 impl Threads {
     pub fn count(&self) -> usize {
         self.threads.unwrap_or_else(crate::sys::cores)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Excludes {
+    /// Leave out matching files and folders, such as '*.bak' or 'dt=2019-*'; may be repeated
+    #[arg(long = "exclude", value_name = "GLOB", value_parser = values::glob)]
+    pub globs: Vec<GlobMatcher>,
+}
+
+/// What every command takes that reads LZO files.
+#[derive(clap::Args)]
+pub struct ReadOptions {
+    /// Where to keep block tables: a folder, a URL, or none [default: ~/.cache/lzofs]
+    #[arg(long, value_name = "DIR")]
+    index_dir: Option<Location>,
+
+    /// Do not check files against Hadoop's .crc files
+    #[arg(long)]
+    ignore_crc: bool,
+
+    #[command(flatten)]
+    threads: Threads,
+
+    #[command(flatten)]
+    storage: StorageOptions,
+}
+
+impl ReadOptions {
+    pub fn settings(&self, allow_truncated: bool) -> Result<Settings, Failure> {
+        let index_dir = match &self.index_dir {
+            Some(Location::Path(dir)) if dir == "none" => None,
+            Some(dir) => Some(dir.absolute().map_err(Failure::about(&dir.name()))?),
+            None => Settings::default_index_dir(),
+        };
+        Ok(Settings {
+            index_dir,
+            allow_truncated,
+            ignore_crc: self.ignore_crc,
+            remote: self.storage.remote(),
+            ..Settings::for_threads(self.threads.count())
+        })
+    }
+
+    /// For a command, whose user also gets the library's warnings.
+    pub fn library(&self, settings: Settings) -> Arc<Library> {
+        warnings::show(self.index_dir.is_some());
+        Library::new(settings)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Remote storage")]
+pub struct StorageOptions {
+    /// The AWS profile to take credentials and a region from
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+
+    /// The AWS region
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
+
+    /// A server that speaks S3's protocol, in place of AWS
+    #[arg(long, value_name = "URL")]
+    endpoint_url: Option<String>,
+
+    /// Send no credentials, as for a public bucket
+    #[arg(long)]
+    no_sign_request: bool,
+
+    /// The most requests in flight
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    connections: usize,
+
+    /// How long listings and attributes are kept; 0s asks every time
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = humantime::parse_duration)]
+    metadata_ttl: Duration,
+}
+
+impl StorageOptions {
+    pub fn remote(&self) -> RemoteOptions {
+        RemoteOptions {
+            profile: self.profile.clone(),
+            region: self.region.clone(),
+            endpoint_url: self.endpoint_url.clone(),
+            no_sign_request: self.no_sign_request,
+            connections: self.connections,
+            metadata_ttl: self.metadata_ttl,
+        }
     }
 }
 
@@ -45,7 +139,15 @@ pub struct SplitOptions {
     #[arg(long, value_name = "CHAR", value_parser = values::quote)]
     quote: Option<u8>,
 
-    /// Limit --header-lines and --quote to matching files, such as '*.csv.lzo'
+    /// With --quote, the one character after which a quote opens a field: itself, tab or 0xNN
+    #[arg(long, value_name = "CHAR", value_parser = values::character)]
+    field_separator: Option<u8>,
+
+    /// The character after which a quote or a delimiter is plain text: itself, backslash or 0xNN
+    #[arg(long, value_name = "CHAR", value_parser = values::character)]
+    escape: Option<u8>,
+
+    /// Limit the four options above to matching files, such as '*.csv.lzo'
     #[arg(long, value_name = "GLOB", value_parser = values::glob)]
     csv_glob: Option<GlobMatcher>,
 }
@@ -59,19 +161,11 @@ impl SplitOptions {
             delimiter: self.record_delimiter.0,
             header_lines: self.header_lines,
             quote: self.quote,
+            field_separator: self.field_separator,
+            escape: self.escape,
         };
-        if rules.delimiter.is_none() && (rules.header_lines > 0 || rules.quote.is_some()) {
-            return Err(Failure::usage(
-                "--header-lines and --quote need records, which --record-delimiter none turns off",
-            ));
-        }
-        if rules.quote.is_some() && rules.quote == rules.delimiter {
-            return Err(Failure::usage(
-                "--quote and --record-delimiter name the same byte",
-            ));
-        }
         Ok(SplitPolicy {
-            rules,
+            rules: rules.checked().map_err(Failure::usage)?,
             csv_glob: self.csv_glob.clone(),
         })
     }

@@ -1,13 +1,11 @@
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
 use serde_json::json;
 
 use super::failure::{Failure, warn_about};
-use super::options::{SplitOptions, Threads};
+use super::options::{ReadOptions, SplitOptions};
 use super::report::{json_about, print};
-use crate::read::{Engine, Source};
-use crate::split::{self, Plan, SplitPolicy};
+use crate::error::Result;
+use crate::split::{SplitPolicy, SplitRules};
+use crate::storage::Location;
 
 /// List a file's splits, and the decompressed range of each one's part
 #[derive(clap::Args)]
@@ -15,8 +13,8 @@ use crate::split::{self, Plan, SplitPolicy};
   lzofs splits big.csv.lzo
   lzofs splits --parts 8 --quote double --json big.csv.lzo")]
 pub struct Args {
-    /// A .lzo file
-    file: PathBuf,
+    /// An LZO file: a path or a URL
+    file: Location,
 
     /// End a truncated file cleanly after its last whole block, as Hadoop does
     #[arg(long)]
@@ -27,42 +25,33 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    threads: Threads,
+    reading: ReadOptions,
 
     #[command(flatten)]
     splits: SplitOptions,
 }
 
-/// The same parts as a mount shows.
-pub fn plan(
-    engine: &Arc<Engine>,
-    source: &Arc<Source>,
-    policy: &SplitPolicy,
-) -> Result<Plan, Failure> {
-    let path: &Path = &source.content.path;
-    let rules = policy.rules_for(&std::path::absolute(path).map_err(Failure::about(path))?);
-    let ranges = split::compressed_ranges(&source.content.table, rules.size)
-        .map_err(Failure::about(path))?;
-    let plan = Plan::build(engine, source, ranges, rules).map_err(Failure::about(path))?;
-    warn_about(path, &plan.warnings);
-    Ok(plan)
+/// The same rules as a mount would apply.
+pub fn rules_for(policy: &SplitPolicy, file: &Location) -> Result<SplitRules> {
+    Ok(policy.rules_for(&file.absolute()?.name()))
 }
 
-pub fn run(args: &Args) -> Result<(), Failure> {
-    let policy = args.splits.policy()?;
-    let source =
-        Source::open(&args.file, args.allow_truncated).map_err(Failure::about(&args.file))?;
-    let mut warnings = source.content.warnings();
-    warn_about(&args.file, &warnings);
-    let plan = plan(
-        &Engine::for_commands(args.threads.count()),
-        &source,
-        &policy,
-    )?;
-    warnings.extend(plan.warnings);
+pub fn run(args: &Args) -> std::result::Result<(), Failure> {
+    let (policy, path) = (args.splits.policy()?, args.file.name());
+    let library = args
+        .reading
+        .library(args.reading.settings(args.allow_truncated)?);
+    let file = library
+        .open_at(&args.file)
+        .and_then(|opened| library.indexed(&opened));
+    let file = file.map_err(Failure::about(&path))?;
+    let list = rules_for(&policy, &args.file).and_then(|rules| library.parts(&file, rules));
+    let list = list.map_err(Failure::about(&path))?;
+    let warnings = [file.content.warnings(), list.warnings].concat();
+    warn_about(&path, &warnings);
 
     const COLUMNS: [&str; 5] = ["part", "start", "length", "part_start", "part_length"];
-    let rows = plan.parts.iter().zip(0..).map(|(part, number)| {
+    let rows = list.parts.iter().zip(0..).map(|(part, number)| {
         let (split, body) = (&part.compressed, &part.body);
         [
             number,
@@ -75,24 +64,24 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let printed = if args.json {
         let named = |row: [u64; 5]| serde_json::Value::from_iter(COLUMNS.into_iter().zip(row));
         let fields = json!({
-            "header_length": plan.parts.last().map_or(0, |part| part.header_len),
+            "header_length": list.parts.last().map_or(0, |part| part.header_len),
             "splits": rows.map(named).collect::<Vec<_>>(),
             "warnings": warnings,
         });
-        print(format_args!("{:#}", json_about(&args.file, fields)))
+        print(format_args!("{:#}", json_about(&path, fields)))
     } else {
         let lines = rows.map(|row| row.map(|number| number.to_string()).join("\t"));
         std::iter::once(COLUMNS.join("\t"))
             .chain(lines)
             .try_for_each(print)
     };
-    match source
+    match file
         .content
         .lost_tail()
         .map(|tail| tail.0)
-        .or(plan.damage.as_ref())
+        .or(list.damage.as_ref())
     {
-        Some(damage) => Err(Failure::about(&args.file)(damage)),
+        Some(damage) => Err(Failure::about(&path)(damage)),
         None => printed,
     }
 }

@@ -1,14 +1,45 @@
 //! Parsers for the values of options.
 
+use std::ffi::OsStr;
 use std::num::NonZeroU64;
 
+use clap::builder::{PathBufValueParser, TypedValueParser, ValueParserFactory};
+use clap::error::ErrorKind;
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::vfs::Views;
+use crate::storage::Location;
+use crate::tree::Views;
 
 /// `None` cuts at blocks.
 #[derive(Clone, Copy)]
 pub struct Delimiter(pub Option<u8>);
+
+/// Unlike clap's own parsers, does not repeat a bad value, which may hold a secret.
+#[derive(Clone)]
+pub struct LocationParser;
+
+impl TypedValueParser for LocationParser {
+    type Value = Location;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        arg: Option<&clap::Arg>,
+        value: &OsStr,
+    ) -> Result<Location, clap::Error> {
+        let text = PathBufValueParser::new().parse_ref(command, arg, value)?;
+        let location = Location::parse(text.as_os_str());
+        location.map_err(|error| clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")))
+    }
+}
+
+impl ValueParserFactory for Location {
+    type Parser = LocationParser;
+
+    fn value_parser() -> LocationParser {
+        LocationParser
+    }
+}
 
 pub fn size(text: &str) -> Result<u64, String> {
     let unit_at = text
@@ -31,20 +62,28 @@ pub fn positive_size(text: &str) -> Result<NonZeroU64, String> {
     NonZeroU64::new(size(text)?).ok_or_else(|| "the size must be above zero".into())
 }
 
+fn hex_byte(text: &str) -> Option<u8> {
+    u8::from_str_radix(text.to_ascii_lowercase().strip_prefix("0x")?, 16).ok()
+}
+
 pub fn delimiter(text: &str) -> Result<Delimiter, String> {
-    let hex = |digits: &str| u8::from_str_radix(digits, 16).ok();
     Ok(Delimiter(match text.to_ascii_lowercase().as_str() {
         "lf" => Some(b'\n'),
         "cr" => Some(b'\r'),
         "nul" => Some(0),
         "none" => None,
-        other => Some(
-            other
-                .strip_prefix("0x")
-                .and_then(hex)
-                .ok_or("expected lf, cr, nul, 0xNN or none")?,
-        ),
+        other => Some(hex_byte(other).ok_or("expected lf, cr, nul, 0xNN or none")?),
     }))
+}
+
+pub fn character(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        b"tab" => Ok(b'\t'),
+        b"backslash" => Ok(b'\\'),
+        &[byte] => Ok(byte),
+        _ => hex_byte(text)
+            .ok_or_else(|| "expected one ASCII character, tab, backslash or 0xNN".into()),
+    }
 }
 
 pub fn quote(text: &str) -> Result<u8, String> {

@@ -1,15 +1,19 @@
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::json;
 
 use super::failure::Failure;
-use super::options::Threads;
+use super::options::{Excludes, ReadOptions};
+use super::pipe;
 use super::report::Finding;
-use super::walk;
-use crate::container::lzop::Damage;
-use crate::read::{Engine, ReadError, Source, whole};
+use super::walk::{Purpose, Subject, Walk};
+use crate::archive::{Library, Opened, Settings};
+use crate::container::Ending;
+use crate::error::{Error, Result};
+use crate::read::stream::{Event, Summary};
+use crate::split::Part;
+use crate::storage::Location;
 
 /// Decode files completely and report each one's outcome
 #[derive(clap::Args)]
@@ -21,23 +25,49 @@ Examples:
   lzofs verify --json /data | jq -r '.[] | select(.outcome != \"ok\") | .path'"
 )]
 pub struct Args {
-    /// Files, or folders to search for .lzo files
+    /// Files, or folders to search for LZO files, as paths or URLs; - is standard input
     #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
+    paths: Vec<Location>,
+
+    /// In folders, check exactly the files that `mount --table` would decode
+    #[arg(long)]
+    table: bool,
 
     /// Print one JSON array
     #[arg(long)]
     json: bool,
 
     #[command(flatten)]
-    threads: Threads,
+    excludes: Excludes,
+
+    #[command(flatten)]
+    reading: ReadOptions,
 }
 
-pub fn run(args: &Args) -> Result<(), Failure> {
-    let threads = args.threads.count();
-    let engine = Engine::for_commands(threads);
-    let examine = |path: &Path, advance: &mut dyn FnMut(u64)| verify(&engine, path, advance);
-    walk::examine_all(&args.paths, threads, args.json, examine, |cause| Finding {
+pub fn run(args: &Args) -> std::result::Result<(), Failure> {
+    let library = &args.reading.library(Settings {
+        trusts_store: false,
+        ..args.reading.settings(false)?
+    });
+    let walk = Walk {
+        library,
+        roots: &args.paths,
+        excludes: &args.excludes.globs,
+        purpose: if args.table {
+            Purpose::ReadingTable
+        } else {
+            Purpose::Reading
+        },
+        as_json: args.json,
+    };
+    let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| {
+        let (good_bytes, summary) = match subject {
+            Subject::File(opened) => decode_all(library, &opened, advance)?,
+            Subject::StandardInput => decode_pipe(path, library.settings.threads)?,
+        };
+        Ok(finding(good_bytes, &summary))
+    };
+    walk.examine_all(examine, |cause| Finding {
         text: Some(format!("unreadable: {cause}")),
         json: json!({"outcome": "unreadable", "good_bytes": 0, "cause": cause}),
         is_failure: true,
@@ -45,58 +75,84 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     })
 }
 
-/// The number of bytes that decode before any damage, and that damage.
+/// The number of bytes that decode before any damage, and a summary that ends with that damage.
 pub fn decode_all(
-    engine: &Arc<Engine>,
-    source: &Arc<Source>,
+    library: &Arc<Library>,
+    opened: &Opened,
     advance: &mut dyn FnMut(u64),
-) -> io::Result<(u64, Option<Damage>)> {
-    let mut blocks = source.content.table.blocks();
-    let mut good_bytes = 0;
-    let decoded = whole::for_each_chunk(engine, source, 0..source.content.size(), |chunk| {
-        good_bytes += chunk.len() as u64;
-        advance(
-            blocks
-                .next()
-                .map_or(0, |block| block.frame.total_len() as u64),
-        );
-        Ok(())
-    });
-    match decoded {
-        Ok(()) => Ok((good_bytes, None)),
-        Err(ReadError::Damaged(damage)) => Ok((good_bytes, Some(damage))),
-        Err(error) => Err(error.into()),
+) -> Result<(u64, Summary)> {
+    let mut reading = match opened.object.profile().is_metered {
+        true => library.stream(opened, u64::MAX)?,
+        false => {
+            let file = library.indexed(opened)?;
+            library.read_range(&file, &Part::whole(&file.content), 0, u64::MAX)
+        }
+    };
+    let (mut good_bytes, mut passed) = (0, 0);
+    loop {
+        match reading.next_slice() {
+            Ok(Some(slice)) => good_bytes += slice.len() as u64,
+            Ok(None) => return Ok((good_bytes, reading.summary())),
+            Err(Error::Damaged(damage)) => {
+                let ending = Ending::Damaged { damage, lost: 1 };
+                return Ok((
+                    good_bytes,
+                    Summary {
+                        ending,
+                        ..reading.summary()
+                    },
+                ));
+            }
+            Err(error) => return Err(error),
+        }
+        let offset = reading.offset_in_file();
+        advance(offset - std::mem::replace(&mut passed, offset));
     }
 }
 
-fn verify(engine: &Arc<Engine>, path: &Path, advance: &mut dyn FnMut(u64)) -> io::Result<Finding> {
-    let source = Source::open(path, false)?;
-    let table = &source.content.table;
-    let (good_bytes, damage) = decode_all(engine, &source, advance)?;
-    let outcome = damage
-        .as_ref()
-        .map_or(table.outcome(), |damage| damage.outcome);
-    let has_checksums = table.blocks().all(|block| block.frame.has_checksum());
+fn decode_pipe(path: &Path, threads: usize) -> Result<(u64, Summary)> {
+    let (mut good_bytes, mut so_far) = (0, Summary::default());
+    let decoded = pipe::decompress(path, threads, |event| {
+        match event {
+            Event::Member(_) => so_far.members += 1,
+            Event::Block(frame, content) => {
+                good_bytes += content.len() as u64;
+                so_far.has_unchecked_blocks |= !frame.has_checksum();
+            }
+        }
+        Ok(())
+    });
+    match decoded {
+        Err(Error::Damaged(damage)) => {
+            let ending = Ending::Damaged { damage, lost: 1 };
+            Ok((good_bytes, Summary { ending, ..so_far }))
+        }
+        summary => Ok((good_bytes, summary?)),
+    }
+}
 
-    let mut notes = vec![match &damage {
+fn finding(good_bytes: u64, summary: &Summary) -> Finding {
+    let (damage, outcome) = (summary.ending.damage(), summary.outcome());
+    let (has_checksums, warnings) = (summary.has_checksums(), summary.warnings(false));
+    let mut notes = vec![match damage {
         Some(damage) => format!("{damage}; {good_bytes} good bytes come before that"),
         None => format!("{}, {good_bytes} bytes", outcome.name()),
     }];
-    notes.extend(table.warnings());
+    notes.extend_from_slice(&warnings);
     if !has_checksums {
         notes.push("it has blocks with no checksums, where a flipped bit can go unseen".into());
     }
-    Ok(Finding {
+    Finding {
         text: Some(notes.join("; ")),
         json: json!({
             "outcome": outcome.name(),
             "good_bytes": good_bytes,
-            "offset": damage.as_ref().map(|damage| damage.offset),
-            "cause": damage.as_ref().map(|damage| &damage.cause),
+            "offset": damage.map(|damage| damage.offset),
+            "cause": damage.map(|damage| &damage.cause),
             "has_checksums": has_checksums,
-            "warnings": table.warnings(),
+            "warnings": warnings,
         }),
         is_failure: damage.is_some(),
         ..Finding::default()
-    })
+    }
 }

@@ -1,91 +1,198 @@
-//! Examining the `.lzo` files under some paths, several at a time.
+//! Examining the LZO files under some paths, several at a time.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::sync::Arc;
 
+use globset::GlobMatcher;
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
-use walkdir::WalkDir;
 
-use super::failure::Failure;
+use super::failure::{Failure, complain};
 use super::report::{self, Finding, Report};
-use crate::vfs::is_source_name;
+use crate::archive::{Library, Opened};
+use crate::error::Result;
+use crate::storage::local::Links;
+use crate::storage::{Folder, Found, Location};
+use crate::sys::{for_each_in_parallel, shown};
+use crate::tree::{Namespace, Visit, Walked, names};
 
-/// A file with its size, or a path that could not be looked at.
-type Item = (PathBuf, Result<u64, String>);
+/// Remote files are waited for more than they are worked on.
+const CONNECTIONS_PER_FILE: usize = 8;
 
-/// A path that is given counts whatever its name. Below it, links to folders are not followed.
-fn find(roots: &[PathBuf]) -> Vec<Item> {
-    let size_of = |path: &Path| {
-        path.metadata()
-            .map(|meta| meta.len())
-            .map_err(|e| e.to_string())
-    };
-    let walks = roots.iter().flat_map(|root| {
-        let entries = WalkDir::new(root).sort_by_file_name().into_iter();
-        entries.map(move |entry| (root, entry))
-    });
-    let items = walks.filter_map(|(root, entry)| match entry {
-        Ok(entry) => {
-            let path = entry.path();
-            let is_wanted = match entry.depth() {
-                0 => !path.is_dir(),
-                _ => is_source_name(entry.file_name().as_bytes()) && path.is_file(),
-            };
-            is_wanted.then(|| (path.to_owned(), size_of(path)))
-        }
-        Err(error) => {
-            let path = error.path().unwrap_or(root).to_owned();
-            let cause = error
-                .io_error()
-                .map_or_else(|| error.to_string(), io::Error::to_string);
-            Some((path, Err(cause)))
-        }
-    });
-    items.collect()
+/// What a command is to examine.
+pub enum Subject {
+    File(Opened),
+    StandardInput,
 }
 
-/// Reports on every file in order. `examine` may advance the progress it is given, in compressed
-/// bytes; `failed` describes a file that could not be examined.
-pub fn examine_all(
-    roots: &[PathBuf],
-    threads: usize,
-    as_json: bool,
-    examine: impl Fn(&Path, &mut dyn FnMut(u64)) -> io::Result<Finding> + Sync,
-    failed: impl Fn(String) -> Finding + Sync,
-) -> Result<(), Failure> {
-    let items = find(roots);
-    let bar = report::progress(Some(items.iter().flat_map(|item| &item.1).sum()));
-    let next_item = AtomicUsize::new(0);
-    let output = Mutex::new((Report::new(as_json), 0, BTreeMap::new()));
-    let work = || loop {
-        let number = next_item.fetch_add(1, Ordering::Relaxed);
-        let Some((path, size)) = items.get(number) else {
-            return;
+enum Place {
+    /// Opened only when its turn comes, since descriptors are few.
+    Path(Location),
+    Remote(Arc<dyn Folder>, OsString),
+    StandardInput,
+}
+
+/// A path for the report, with its place and size if it could be looked at.
+type Item = (PathBuf, Result<(Place, u64)>);
+
+#[derive(PartialEq, Eq)]
+pub enum Purpose {
+    Reading,
+    /// Takes the files that `mount --table` decodes.
+    ReadingTable,
+    /// Takes no pipe, and no file that Hadoop has no index for.
+    Indexing,
+}
+
+pub struct Walk<'a> {
+    pub library: &'a Arc<Library>,
+    pub roots: &'a [Location],
+    pub excludes: &'a [GlobMatcher],
+    pub purpose: Purpose,
+    pub as_json: bool,
+}
+
+impl Walk<'_> {
+    /// Reports on every file in order. `examine` may advance the progress it is given, in
+    /// compressed bytes; `failed` describes a file that could not be examined.
+    pub fn examine_all(
+        &self,
+        examine: impl Fn(&Path, Subject, &mut dyn FnMut(u64)) -> Result<Finding> + Sync,
+        failed: impl Fn(String) -> Finding + Sync,
+    ) -> std::result::Result<(), Failure> {
+        let items = self.find();
+        let sizes = items.iter().flat_map(|item| &item.1).map(|found| found.1);
+        let bar = report::progress(Some(sizes.sum()));
+        let output = Mutex::new((Report::new(self.as_json), 0, BTreeMap::new()));
+        let settings = &self.library.settings;
+        let threads = match self.roots.iter().all(|root| root.as_path().is_some()) {
+            true => settings.threads,
+            false => settings
+                .threads
+                .max(settings.remote.connections / CONNECTIONS_PER_FILE),
         };
-        let finding = size.clone().and_then(|size| {
-            with_share(&bar, size, |advance| examine(path, advance)).map_err(|e| e.to_string())
+        for_each_in_parallel(items.len(), threads, |number| {
+            let (path, found) = &items[number];
+            let finding = found
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|(place, size)| {
+                    with_share(&bar, *size, |advance| {
+                        examine(path, self.open(place)?, advance)
+                    })
+                });
+            let (report, reported, waiting) = &mut *output.lock();
+            waiting.insert(
+                number,
+                finding.unwrap_or_else(|error| failed(error.to_string())),
+            );
+            while let Some(finding) = waiting.remove(reported) {
+                bar.suspend(|| report.add(&items[*reported].0, finding));
+                *reported += 1;
+            }
         });
-        let (report, reported, waiting) = &mut *output.lock();
-        waiting.insert(number, finding.unwrap_or_else(&failed));
-        while let Some(finding) = waiting.remove(reported) {
-            bar.suspend(|| report.add(&items[*reported].0, finding));
-            *reported += 1;
+        drop(bar);
+        output.into_inner().0.finish()
+    }
+
+    fn open(&self, place: &Place) -> Result<Subject> {
+        match place {
+            Place::Path(location) => self.library.open_at(location).map(Subject::File),
+            Place::Remote(folder, name) => self.library.open(folder, name).map(Subject::File),
+            Place::StandardInput => Ok(Subject::StandardInput),
         }
-    };
-    thread::scope(|scope| {
-        for _ in 1..threads.min(items.len()) {
-            // A thread that cannot start only leaves more work to the others.
-            let _ = thread::Builder::new().spawn_scoped(scope, work);
+    }
+
+    /// A file that is given counts whatever its name.
+    fn find(&self) -> Vec<Item> {
+        let namespace = Namespace {
+            is_table: self.purpose == Purpose::ReadingTable,
+            excludes: self.excludes.to_vec(),
+            ..Namespace::default()
+        };
+        let mut items = Vec::new();
+        for root in self.roots {
+            if root.as_path().is_some_and(|path| path == "-") && self.purpose != Purpose::Indexing {
+                items.push((root.name(), Ok((Place::StandardInput, 0))));
+                continue;
+            }
+            match root.find(&self.library.remotes, Links::ToFiles) {
+                Ok(Found::Folder(folder)) => self.find_below(root, &folder, &namespace, &mut items),
+                Ok(Found::File(folder, name))
+                    if namespace.is_excluded(&*folder, name.as_bytes()) => {}
+                Ok(Found::File(folder, name)) => {
+                    let size = folder
+                        .stat(&name)
+                        .map(|status| status.map_or(0, |status| status.size()));
+                    let place = match root {
+                        Location::Path(_) => Place::Path(root.clone()),
+                        Location::Url(_) => Place::Remote(folder, name),
+                    };
+                    items.push((root.name(), size.map(|size| (place, size))));
+                }
+                Err(error) => items.push((root.name(), Err(error))),
+            }
         }
-        work();
-    });
-    drop(bar);
-    output.into_inner().0.finish()
+        items
+    }
+
+    fn find_below(
+        &self,
+        root: &Location,
+        folder: &Arc<dyn Folder>,
+        namespace: &Namespace,
+        items: &mut Vec<Item>,
+    ) {
+        let (top, known) = (root.name(), items.len());
+        let (mut misnamed, mut without_index) = (0, 0);
+        namespace.walk(folder, &mut |visit| match visit {
+            Visit::File(folder, path, status, Walked::Lzo) => {
+                let (name, path) = (
+                    path.file_name().unwrap_or_default().to_owned(),
+                    top.join(path),
+                );
+                if self.purpose == Purpose::Indexing && !names::may_have_index(name.as_bytes()) {
+                    return without_index += 1;
+                }
+                let place = match root {
+                    Location::Path(_) => Place::Path(Location::Path(path.clone())),
+                    Location::Url(_) => Place::Remote(Arc::clone(folder), name),
+                };
+                items.push((path, Ok((place, status.size()))));
+            }
+            Visit::File(.., kind) => misnamed += usize::from(kind == Walked::Misnamed),
+            Visit::Failure(path, error) if path == Path::new("") => {
+                items.push((top.clone(), Err(error)))
+            }
+            Visit::Failure(path, error) => items.push((top.join(path), Err(error))),
+        });
+        let note = |text: &str| complain(format_args!("{}: {text}", shown(&top)));
+        if items.len() == known {
+            note(match self.purpose {
+                Purpose::Indexing => "found no .lzo files to index",
+                _ => "found no LZO files",
+            });
+        }
+        if without_index > 0 {
+            note(&format!(
+                "passed over {} named .lzo_deflate, for which Hadoop has no index",
+                files(without_index)
+            ));
+        }
+        if misnamed > 0 {
+            note(&format!(
+                "passed over {} with lzop's magic under another name, which `mount --table` and `verify --table` decode",
+                files(misnamed)
+            ));
+        }
+    }
+}
+
+fn files(count: usize) -> String {
+    format!("{count} file{}", if count == 1 { "" } else { "s" })
 }
 
 /// Moves the bar by exactly `share`, however far `work` gets.

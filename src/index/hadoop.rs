@@ -1,16 +1,13 @@
 //! hadoop-lzo's `.lzo.index`: the offset of each block of the first member, and nothing else.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read, Write};
+use std::io::Write;
 use std::ops::Range;
-use std::os::fd::AsFd;
-
-use rustix::fs::{AtFlags, Gid, Mode, Uid};
 
 use super::Table;
-use crate::storage::Status;
-use crate::storage::local::AtomicFile;
-use crate::sys;
+use crate::container::{Container, crc};
+use crate::error::{Damage, Error, Result};
+use crate::storage::{Folder, Status};
 
 const ENTRY_LEN: u64 = 8;
 
@@ -22,8 +19,32 @@ pub enum Existing {
     Current,
 }
 
+/// Why a file may not get a real index.
+#[derive(Debug, thiserror::Error)]
+pub enum Obstacle {
+    #[error(transparent)]
+    Damaged(Damage),
+    #[error("it has {0} members, and Hadoop would read only the first")]
+    SeveralMembers(usize),
+    #[error("it holds LzoCodec framing, for which Hadoop has no index")]
+    NotLzop,
+}
+
+/// Whether an index may be put beside a file with this content. No other module decides that.
+pub fn check_indexable(table: &Table, allow_truncated: bool) -> std::result::Result<(), Obstacle> {
+    match (table.ending.loss(allow_truncated), table.member_count()) {
+        (Some((damage, _)), _) => Err(Obstacle::Damaged(damage.clone())),
+        _ if table.container() == Some(Container::Hadoop) => Err(Obstacle::NotLzop),
+        (None, 0 | 1) => Ok(()),
+        (None, members) => Err(Obstacle::SeveralMembers(members)),
+    }
+}
+
 pub fn encoded_len(table: &Table) -> u64 {
-    table.first_member_blocks() as u64 * ENTRY_LEN
+    match table.container() {
+        Some(Container::Lzop) => table.first_member_blocks() as u64 * ENTRY_LEN,
+        _ => 0,
+    }
 }
 
 pub fn encode_offsets(offsets: impl Iterator<Item = u64>) -> impl Iterator<Item = u8> {
@@ -49,37 +70,37 @@ pub fn index_name(source_name: &OsStr) -> OsString {
     [source_name, ".index".as_ref()].into_iter().collect()
 }
 
-pub fn compare(dir: impl AsFd, source_name: &OsStr, index: &[u8]) -> Existing {
-    let mut found = Vec::new();
-    let read = sys::open_regular(dir, index_name(source_name).as_ref(), false)
-        .and_then(|(file, _)| file.take(index.len() as u64 + 1).read_to_end(&mut found));
-    match read {
-        Ok(_) if found == index => Existing::Current,
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Existing::Missing,
-        _ => Existing::Stale,
+pub fn compare(folder: &dyn Folder, source_name: &OsStr, index: &[u8]) -> Result<Existing> {
+    let name = index_name(source_name);
+    match folder.stat(&name)? {
+        None => return Ok(Existing::Missing),
+        Some(status) if status.is_file() && status.size() == index.len() as u64 => {}
+        Some(_) => return Ok(Existing::Stale),
+    }
+    let mut found = vec![0; index.len()];
+    match folder
+        .open(&name)
+        .and_then(|file| file.read_at(0, &mut found))
+    {
+        Ok(()) if found == index => Ok(Existing::Current),
+        Ok(()) | Err(Error::Absent(_) | Error::Refused(_) | Error::Changed) => Ok(Existing::Stale),
+        Err(error) => Err(error),
     }
 }
 
 /// Puts `index` beside its source, for the same readers.
-pub fn write(dir: impl AsFd, source_name: &OsStr, source: &Status, index: &[u8]) -> io::Result<()> {
-    let mut output = AtomicFile::create(&dir)?;
-    output.file.write_all(index)?;
-    // Only root may give a file away, and some network filesystems have no owners or modes.
-    let _ = rustix::fs::fchown(&output.file, None, Some(Gid::from_raw(source.gid)));
-    let _ = rustix::fs::fchmod(&output.file, Mode::from_raw_mode(source.mode & 0o666));
-    output.file.sync_all()?;
-
-    // Hadoop would hold the new index against the checksum file of the old one.
+pub fn write(
+    folder: &dyn Folder,
+    source_name: &OsStr,
+    source: &Status,
+    index: &[u8],
+) -> Result<()> {
     let name = index_name(source_name);
-    let crc_name: OsString = [".".as_ref(), &*name, ".crc".as_ref()]
-        .into_iter()
-        .collect();
-    match rustix::fs::unlinkat(&dir, crc_name, AtFlags::empty()) {
-        Ok(()) | Err(rustix::io::Errno::NOENT | rustix::io::Errno::NAMETOOLONG) => {}
-        Err(error) => return Err(error.into()),
+    let mut output = folder.put(&name, Some(source))?;
+    output.write_all(index)?;
+    // Hadoop would hold the new index against the checksum file of the old one.
+    if crc::find(folder, &name)?.is_some() {
+        folder.remove(&crc::name_for(&name))?;
     }
-    let file = output.file.try_clone()?;
-    output.replace(&name)?;
-    let _ = rustix::fs::fchown(&file, Some(Uid::from_raw(source.uid)), None);
-    Ok(())
+    output.finish(true)
 }

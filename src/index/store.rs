@@ -1,24 +1,20 @@
 //! Block tables kept on disk, so that a remount scans nothing. Any of it may be deleted.
 
-use std::ffi::{CString, OsString};
-use std::fs::DirBuilder;
-use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::ffi::OsString;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Once};
+use std::time::{Duration, SystemTime};
 
-use rustix::fs::{AtFlags, Dir, Mode, OFlags, Timespec, Timestamps};
 use tracing::warn;
 
 use super::Table;
 use super::codec::{decode_table, encode_table};
-use crate::storage::local::AtomicFile;
-use crate::storage::{Status, Time, Version};
-use crate::sys::{self, ReadAt};
+use crate::error::Result;
+use crate::storage::{Folder, Location, Object, Remotes, Status, local};
+use crate::sys::shown;
 
 const FOLDER: &str = "tables-v1";
 const MAGIC: &[u8] = b"lzofs table 1\n";
@@ -26,107 +22,97 @@ const MAX_BYTES: u64 = 256 << 20;
 const EDGE_LEN: u64 = 4096;
 
 pub struct Store {
-    folder: PathBuf,
+    /// A local one is private to the user and bounded. One at a URL is shared, and not pruned.
+    location: Location,
+    remotes: Arc<Remotes>,
     max_bytes: u64,
     written_since_pruning: AtomicU64,
     complained: Once,
 }
 
 impl Store {
-    pub fn new(index_dir: &Path) -> Self {
-        Self::with_limit(index_dir, MAX_BYTES)
+    pub fn new(location: Location, remotes: Arc<Remotes>) -> Self {
+        Self::with_limit(location, remotes, MAX_BYTES)
     }
 
-    pub(super) fn with_limit(index_dir: &Path, max_bytes: u64) -> Self {
+    pub(super) fn with_limit(location: Location, remotes: Arc<Remotes>, max_bytes: u64) -> Self {
         Self {
-            folder: index_dir.join(FOLDER),
+            location,
+            remotes,
             max_bytes,
             written_since_pruning: AtomicU64::new(max_bytes),
             complained: Once::new(),
         }
     }
 
-    /// Whether a scan was slow, or has so many reads that it would be on a cold disk.
-    pub fn is_worth_keeping(table: &Table, took: Duration) -> bool {
-        table.block_count() >= 256 || table.block_count() >= 4 && took.as_millis() >= 10
+    /// Whether a scan cost money or time, or has so many reads that it would on a cold disk.
+    pub fn is_worth_keeping(source: &dyn Object, table: &Table, took: Duration) -> bool {
+        source.profile().is_metered
+            || table.block_count() >= 256
+            || table.block_count() >= 4 && took.as_millis() >= 10
     }
 
-    pub fn load(&self, path: &Path, version: Version, source: &impl ReadAt) -> Option<Table> {
-        let dir = self.open_folder().ok()?;
-        let (file, _) = sys::open_regular(dir, entry_name(path).as_ref(), false).ok()?;
-        let mut bytes = Vec::new();
-        (&file).take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+    pub fn load(&self, path: &Path, source: &dyn Object) -> Option<Table> {
+        let entry = self.folder(false).ok()?.open(&entry_name(path)).ok()?;
+        let mut bytes = vec![0; entry.status().size().min(MAX_BYTES) as usize];
+        entry.read_at(0, &mut bytes).ok()?;
         let (body, checksum) = bytes.split_last_chunk()?;
         if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
             return None;
         }
-        let key = key(path, version, source).ok()?;
-        let table = decode_table(body.strip_prefix(&*key)?)?;
-        mark_as_used(&file);
-        (table.file_size == version.size).then_some(table)
+        let table = decode_table(body.strip_prefix(&*key(path, source).ok()?)?)?;
+        if let Some(file) = entry.as_file() {
+            // Pruning goes by this time. A read-only store still serves its tables.
+            let _ = file.set_modified(SystemTime::now());
+        }
+        (table.file_size == source.status().size()).then_some(table)
     }
 
     /// A store that cannot be written costs only time, so a failure is one log line.
-    pub fn save(&self, path: &Path, version: Version, source: &impl ReadAt, table: &Table) {
-        if let Err(error) = self.try_save(path, version, source, table) {
+    pub fn save(&self, path: &Path, source: &dyn Object, table: &Table) {
+        if let Err(error) = self.try_save(path, source, table) {
             self.complained.call_once(|| {
-                warn!(
-                    "cannot keep block tables in {}: {error}",
-                    sys::shown(&self.folder)
-                );
+                let folder = self.location.name().join(FOLDER);
+                warn!("cannot keep block tables in {}: {error}", shown(&folder));
             });
         }
     }
 
-    fn try_save(
-        &self,
-        path: &Path,
-        version: Version,
-        source: &impl ReadAt,
-        table: &Table,
-    ) -> io::Result<()> {
-        let mut bytes = key(path, version, source)?;
+    fn try_save(&self, path: &Path, source: &dyn Object, table: &Table) -> Result<()> {
+        let mut bytes = key(path, source)?;
         encode_table(table, &mut bytes);
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
 
-        let mut folders = DirBuilder::new();
-        folders.recursive(true).mode(0o700).create(&self.folder)?;
-        let dir = self.open_folder()?;
-        let mut entry = AtomicFile::create(&dir)?;
-        entry.file.write_all(&bytes)?;
-        entry.replace(&entry_name(path))?;
+        let folder = self.folder(true)?;
+        let mut entry = folder.put(&entry_name(path), None)?;
+        entry.write_all(&bytes)?;
+        entry.finish(true)?;
 
         // Pruning lists the folder, so it runs once per sixteenth of the limit.
         let written = &self.written_since_pruning;
         let cost = disk_cost(bytes.len() as u64);
-        if written.fetch_add(cost, Ordering::Relaxed) + cost >= self.max_bytes / 16 {
+        if written.fetch_add(cost, Ordering::Relaxed) + cost >= self.max_bytes / 16
+            && !folder.profile().is_metered
+        {
             written.store(0, Ordering::Relaxed);
-            self.prune(&dir)?;
+            self.prune(&*folder)?;
         }
         Ok(())
     }
 
-    fn open_folder(&self) -> io::Result<OwnedFd> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let dir = rustix::fs::open(&self.folder, flags, Mode::empty())?;
-        let status = Status::of(&dir)?;
-        if status.uid != rustix::process::geteuid().as_raw() {
-            return Err(io::Error::other("the folder belongs to another user"));
+    fn folder(&self, may_create: bool) -> Result<Arc<dyn Folder>> {
+        match &self.location {
+            Location::Path(path) => local::private_folder(&path.join(FOLDER), may_create),
+            Location::Url(url) => self.remotes.folder(url)?.folder(FOLDER.as_ref()),
         }
-        if status.mode & 0o077 != 0 {
-            rustix::fs::fchmod(&dir, Mode::RWXU)?;
-        }
-        Ok(dir)
     }
 
     /// Removes the least recently used entries, leaving room for the writes until the next time.
-    fn prune(&self, dir: &OwnedFd) -> io::Result<()> {
-        let mut entries: Vec<(Time, u64, CString)> = Vec::new();
-        for entry in Dir::read_from(dir)? {
-            let name = entry?.file_name().to_owned();
-            let path = Path::new(std::ffi::OsStr::from_bytes(name.as_bytes()));
-            if let Some(status) = Status::at(dir, path).ok().filter(Status::is_file) {
-                entries.push((status.version.mtime, disk_cost(status.version.size), name));
+    fn prune(&self, folder: &dyn Folder) -> Result<()> {
+        let mut entries = Vec::new();
+        for entry in folder.list()? {
+            if let Some(status) = folder.stat(&entry.name)?.filter(Status::is_file) {
+                entries.push((status.version.mtime, disk_cost(status.size()), entry.name));
             }
         }
         entries.sort_unstable();
@@ -135,8 +121,7 @@ impl Store {
             if total <= self.max_bytes - self.max_bytes / 16 {
                 break;
             }
-            // Another daemon may prune at the same time.
-            let _ = rustix::fs::unlinkat(dir, name, AtFlags::empty());
+            folder.remove(&name)?;
             total -= cost;
         }
         Ok(())
@@ -147,19 +132,6 @@ fn disk_cost(len: u64) -> u64 {
     len.next_multiple_of(4096)
 }
 
-fn mark_as_used(entry: &std::fs::File) {
-    let now = Timespec {
-        tv_sec: 0,
-        tv_nsec: rustix::fs::UTIME_NOW,
-    };
-    let times = Timestamps {
-        last_access: now,
-        last_modification: now,
-    };
-    // A read-only store still serves its tables.
-    let _ = rustix::fs::futimens(entry, &times);
-}
-
 /// One entry per path, so that a new version replaces the old. The key settles collisions.
 fn entry_name(path: &Path) -> OsString {
     let path = path.as_os_str().as_bytes();
@@ -168,7 +140,8 @@ fn entry_name(path: &Path) -> OsString {
 }
 
 /// What an entry must start with. Device and inode numbers do not survive a remount.
-fn key(path: &Path, version: Version, source: &impl ReadAt) -> io::Result<Vec<u8>> {
+fn key(path: &Path, source: &dyn Object) -> Result<Vec<u8>> {
+    let version = source.status().version;
     let path = path.as_os_str().as_bytes();
     let mut key = MAGIC.to_vec();
     key.extend((path.len() as u64).to_le_bytes());
@@ -178,10 +151,16 @@ fn key(path: &Path, version: Version, source: &impl ReadAt) -> io::Result<Vec<u8
         key.extend(seconds.to_le_bytes());
         key.extend(nanoseconds.to_le_bytes());
     }
+    // A remote file's identity comes from its tag, which saves reading anything.
+    if source.profile().is_metered {
+        key.extend(version.identity.0.to_le_bytes());
+        key.extend(version.identity.1.to_le_bytes());
+        return Ok(key);
+    }
     let edge_len = version.size.min(EDGE_LEN);
     let mut edge = vec![0; edge_len as usize];
     for offset in [0, version.size - edge_len] {
-        source.fill_at(&mut edge, offset)?;
+        source.read_at(offset, &mut edge)?;
         key.extend(crc32fast::hash(&edge).to_le_bytes());
     }
     Ok(key)

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::container::lzop::{Ending, Format, Frame, MAX_FRAME_HEADER, Outcome};
+use crate::container::{Container, Ending, Format, Frame};
+
+/// Set in a payload's length, which never needs that bit.
+pub(super) const CONTINUES_GROUP: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Entry {
@@ -42,12 +45,11 @@ impl Block {
     pub fn content(&self) -> Range<u64> {
         self.start..self.start + self.frame.decoded_len as u64
     }
-}
 
-/// Tells a block from one that replaced it: a hash of its lengths, checksums and first bytes.
-pub fn fingerprint(frame: Frame, bytes: &[u8]) -> u32 {
-    let len = frame.total_len().min(MAX_FRAME_HEADER).min(bytes.len());
-    crc32fast::hash(&bytes[..len])
+    /// Its frame's bytes in the file.
+    pub fn bytes(&self) -> Range<u64> {
+        self.offset..self.offset + self.frame.total_len() as u64
+    }
 }
 
 impl Table {
@@ -72,7 +74,8 @@ impl Table {
         self.entries.push(Entry {
             offset,
             start: self.content_len,
-            payload_len: frame.payload_len as u32,
+            payload_len: frame.payload_len as u32
+                | (u32::from(frame.continues_group) * CONTINUES_GROUP),
             fingerprint,
         });
         self.content_len += frame.decoded_len as u64;
@@ -84,6 +87,22 @@ impl Table {
 
     pub fn member_count(&self) -> usize {
         self.members.len()
+    }
+
+    /// `None` if no member starts soundly.
+    pub fn container(&self) -> Option<Container> {
+        self.members.first().map(|member| member.format.container())
+    }
+
+    /// Whether some member's blocks may come without a checksum.
+    pub fn lacks_checksums(&self) -> bool {
+        self.members.iter().any(|m| !m.format.has_checksums())
+    }
+
+    /// The offset after the last whole block.
+    pub fn blocks_end(&self) -> u64 {
+        let last = self.entries.len().checked_sub(1);
+        last.map_or(0, |index| self.block(index).bytes().end)
     }
 
     pub fn first_member_blocks(&self) -> usize {
@@ -104,7 +123,8 @@ impl Table {
             frame: Frame {
                 format: self.members[member].format,
                 decoded_len: (end - entry.start) as usize,
-                payload_len: entry.payload_len as usize,
+                payload_len: (entry.payload_len & !CONTINUES_GROUP) as usize,
+                continues_group: entry.payload_len & CONTINUES_GROUP != 0,
             },
         }
     }
@@ -117,19 +137,6 @@ impl Table {
     pub fn block_at(&self, position: u64) -> Option<usize> {
         (position < self.content_len)
             .then(|| self.entries.partition_point(|e| e.start <= position) - 1)
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        self.ending.warnings(self.members.len())
-    }
-
-    /// As far as framing shows it.
-    pub fn outcome(&self) -> Outcome {
-        match self.ending.damage() {
-            Some(damage) => damage.outcome,
-            None if self.warnings().is_empty() => Outcome::Ok,
-            None => Outcome::Warning,
-        }
     }
 
     pub fn heap_bytes(&self) -> usize {

@@ -1,6 +1,7 @@
 use std::collections::HashSet;
-use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -8,51 +9,33 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 
 use super::codec::{decode_table, encode_table};
-use super::file_input::FileInput;
-use super::scan::scan;
-use super::{Store, Table, fingerprint, hadoop};
-use crate::container::lzop::{Input, MAX_FRAME_HEADER, Step, Walker};
-use crate::storage::Status;
-use crate::sys::ReadAt;
-use crate::testing::{member, random_bytes};
+use super::{Scheduler, Store, Table, hadoop, scan_pipe};
+use crate::storage::memory::MemoryStorage;
+use crate::storage::{Location, Object, Profile, RemoteOptions, Remotes, Status};
+use crate::testing::{deflate, member, random_bytes, scan, stored, text};
 
-/// Storage slow enough to bring out the scouts.
-struct Slow<'a> {
-    bytes: &'a Vec<u8>,
-    readers: Mutex<Vec<ThreadId>>,
+fn serial_scan(bytes: &[u8]) -> Table {
+    scan_pipe(bytes).unwrap().0
 }
 
-impl ReadAt for Slow<'_> {
-    fn fill_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        self.readers.lock().push(thread::current().id());
+fn object(storage: &Arc<MemoryStorage>) -> Arc<dyn Object> {
+    storage.root().open("a".as_ref()).unwrap()
+}
+
+/// The table from a storage slow enough to bring out the scouts, and the thread of each read.
+fn slow_scan(bytes: &[u8]) -> (Table, Vec<ThreadId>) {
+    let (storage, (reads, readers)) = (stored(Profile::DISK, bytes), mpsc::channel());
+    storage.on_request(move |_| {
+        reads.send(thread::current().id()).unwrap();
         thread::sleep(Duration::from_micros(50));
-        self.bytes.fill_at(buffer, offset)
-    }
-}
-
-fn serial_scan(bytes: &Vec<u8>) -> Table {
-    let mut input = FileInput::new(bytes, bytes.len() as u64);
-    let (mut table, mut walker) = (Table::empty(bytes.len() as u64), Walker::default());
-    loop {
-        match walker.step(&mut input).unwrap() {
-            Step::Member(header) => table.push_member(header.format),
-            Step::Block { offset, frame } => {
-                let head = input.peek(offset, MAX_FRAME_HEADER).unwrap();
-                table.push_block(offset, frame, fingerprint(frame, head));
-            }
-            Step::End(ending) => return Table { ending, ..table },
-        }
-    }
-}
-
-/// The table, and the thread of each read.
-fn slow_scan(bytes: &Vec<u8>) -> (Table, Vec<ThreadId>) {
-    let slow = Slow {
-        bytes,
-        readers: Mutex::default(),
-    };
-    let table = scan(&slow, bytes.len() as u64, None).unwrap();
-    (table, slow.readers.into_inner())
+        Ok(())
+    });
+    let table = super::scan(
+        &*object(&storage),
+        None,
+        Scheduler::default().awaited_turn(),
+    );
+    (table.unwrap(), readers.try_iter().collect())
 }
 
 fn noise_file(seed: u64, blocks: usize, block_len: usize) -> Vec<u8> {
@@ -63,12 +46,62 @@ fn noise_file(seed: u64, blocks: usize, block_len: usize) -> Vec<u8> {
 
 #[test]
 fn scouts_do_nearly_all_reads_on_slow_storage() {
-    let file = noise_file(1, 600, 16 << 10);
-    let (table, readers) = slow_scan(&file);
-    assert_eq!(table, serial_scan(&file));
-    let own_reads = readers.iter().filter(|&&id| id == thread::current().id());
-    assert!(own_reads.count() < 20);
-    assert!(readers.iter().collect::<HashSet<_>>().len() > 30);
+    let chunks = deflate(text(1, 600 * 30_000).chunks(30_000), 30_000);
+    for file in [noise_file(1, 600, 16 << 10), chunks] {
+        let (table, readers) = slow_scan(&file);
+        assert_eq!(table, serial_scan(&file));
+        let own_reads = readers.iter().filter(|&&id| id == thread::current().id());
+        assert!(own_reads.count() < 20);
+        assert!(readers.iter().collect::<HashSet<_>>().len() > 30);
+    }
+}
+
+#[test]
+fn scans_that_nobody_waits_for_make_way_for_one_that_someone_does() {
+    let file = noise_file(11, 1200, 9 << 10);
+    let (scheduler, not_awaited) = (Scheduler::default(), AtomicBool::new(false));
+    let storage = stored(Profile::network(64), &file);
+    let (running, most) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let seen = Arc::clone(&most);
+    storage.on_request(move |_| {
+        most.fetch_max(running.fetch_add(1, Relaxed) + 1, Relaxed);
+        thread::sleep(Duration::from_micros(200));
+        running.fetch_sub(1, Relaxed);
+        Ok(())
+    });
+    let _someone_waits = scheduler.awaited_turn().hurry();
+    let table = super::scan(&*object(&storage), None, scheduler.turn(&not_awaited));
+    assert_eq!(table.unwrap(), serial_scan(&file));
+    assert!(seen.load(Relaxed) <= 2);
+
+    // Here every scout must be out at once, though those of another scan hang.
+    let gate = Arc::new(Mutex::new(()));
+    let (closed, hung) = (gate.lock(), Arc::clone(&gate));
+    storage.on_request(move |request| {
+        drop(
+            request
+                .range
+                .as_ref()
+                .filter(|range| range.start > 0)
+                .map(|_| hung.lock()),
+        );
+        Ok(())
+    });
+    let (awaited, (reads, readers)) = (stored(Profile::network(64), &file), mpsc::channel());
+    awaited.on_request(move |_| {
+        reads.send(thread::current().id()).unwrap();
+        Ok(())
+    });
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| super::scan(&*object(&storage), None, scheduler.turn(&not_awaited)));
+        }
+        thread::sleep(Duration::from_millis(100));
+        let table = super::scan(&*object(&awaited), None, scheduler.awaited_turn());
+        drop(closed);
+        assert_eq!(table.unwrap().block_count(), 1200);
+    });
+    assert!(readers.try_iter().collect::<HashSet<_>>().len() > 90);
 }
 
 #[test]
@@ -119,11 +152,16 @@ fn a_resumed_scan_equals_a_fresh_one() {
     ]
     .concat();
     let rewritten = member(text.repeat(3).chunks(301));
-    for _ in 0..200 {
-        let earlier = scan(&grown, rng.u64(..grown.len() as u64), None).unwrap();
-        for later in [&grown, &rewritten] {
-            let resumed = scan(later, later.len() as u64, Some(&earlier)).unwrap();
-            assert_eq!(resumed, serial_scan(later));
+    let groups = deflate(text.chunks(900).chain([&[][..], &text]), 400);
+    for (grown, laters) in [
+        (&grown, [&grown, &rewritten]),
+        (&groups, [&groups, &rewritten]),
+    ] {
+        for _ in 0..100 {
+            let earlier = scan(&grown[..rng.usize(..grown.len())], None);
+            for later in laters {
+                assert_eq!(scan(later, Some(&earlier)), serial_scan(later));
+            }
         }
     }
 }
@@ -137,8 +175,13 @@ fn every_kind_of_table_survives_encoding() {
         b"junk".to_vec(),
     ]
     .concat();
-    for len in 0..=whole.len() {
-        let table = serial_scan(&whole[..len].to_vec());
+    let groups = deflate([&b"first group"[..], &[], b"second"], 4);
+    let zeroed = [noise_file(7, 1, 50), vec![0; 5000]].concat();
+    let cuts = [&whole, &groups]
+        .into_iter()
+        .flat_map(|file| (0..=file.len()).map(|len| &file[..len]));
+    for file in cuts.chain([&zeroed[..]]) {
+        let table = serial_scan(file);
         let mut bytes = Vec::new();
         encode_table(&table, &mut bytes);
         assert_eq!(decode_table(&bytes), Some(table));
@@ -156,32 +199,76 @@ fn any_range_of_the_hadoop_index_is_a_slice_of_the_whole() {
     }
 }
 
+fn store_in(folder: &Path, max_bytes: u64) -> Store {
+    let remotes = Arc::new(Remotes::new(RemoteOptions::default()));
+    Store::with_limit(Location::Path(folder.into()), remotes, max_bytes)
+}
+
+/// A file with whatever status a test gives it.
+struct Posing(Arc<dyn Object>, Status);
+
+impl Object for Posing {
+    fn status(&self) -> &Status {
+        &self.1
+    }
+
+    fn profile(&self) -> Profile {
+        self.0.profile()
+    }
+
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> crate::error::Result<()> {
+        self.0.read_at(offset, into)
+    }
+}
+
+fn posing(bytes: &[u8], change: impl FnOnce(&mut Status)) -> Posing {
+    let file = object(&stored(Profile::DISK, bytes));
+    let mut status = *file.status();
+    change(&mut status);
+    Posing(file, status)
+}
+
 #[test]
 fn the_store_stays_within_its_limit_and_goes_by_the_whole_key() {
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::with_limit(folder.path(), 64 << 10);
+    let store = store_in(folder.path(), 64 << 10);
     let file = noise_file(10, 4, 3000);
-    let table = serial_scan(&file);
-    let mut version = Status::of(tempfile::tempfile().unwrap()).unwrap().version;
-    version.size = file.len() as u64;
+    let (table, original) = (serial_scan(&file), posing(&file, |_| {}));
     for number in 0..100 {
-        store.save(Path::new(&number.to_string()), version, &file, &table);
+        store.save(Path::new(&number.to_string()), &original, &table);
     }
     let kept = std::fs::read_dir(folder.path().join("tables-v1"))
         .unwrap()
         .count();
     assert!((8..=16).contains(&kept), "{kept} entries");
 
-    let store = Store::new(folder.path());
-    let path = Path::new("kept");
-    store.save(path, version, &file, &table);
-    version.identity = (1, 1);
-    assert_eq!(store.load(path, version, &file), Some(table));
+    let (store, path) = (store_in(folder.path(), 1 << 20), Path::new("kept"));
+    store.save(path, &original, &table);
+    let remounted = posing(&file, |status| status.version.identity = (1, 1));
+    assert_eq!(store.load(path, &remounted), Some(table));
     for at in [100, file.len() - 100] {
         let mut edited = file.clone();
         edited[at] ^= 1;
-        assert_eq!(store.load(path, version, &edited), None);
+        assert_eq!(store.load(path, &posing(&edited, |_| {})), None);
     }
-    version.ctime.0 += 1;
-    assert_eq!(store.load(path, version, &file), None);
+    assert_eq!(
+        store.load(path, &posing(&file, |status| status.version.ctime.0 += 1)),
+        None
+    );
+}
+
+#[test]
+fn a_remote_entry_goes_by_its_version_and_costs_no_read() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, path) = (store_in(folder.path(), 1 << 20), Path::new("s3://b/a"));
+    let file = noise_file(12, 4, 3000);
+    let storage = stored(Profile::network(4), &file);
+    store.save(path, &*object(&storage), &serial_scan(&file));
+    assert_eq!(
+        store.load(path, &*object(&storage)),
+        Some(serial_scan(&file))
+    );
+    storage.write("a", &file);
+    assert_eq!(store.load(path, &*object(&storage)), None);
+    assert_eq!(storage.reads.load(Relaxed), 0);
 }

@@ -86,10 +86,9 @@ impl Adapter {
     }
 }
 
-fn caller<R>(pending: &Pending<R>) -> Caller<'static> {
+fn caller<R>(pending: &Pending<R>) -> Caller {
     Caller {
         thread: pending.thread,
-        gave_up: &|| crate::sys::interrupt::check().is_err(),
     }
 }
 
@@ -169,7 +168,8 @@ impl Filesystem for Adapter {
                 OpenMode::Immutable => flags |= FopenFlags::FOPEN_KEEP_CACHE,
                 OpenMode::Direct => flags |= FopenFlags::FOPEN_DIRECT_IO,
                 OpenMode::Mirror(file, version) => {
-                    let register = || has_passthrough.then(|| reply.open_backing(&file).ok())?;
+                    let register =
+                        || has_passthrough.then(|| reply.open_backing(file.as_file()?).ok())?;
                     if let Some(backing) = fs.backings.acquire(inode.0, version, register) {
                         reply.opened_passthrough(handle, flags, &backing);
                         return Ok(());
@@ -200,8 +200,8 @@ impl Filesystem for Adapter {
         let may_be_short = lock_owner.is_some();
         let fs = Arc::clone(&self.mounted);
         let handler = move |pending: &Pending<ReplyData>| {
-            let pieces = fs.vfs.read(handle.0, offset, len, may_be_short)?;
-            pending.reply()?.data_vectored(&pieces.slices());
+            let slices = fs.vfs.read(handle.0, offset, len, may_be_short)?;
+            pending.reply()?.data_vectored(&slices.slices());
             Ok(())
         };
         self.dispatcher.run_read(request, inode.0, reply, handler);
@@ -252,8 +252,7 @@ impl Filesystem for Adapter {
                 let reply = reply.get_or_insert_with(|| pending.reply()).as_mut();
                 reply.map_or(true, |r| r.add(INodeNo(inode), next, file_type(kind), name))
             };
-            fs.vfs
-                .read_folder(handle.0, position, caller(pending), add)?;
+            fs.vfs.read_folder(handle.0, position, add)?;
             let reply = reply.unwrap_or_else(|| pending.reply());
             reply.map(ReplyDirectory::ok)
         });
@@ -275,14 +274,14 @@ impl Filesystem for Adapter {
         self.run(request, reply, move |fs, pending| {
             let space = fs.vfs.space()?;
             pending.reply()?.statfs(
-                space.f_blocks,
-                space.f_bfree,
-                space.f_bavail,
-                space.f_files,
-                space.f_ffree,
-                space.f_bsize as u32,
+                space.blocks,
+                space.free_blocks,
+                space.available_blocks,
+                space.files,
+                space.free_files,
+                space.block_size,
                 255,
-                space.f_frsize as u32,
+                space.fragment_size,
             );
             Ok(())
         });

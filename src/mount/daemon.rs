@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tracing::{info, warn};
 
 use super::{KernelOptions, about, background, limits, notify, paths, session, table, unmount};
+use crate::storage::Location;
 use crate::sys::shown;
 use crate::vfs::{Config, Vfs};
 
@@ -22,16 +23,21 @@ enum Event {
 
 /// Serves the mount until it is removed or a signal comes. The paths need not be canonical.
 pub fn serve(mut config: Config, options: &KernelOptions) -> io::Result<()> {
-    (config.source, config.mountpoint) = paths::checked(&config.source, &config.mountpoint)?;
+    (config.root, config.mountpoint) = paths::checked(&config)?;
     if background::is_daemon() {
         background::close_inherited_files()?;
     }
     let mountpoint = config.mountpoint.clone();
-    if let Some(index_dir) = &config.index_dir {
+    if let Some(index_dir) = config
+        .library
+        .index_dir
+        .as_ref()
+        .and_then(Location::as_path)
+    {
         paths::check_index_dir(index_dir, &mountpoint)?;
     }
-    let receivers = session::receivers(config.threads);
-    config.cache_size = limits::fit_cache(config.cache_size, receivers)?;
+    let receivers = session::receivers(config.library.threads);
+    config.library.cache_size = limits::fit_cache(config.library.cache_size, receivers)?;
     limits::check_threads(receivers)?;
     limits::raise_open_files();
 
@@ -44,9 +50,12 @@ pub fn serve(mut config: Config, options: &KernelOptions) -> io::Result<()> {
             .try_for_each(|signal| on_signal.send(Event::Signal(signal)))
     })?;
 
+    let root = config.root.name();
+    let vfs =
+        Vfs::new(config).map_err(|error| error.about(format_args!("the source {}", shown(&root))));
+    let vfs = Arc::new(vfs?);
     // The daemon must not keep the caller's folder busy.
     std::env::set_current_dir("/")?;
-    let vfs = Arc::new(Vfs::new(config)?);
     let (covered, run_session) = paths::with_mountpoint(&mountpoint, || {
         let covered = unmount::open_to_sign(&mountpoint);
         Ok((covered, session::attach(&vfs, options)?))
@@ -100,7 +109,7 @@ fn wait_for_end(vfs: &Vfs, events: &mpsc::Receiver<Event>) -> Event {
 /// Waits until the mount answers, and tells whoever started the daemon.
 fn announce(vfs: &Vfs, device: Option<&str>) -> io::Result<()> {
     let Config {
-        source, mountpoint, ..
+        root, mountpoint, ..
     } = vfs.config();
     fs::metadata(mountpoint).map_err(about("the mount does not answer"))?;
     if let Some(device) = device {
@@ -110,7 +119,7 @@ fn announce(vfs: &Vfs, device: Option<&str>) -> io::Result<()> {
             READAHEAD_KIB,
         );
     }
-    info!("mounted {} on {}", shown(source), shown(mountpoint));
+    info!("mounted {} on {}", shown(&root.name()), shown(mountpoint));
     if background::is_daemon() {
         return background::report_ready();
     }

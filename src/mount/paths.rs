@@ -6,15 +6,20 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{about, table, unmount};
+use crate::storage::Location;
 use crate::sys::shown;
+use crate::vfs::Config;
 
 /// The canonical source and mount point. Clears a dead mount that is in the way.
-pub fn checked(source: &Path, mountpoint: &Path) -> io::Result<(PathBuf, PathBuf)> {
-    let source = checked_source(source).map_err(|error| {
-        let advice = "give a readable folder that holds the .lzo files";
-        io::Error::other(format!("the source {}: {error}; {advice}", shown(source)))
-    })?;
-    let mountpoint = canonical_once_created(&std::path::absolute(mountpoint)?)?;
+pub fn checked(config: &Config) -> io::Result<(Location, PathBuf)> {
+    let source = config.root.as_path().map(|source| {
+        checked_source(source, config.allow_other).map_err(|error| {
+            let advice = "give a readable folder that holds the .lzo files, or one such file";
+            io::Error::other(format!("the source {}: {error}; {advice}", shown(source)))
+        })
+    });
+    let source = source.transpose()?;
+    let mountpoint = canonical_once_created(&std::path::absolute(&config.mountpoint)?)?;
     if table::lzofs_device(&mountpoint)?.is_some() {
         if !unmount::is_dead(&mountpoint) {
             return Err(io::Error::other(
@@ -23,13 +28,16 @@ pub fn checked(source: &Path, mountpoint: &Path) -> io::Result<(PathBuf, PathBuf
         }
         unmount::detach(&mountpoint, true).map_err(about("cannot clear the dead mount there"))?;
     }
+    let Some(source) = source else {
+        return Ok((config.root.clone(), mountpoint));
+    };
     if is_within(&source, &mountpoint) || is_within(&mountpoint, &source) {
         return Err(io::Error::other(format!(
             "the mount point and the source {} contain one another; pick a mount point outside it",
             shown(&source)
         )));
     }
-    Ok((source, mountpoint))
+    Ok((Location::Path(source), mountpoint))
 }
 
 /// The daemon would wait for its own answers.
@@ -67,11 +75,18 @@ pub fn with_mountpoint<T>(
         })
 }
 
-fn checked_source(source: &Path) -> io::Result<PathBuf> {
-    let source = fs::canonicalize(source)?;
-    // Fails unless it is a folder that this user may enter.
-    fs::metadata(source.join("."))?;
-    Ok(source)
+fn checked_source(given: &Path, allow_other: bool) -> io::Result<PathBuf> {
+    let source = fs::canonicalize(given)?;
+    if !source.is_file() {
+        // Fails unless it is a folder that this user may enter.
+        return fs::metadata(source.join(".")).map(|_| source);
+    }
+    let given = std::path::absolute(given)?;
+    match (given.parent(), given.file_name()) {
+        // A link to a file gives the views its own name, where links are followed at all.
+        (Some(folder), Some(name)) if !allow_other => Ok(fs::canonicalize(folder)?.join(name)),
+        _ => Ok(source),
+    }
 }
 
 fn canonical_once_created(path: &Path) -> io::Result<PathBuf> {

@@ -38,8 +38,9 @@ pub fn attach(
 ) -> io::Result<impl FnOnce() -> io::Result<()> + use<>> {
     let device = open_device()?;
     let config = vfs.config();
-    let (source, mountpoint) = (config.source.as_os_str(), &config.mountpoint);
-    let receivers = receivers(config.threads);
+    let root = config.root.name();
+    let (source, mountpoint) = (root.as_os_str(), &config.mountpoint);
+    let receivers = receivers(config.library.threads);
     let notifier = Arc::new(OnceLock::new());
     let adapter = Adapter::new(
         Arc::clone(vfs),

@@ -1,7 +1,6 @@
 //! Decoded blocks, bounded in bytes, with no block decoded twice at the same time.
 
 use std::collections::{HashMap, VecDeque};
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -10,21 +9,34 @@ use lru::LruCache;
 use parking_lot::{Condvar, Mutex};
 
 use super::memory::{Buffer, Memory, capacity_for, is_large};
+use crate::error::Result;
+use crate::sys::interrupt;
 
 /// Blocks that a sequential reader has passed stay for late requests, up to this much.
-const SPENT_GRACE: usize = 3 << 20;
+const PASSED_GRACE: usize = 3 << 20;
 /// Leases that a large block may have in a row, while others wait for its memory.
 const TENURE: u32 = 10;
 
-/// A content's id and a block's index.
-pub type Key = (u64, usize);
+/// Sets the blocks of one content apart from all others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CacheId(u64);
+
+impl CacheId {
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
+/// With a block's index.
+pub type Key = (CacheId, usize);
 pub type Decoded = Arc<Buffer>;
 
 struct Slot {
     block: Decoded,
     decoded_at: Instant,
     used_at: Instant,
-    is_spent: bool,
+    is_passed: bool,
 }
 
 impl Slot {
@@ -41,9 +53,9 @@ impl Slot {
 struct State {
     ready: LruCache<Key, Slot>,
     ready_bytes: usize,
-    in_flight: HashMap<Key, Arc<Flight>>,
-    spent: VecDeque<(Key, usize)>,
-    spent_bytes: usize,
+    pending: HashMap<Key, Arc<PendingDecode>>,
+    passed: VecDeque<(Key, usize)>,
+    passed_bytes: usize,
 }
 
 impl State {
@@ -53,18 +65,18 @@ impl State {
         Some(block)
     }
 
-    /// The oldest spent block, which may be gone already.
-    fn remove_spent(&mut self) -> Option<Option<Decoded>> {
-        let (key, bytes) = self.spent.pop_front()?;
-        self.spent_bytes -= bytes;
-        let is_still_spent = self.ready.peek(&key).is_some_and(|slot| slot.is_spent);
-        Some(is_still_spent.then(|| self.remove(key)).flatten())
+    /// The oldest passed block, which may be gone already.
+    fn remove_passed(&mut self) -> Option<Option<Decoded>> {
+        let (key, bytes) = self.passed.pop_front()?;
+        self.passed_bytes -= bytes;
+        let is_still_passed = self.ready.peek(&key).is_some_and(|slot| slot.is_passed);
+        Some(is_still_passed.then(|| self.remove(key)).flatten())
     }
 
     fn evict(&mut self, only_large: bool) -> Option<Decoded> {
-        while let Some(spent) = self.remove_spent() {
-            if spent.is_some() {
-                return spent;
+        while let Some(passed) = self.remove_passed() {
+            if passed.is_some() {
+                return passed;
             }
         }
         let may_go = |slot: &Slot| !slot.is_leased() && (!only_large || is_large(slot.block.len()));
@@ -75,9 +87,9 @@ impl State {
 
 /// A decode in progress, for others to wait on.
 #[derive(Default)]
-pub struct Flight {
+pub struct PendingDecode {
     outcome: Mutex<Option<Option<Decoded>>>,
-    landed: Condvar,
+    ended: Condvar,
 }
 
 /// The duty to decode a block. Dropping it, on failure or panic too, releases those who wait.
@@ -100,7 +112,7 @@ impl Claim<'_> {
 impl Drop for Claim<'_> {
     fn drop(&mut self) {
         let mut state = self.cache.state.lock();
-        let flight = state.in_flight.remove(&self.key);
+        let decode = state.pending.remove(&self.key);
         let mut evicted = Vec::new();
         if let Some(block) = self.block.clone() {
             let bytes = capacity_for(block.len());
@@ -114,21 +126,21 @@ impl Drop for Claim<'_> {
                 block,
                 decoded_at: Instant::now(),
                 used_at: Instant::now(),
-                is_spent: false,
+                is_passed: false,
             };
             state.ready.put(self.key, slot);
         }
         drop(state);
-        if let Some(flight) = flight {
-            *flight.outcome.lock() = Some(self.block.take());
-            flight.landed.notify_all();
+        if let Some(decode) = decode {
+            *decode.outcome.lock() = Some(self.block.take());
+            decode.ended.notify_all();
         }
     }
 }
 
 pub enum Lookup<'a> {
     Ready(Decoded),
-    InFlight(Arc<Flight>),
+    Pending(Arc<PendingDecode>),
     Claimed(Claim<'a>),
 }
 
@@ -149,9 +161,9 @@ impl Cache {
             state: Mutex::new(State {
                 ready: LruCache::unbounded(),
                 ready_bytes: 0,
-                in_flight: HashMap::new(),
-                spent: VecDeque::new(),
-                spent_bytes: 0,
+                pending: HashMap::new(),
+                passed: VecDeque::new(),
+                passed_bytes: 0,
             }),
             memory: Memory::new(capacity),
             large_queue: Mutex::new(()),
@@ -171,24 +183,29 @@ impl Cache {
         let mut state = self.state.lock();
         if let Some(slot) = state.ready.get_mut(&key) {
             slot.used_at = Instant::now();
-            slot.is_spent = false;
+            slot.is_passed = false;
             return Lookup::Ready(Arc::clone(&slot.block));
         }
-        if let Some(flight) = state.in_flight.get(&key) {
-            return Lookup::InFlight(Arc::clone(flight));
+        if let Some(decode) = state.pending.get(&key) {
+            return Lookup::Pending(Arc::clone(decode));
         }
         Lookup::Claimed(self.new_claim(&mut state, key))
+    }
+
+    /// Not a use of the block.
+    pub fn peek(&self, key: Key) -> Option<Decoded> {
+        Some(Arc::clone(&self.state.lock().ready.peek(&key)?.block))
     }
 
     /// The claim on a block that is neither cached nor being decoded. Not a use of the block.
     pub fn claim(&self, key: Key) -> Option<Claim<'_>> {
         let mut state = self.state.lock();
-        let is_free = !state.ready.contains(&key) && !state.in_flight.contains_key(&key);
+        let is_free = !state.ready.contains(&key) && !state.pending.contains_key(&key);
         is_free.then(|| self.new_claim(&mut state, key))
     }
 
     fn new_claim(&self, state: &mut State, key: Key) -> Claim<'_> {
-        state.in_flight.insert(key, Arc::default());
+        state.pending.insert(key, Arc::default());
         Claim {
             cache: self,
             key,
@@ -198,42 +215,45 @@ impl Cache {
 
     /// `None` if the decode failed. `unpin` is called if memory runs short meanwhile, since the
     /// decode may need what the caller holds.
-    pub fn wait(&self, flight: &Flight, unpin: &mut dyn FnMut()) -> Option<Decoded> {
+    pub fn wait(&self, decode: &PendingDecode, unpin: &mut dyn FnMut()) -> Result<Option<Decoded>> {
         let shortages = self.shortages.load(Relaxed);
-        let mut outcome = flight.outcome.lock();
+        let mut outcome = decode.outcome.lock();
         while outcome.is_none() {
             if self.shortages.load(Relaxed) != shortages {
                 parking_lot::MutexGuard::unlocked(&mut outcome, &mut *unpin);
             }
             let brief = Duration::from_millis(10);
-            flight
-                .landed
+            let waited = decode
+                .ended
                 .wait_while_for(&mut outcome, |o| o.is_none(), brief);
+            if waited.timed_out() {
+                parking_lot::MutexGuard::unlocked(&mut outcome, interrupt::check)?;
+            }
         }
-        outcome.clone().flatten()
+        Ok(outcome.clone().flatten())
     }
 
     /// Notes that a sequential reader has passed a block. Reusing its buffer soon keeps a long
     /// scan from flushing the cache, and spares it the page faults of fresh memory.
-    pub fn mark_spent(&self, key: Key) {
+    pub fn mark_passed(&self, key: Key) {
         let mut state = self.state.lock();
         let Some(slot) = state.ready.peek_mut(&key) else {
             return;
         };
-        slot.is_spent = true;
+        slot.is_passed = true;
         let bytes = capacity_for(slot.block.len());
-        state.spent.push_back((key, bytes));
-        state.spent_bytes += bytes;
+        state.passed.push_back((key, bytes));
+        state.passed_bytes += bytes;
         let mut evicted = Vec::new();
-        while state.spent_bytes > SPENT_GRACE && state.spent.len() > 1 {
-            evicted.push(state.remove_spent());
+        while state.passed_bytes > PASSED_GRACE && state.passed.len() > 1 {
+            evicted.push(state.remove_passed());
         }
         drop(state);
     }
 
     /// Buffers of the given lengths, evicting or waiting as needed. `unpin` is called before any
     /// wait, and must release the blocks that the caller holds.
-    pub fn reserve(&self, lens: &[usize], unpin: &mut dyn FnMut()) -> io::Result<Vec<Buffer>> {
+    pub fn reserve(&self, lens: &[usize], unpin: &mut dyn FnMut()) -> Result<Vec<Buffer>> {
         let wants_large = lens.iter().any(|&len| is_large(len));
         let _turn = wants_large.then(|| {
             unpin();
@@ -241,7 +261,7 @@ impl Cache {
         });
         loop {
             if let Some(buffers) = self.memory.try_take(lens, false) {
-                return buffers;
+                return Ok(buffers?);
             }
             let only_large = wants_large && !self.memory.has_room_for_large(lens);
             let victim = self.state.lock().evict(only_large);
@@ -249,11 +269,12 @@ impl Cache {
                 continue;
             }
             if let Some(buffers) = self.memory.try_take(lens, true) {
-                return buffers;
+                return Ok(buffers?);
             }
             unpin();
             self.shortages.fetch_add(1, Relaxed);
             self.memory.wait();
+            interrupt::check()?;
         }
     }
 }

@@ -1,25 +1,36 @@
 //! One version of one file: its block table, and what reading it has revealed.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use crate::container::lzop::{Damage, Ending, Outcome, STANDARD_BLOCK};
+use super::CacheId;
+use super::latency::Latency;
+use super::stream::Summary;
+use crate::container::STANDARD_BLOCK;
+use crate::container::crc::Verdict;
+use crate::error::{Damage, Outcome};
 use crate::index::Table;
-use crate::storage::Status;
+use crate::storage::{Object, Status, Version};
+use crate::sys::Budget;
 
 const MAX_SUSPECTS: usize = 16;
 const MAX_SUSPECT_BYTES: usize = 8 << 20;
-
-static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 pub struct Content {
     /// For messages.
     pub path: PathBuf,
     pub status: Status,
     pub table: Table,
-    /// Differs between two scans that found different blocks.
+    /// Of the `.crc` beside a file without checksums.
+    pub crc: Option<Box<(Version, Verdict)>>,
+    /// Differs between two scans that found different blocks, or another `.crc`.
     pub digest: u32,
-    pub(super) id: u64,
+    pub(super) id: CacheId,
+    pub(super) latency: Latency,
+    /// Memory that readers hold while they wait for the storage, which may hang.
+    pub(super) unfinished_reads: OnceLock<Budget>,
     allow_truncated: bool,
     /// Blocks whose length is out of line. Each is decoded before anything after it is served.
     suspects: Vec<usize>,
@@ -29,14 +40,25 @@ pub struct Content {
 }
 
 impl Content {
-    pub fn new(path: PathBuf, status: Status, table: Table, allow_truncated: bool) -> Self {
+    pub fn new(
+        path: PathBuf,
+        file: &dyn Object,
+        table: Table,
+        crc: Option<(Version, Verdict)>,
+        allow_truncated: bool,
+    ) -> Self {
+        let mut digest = DefaultHasher::new();
+        (table.digest(), crc.as_ref().map(|crc| crc.0)).hash(&mut digest);
         Self {
             path,
-            status,
-            digest: table.digest(),
+            status: *file.status(),
+            digest: digest.finish() as u32,
+            crc: crc.map(Box::new),
             suspects: suspects(&table),
             table,
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id: CacheId::unique(),
+            latency: Latency::new(file.profile().latency),
+            unfinished_reads: OnceLock::new(),
             allow_truncated,
             cleared_suspects: AtomicU32::new(0),
             first_wrong_length: AtomicUsize::new(usize::MAX),
@@ -46,27 +68,17 @@ impl Content {
 
     /// The damage that a reader meets after the last whole block, and the bytes it stands for.
     pub fn lost_tail(&self) -> Option<(&Damage, u32)> {
-        match &self.table.ending {
-            Ending::Damaged { damage, .. }
-                if self.allow_truncated && damage.outcome == Outcome::Truncated =>
-            {
-                None
-            }
-            Ending::Damaged { damage, lost } => Some((damage, *lost)),
-            _ => None,
-        }
+        self.table.ending.loss(self.allow_truncated)
     }
 
-    /// The table's, and a truncation that was allowed.
+    /// What reading all of it as a stream would find, unless a block is corrupt.
+    pub fn summary(&self) -> Summary {
+        let crc = self.crc.as_ref().map(|crc| crc.1.clone());
+        Summary::of(&self.table, crc.unwrap_or_default())
+    }
+
     pub fn warnings(&self) -> Vec<String> {
-        let allowed = self
-            .table
-            .ending
-            .damage()
-            .filter(|_| self.lost_tail().is_none());
-        let mut warnings = self.table.warnings();
-        warnings.extend(allowed.map(Damage::to_string));
-        warnings
+        self.summary().warnings(self.allow_truncated)
     }
 
     /// Counts the lost tail, so that a reader who trusts the size still meets the error.

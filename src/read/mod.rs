@@ -1,56 +1,28 @@
-//! Decoded ranges of content. The mount, the commands and the library all read through here.
+//! Decoded content. The mount, the commands and the libraries all read through here: by position
+//! with a block table, or as a stream without one.
 
+mod batch;
 mod cache;
-mod census;
 mod content;
 mod engine;
+mod file;
+mod latency;
 mod memory;
-mod pace;
-mod pieces;
+mod metered;
+mod pattern;
 mod prefetch;
-mod source;
+mod range;
+mod reader_count;
+mod slices;
 pub mod stream;
 #[cfg(test)]
 mod tests;
-pub mod whole;
 
-pub use cache::Decoded;
+pub use cache::{CacheId, Decoded};
 pub use content::Content;
 pub use engine::Engine;
-pub use pace::Pace;
-pub use pieces::Pieces;
-pub use source::Source;
-
-use std::io;
-
-use crate::container::lzop::{Damage, Outcome};
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error(transparent)]
-    Damaged(#[from] Damage),
-    #[error("the file was rewritten while it was open")]
-    Changed,
-    #[error(transparent)]
-    Io(std::sync::Arc<io::Error>),
-}
-
-impl From<io::Error> for ReadError {
-    fn from(error: io::Error) -> Self {
-        Self::Io(error.into())
-    }
-}
-
-impl From<ReadError> for io::Error {
-    fn from(error: ReadError) -> Self {
-        let kind = match &error {
-            ReadError::Damaged(damage) if damage.outcome == Outcome::Truncated => {
-                io::ErrorKind::UnexpectedEof
-            }
-            ReadError::Damaged(_) => io::ErrorKind::InvalidData,
-            ReadError::Changed => io::ErrorKind::StaleNetworkFileHandle,
-            ReadError::Io(error) => error.kind(),
-        };
-        Self::new(kind, error)
-    }
-}
+pub use file::IndexedFile;
+pub use metered::MeteredFile;
+pub use pattern::ReadPattern;
+pub use range::RangeSlices;
+pub use slices::{Slice, Slices};

@@ -1,93 +1,164 @@
-//! Decoding ahead of sequential readers.
+//! Reading and decoding ahead of sequential readers, as far as the cores and the latency need.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use super::census::Census;
-use super::memory::{capacity_for, is_large};
-use super::{Engine, Pace, Source};
+use super::batch::{Errand, batch_len};
+use super::memory::capacity_for;
+use super::pattern::{Advance, Window};
+use super::reader_count::ReaderCount;
+use super::{Engine, IndexedFile, ReadPattern};
 use crate::lzo1x::LANES;
-use crate::sys::Pool;
+use crate::sys::{Budget, Pool};
 
 /// Batches in flight for each thread: enough that no core waits for the reader.
 const BATCHES_AHEAD: usize = 3;
 /// A reader that takes large bites needs a window of several.
 const MIN_WINDOW: usize = 4 << 20;
-/// Reached only while a slow source holds up every worker.
+/// What a reader may take in a microsecond of waiting for the storage: 2 GB/s.
+const BYTES_PER_MICROSECOND: u128 = 2000;
+/// Threads that do little but wait for slow storage.
+const MAX_REQUESTS: usize = 256;
+/// Reached only while a hung source holds up every worker.
 const MAX_BACKLOG: usize = 4096;
 
 pub struct Prefetcher {
     threads: usize,
-    workers: Pool,
-    census: Census,
+    decoders: Pool,
+    requests: Pool,
+    readers: ReaderCount,
+    /// Bounds the decoding on the many threads of `requests`.
+    pub(super) cores: Budget,
+    /// Held by read-ahead that waits for the storage.
+    pub(super) memory: Budget,
 }
 
 impl Prefetcher {
-    pub fn new(threads: usize) -> Self {
+    pub fn new(cache_size: usize, threads: usize) -> Self {
         Self {
             threads,
-            workers: Pool::new("prefetch", threads),
-            census: Census::new(),
+            decoders: Pool::new("prefetch", threads),
+            requests: Pool::new("read-ahead", MAX_REQUESTS),
+            readers: ReaderCount::new(),
+            cores: Budget::new(threads),
+            memory: Budget::new(cache_size / 8 * 5),
         }
     }
 
-    /// How many blocks of `block_len`, and how many bytes, are worth decoding within `allowed`.
-    /// Both count, since the blocks ahead may be much smaller or larger than this one.
-    fn window(&self, block_len: usize, allowed: usize) -> (usize, usize) {
-        let capacity = capacity_for(block_len);
-        let for_all_threads = capacity.saturating_mul(self.threads * LANES * BATCHES_AHEAD);
-        let bytes = allowed.min(for_all_threads.max(MIN_WINDOW));
-        (bytes / capacity, bytes)
+    /// Runs `work` on each batch that is newly wanted, less what the reader has passed by then.
+    pub(super) fn queue(
+        &self,
+        advance: &Advance,
+        is_slow: bool,
+        work: impl Fn(Range<usize>) + Clone + Send + 'static,
+    ) {
+        let pool = if is_slow {
+            &self.requests
+        } else {
+            &self.decoders
+        };
+        let wanted = &advance.newly_wanted;
+        for start in wanted.clone().step_by(advance.batch_len) {
+            if pool.backlog() >= MAX_BACKLOG {
+                break;
+            }
+            let end = wanted.end.min(start + advance.batch_len);
+            let (work, reader_at) = (work.clone(), Arc::downgrade(&advance.current_block));
+            pool.spawn(move || {
+                if let Some(reader_at) = reader_at.upgrade() {
+                    work(start.max(reader_at.load(Relaxed))..end);
+                }
+            });
+        }
     }
 }
 
 impl Engine {
+    /// The bytes worth having ahead of a reader that has come `run_len` and whose blocks each take
+    /// `capacity`. Readers share half of the cache equally, and a window grows with its run.
+    pub(super) fn window_bytes(
+        &self,
+        run_len: u64,
+        counted_in: &mut Option<u64>,
+        capacity: usize,
+        latency: Option<Duration>,
+    ) -> usize {
+        let prefetcher = &self.prefetcher;
+        let share = self.cache.capacity() / 2 / prefetcher.readers.count(counted_in);
+        let for_all_threads = capacity.saturating_mul(prefetcher.threads * LANES * BATCHES_AHEAD);
+        let for_latency = latency.unwrap_or_default().as_micros() * BYTES_PER_MICROSECOND;
+        let needed = for_latency.max(for_all_threads.max(MIN_WINDOW) as u128);
+        // On slow storage, compressed bytes in flight take a good part of the share.
+        let (share, growth) = match latency {
+            Some(_) => (share / 4 * 3, 8),
+            None => (share, 2),
+        };
+        needed.min(u128::from(run_len) * growth).min(share as u128) as usize
+    }
+
     /// For a sequential reader, queues the blocks ahead and returns the index after the last.
     pub(super) fn prefetch(
         self: &Arc<Self>,
-        source: &Arc<Source>,
-        pace: &Pace,
+        file: &Arc<IndexedFile>,
+        pattern: &ReadPattern,
         range: &Range<u64>,
         blocks: Range<usize>,
     ) -> Option<usize> {
-        let (table, prefetcher) = (&source.content.table, &self.prefetcher);
-        let block_len = table.block(blocks.end - 1).frame.decoded_len;
-        let advance = pace.advance(range, blocks.clone(), |run_len, counted_in| {
-            // Half of the cache is for prefetch, in equal shares. A window grows with its run.
-            let share = self.cache.capacity() / 2 / prefetcher.census.count(counted_in);
-            let earned = usize::try_from(run_len.saturating_mul(2)).unwrap_or(usize::MAX);
-            let (count, bytes) = prefetcher.window(block_len, share.min(earned));
+        let (table, latency) = (&file.content.table, file.content.latency.get());
+        let block = table.block(blocks.end - 1);
+        let capacity = capacity_for(block.frame.decoded_len);
+        let advance = pattern.advance(range, blocks.clone(), |run_len, counted_in| {
+            let bytes = self.window_bytes(run_len, counted_in, capacity, latency);
+            // Both blocks and bytes count, since those ahead may be much smaller or larger.
             let by_bytes = table.block_at(range.end.saturating_add(bytes as u64));
-            let by_limit = table.block_at(pace.limit - 1).map(|last| last + 1);
-            let stops = [by_bytes, by_limit, Some(table.block_count())];
-            stops
-                .into_iter()
-                .flatten()
-                .fold(blocks.end + count, usize::min)
-        })?;
-        let batch_len = if is_large(block_len) { 1 } else { LANES };
-        for start in advance.newly_wanted.step_by(batch_len) {
-            if prefetcher.workers.backlog() >= MAX_BACKLOG {
-                break;
+            let by_limit = table.block_at(pattern.limit - 1);
+            let limit = by_limit.map_or(table.block_count(), |last| last + 1);
+            let end = (blocks.end + bytes / capacity)
+                .min(by_bytes.unwrap_or(limit))
+                .min(limit);
+            Window {
+                end,
+                batch_len: batch_len(block, latency.is_some()),
+                is_last: end == limit,
             }
-            let (engine, source) = (Arc::clone(self), Arc::downgrade(source));
-            let reader_at = Arc::downgrade(&advance.current_block);
-            prefetcher.workers.spawn(move || {
-                if let (Some(source), Some(reader_at)) = (source.upgrade(), reader_at.upgrade()) {
-                    let unread = start.max(reader_at.load(Relaxed))..start + batch_len;
-                    engine.decode_ahead(&source, unread);
-                }
-            });
+        })?;
+        if !advance.newly_wanted.is_empty() {
+            let work = self.decoder_of(file);
+            self.prefetcher.queue(&advance, latency.is_some(), work);
         }
         Some(advance.wanted_to)
     }
 
+    /// Starts on a block that a reader will jump to, if it would wait long for it then.
+    pub fn expect(self: &Arc<Self>, file: &Arc<IndexedFile>, index: usize) {
+        if file.content.latency.get().is_some() {
+            let work = self.decoder_of(file);
+            self.prefetcher
+                .requests
+                .spawn(move || work(index..index + 1));
+        }
+    }
+
     /// Claims blocks only when its turn comes, so no read ever waits behind the queue.
-    fn decode_ahead(&self, source: &Source, mut blocks: Range<usize>) {
-        if let Some(claim) = blocks.find_map(|index| self.cache.claim((source.content.id, index))) {
-            // The reader repeats a failed decode, and gets the error.
-            let _ = self.decode(source, claim, blocks.end, &mut || {});
+    fn decoder_of(
+        self: &Arc<Self>,
+        file: &Arc<IndexedFile>,
+    ) -> impl Fn(Range<usize>) + Clone + Send + 'static {
+        let (engine, file) = (Arc::clone(self), Arc::downgrade(file));
+        move |blocks| {
+            let Some(file) = file.upgrade() else { return };
+            let mut next = blocks.start;
+            while let Some(claim) =
+                (next..blocks.end).find_map(|index| engine.cache.claim((file.content.id, index)))
+            {
+                // The reader repeats a failed decode, and gets the error.
+                match engine.decode(&file, claim, blocks.end, Errand::Ahead) {
+                    Ok((_, end)) => next = end,
+                    Err(_) => break,
+                }
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fastrand::Rng;
 
-use super::{Engine, Pace, Pieces, Source};
+use super::{Engine, IndexedFile, ReadPattern, Slices};
 use crate::testing::{member, open, random_bytes};
 
 const BLOCK: usize = 64 << 10;
@@ -13,11 +13,16 @@ fn content(blocks: usize) -> Vec<u8> {
     random_bytes(&mut Rng::with_seed(1), b"abc\n", blocks * BLOCK)
 }
 
-fn read(engine: &Arc<Engine>, source: &Arc<Source>, pace: &Pace, range: Range<usize>) -> Vec<u8> {
-    let mut pieces = Pieces::default();
+fn read(
+    engine: &Arc<Engine>,
+    file: &Arc<IndexedFile>,
+    pattern: &ReadPattern,
+    range: Range<usize>,
+) -> Vec<u8> {
+    let mut slices = Slices::default();
     let range = range.start as u64..range.end as u64;
-    engine.read(source, pace, range, &mut pieces).unwrap();
-    pieces
+    engine.read(file, pattern, range, &mut slices).unwrap();
+    slices
         .slices()
         .iter()
         .flat_map(|slice| slice.to_vec())
@@ -31,13 +36,13 @@ fn decoded(engine: &Engine) -> usize {
 #[test]
 fn threads_that_want_the_same_blocks_decode_each_once() {
     let content = content(50);
-    let (source, _file) = open(&member(content.chunks(BLOCK)));
+    let file = open(&member(content.chunks(BLOCK)));
     let engine = Engine::new(64 << 20, 2);
     std::thread::scope(|scope| {
         for _ in 0..16 {
             scope.spawn(|| {
                 for at in (0..content.len()).step_by(BLOCK) {
-                    let bytes = read(&engine, &source, &Pace::random(), at..at + 100);
+                    let bytes = read(&engine, &file, &ReadPattern::random(), at..at + 100);
                     assert_eq!(bytes, content[at..at + 100]);
                 }
             });
@@ -49,12 +54,20 @@ fn threads_that_want_the_same_blocks_decode_each_once() {
 #[test]
 fn a_random_reader_gets_no_prefetch() {
     let content = content(200);
-    let (source, _file) = open(&member(content.chunks(BLOCK)));
-    let (engine, pace) = (Engine::new(64 << 20, 2), Pace::new(content.len() as u64));
+    let file = open(&member(content.chunks(BLOCK)));
+    let (engine, pattern) = (
+        Engine::new(64 << 20, 2),
+        ReadPattern::new(content.len() as u64),
+    );
     let mut blocks: Vec<usize> = (0..200).step_by(2).collect();
     Rng::with_seed(2).shuffle(&mut blocks);
     for block in blocks {
-        read(&engine, &source, &pace, block * BLOCK..block * BLOCK + 4096);
+        read(
+            &engine,
+            &file,
+            &pattern,
+            block * BLOCK..block * BLOCK + 4096,
+        );
     }
     assert_eq!(decoded(&engine), 100);
 }
@@ -62,10 +75,13 @@ fn a_random_reader_gets_no_prefetch() {
 #[test]
 fn a_sequential_reader_gets_prefetch_up_to_its_limit() {
     let content = content(100);
-    let (source, _file) = open(&member(content.chunks(BLOCK)));
-    let (engine, pace) = (Engine::new(64 << 20, 2), Pace::new(20 * BLOCK as u64));
+    let file = open(&member(content.chunks(BLOCK)));
+    let (engine, pattern) = (
+        Engine::new(64 << 20, 2),
+        ReadPattern::new(20 * BLOCK as u64),
+    );
     for at in (0..10 * BLOCK).step_by(BLOCK / 2) {
-        read(&engine, &source, &pace, at..at + BLOCK / 2);
+        read(&engine, &file, &pattern, at..at + BLOCK / 2);
     }
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(30);
     while decoded(&engine) < 19 {
@@ -75,23 +91,23 @@ fn a_sequential_reader_gets_prefetch_up_to_its_limit() {
         );
         std::thread::yield_now();
     }
-    read(&engine, &source, &pace, 10 * BLOCK..20 * BLOCK);
+    read(&engine, &file, &pattern, 10 * BLOCK..20 * BLOCK);
     assert_eq!(decoded(&engine), 20);
 }
 
 #[test]
 fn a_long_scan_leaves_other_blocks_in_the_cache() {
     let content = content(400);
-    let (source, _file) = open(&member(content.chunks(BLOCK)));
-    let (other, _other_file) = open(&member([&content[..BLOCK]]));
+    let file = open(&member(content.chunks(BLOCK)));
+    let other = open(&member([&content[..BLOCK]]));
     let engine = Engine::new(16 << 20, 2);
-    read(&engine, &other, &Pace::random(), 0..1);
-    let pace = Pace::new(content.len() as u64);
+    read(&engine, &other, &ReadPattern::random(), 0..1);
+    let pattern = ReadPattern::new(content.len() as u64);
     for at in (0..content.len()).step_by(BLOCK) {
-        read(&engine, &source, &pace, at..at + BLOCK);
+        read(&engine, &file, &pattern, at..at + BLOCK);
     }
     let misses = engine.counters.misses.load(Relaxed);
-    read(&engine, &other, &Pace::random(), 0..1);
+    read(&engine, &other, &ReadPattern::random(), 0..1);
     assert_eq!(engine.counters.misses.load(Relaxed), misses);
 }
 
@@ -105,14 +121,15 @@ fn any_cache_size_gives_the_right_bytes_to_many_readers() {
         rest.split_off(..len.min(rest.len()))
             .filter(|block| !block.is_empty())
     });
-    let (source, _file) = open(&member(blocks));
+    let file = open(&member(blocks));
     for cache_size in [0, 100_000, 5 << 20] {
         let engine = Engine::new(cache_size, 2);
         std::thread::scope(|scope| {
             for seed in 0..8 {
-                let (engine, source, content) = (&engine, &source, &content);
+                let (engine, file, content) = (&engine, &file, &content);
                 scope.spawn(move || {
-                    let (mut rng, pace) = (Rng::with_seed(seed), Pace::new(content.len() as u64));
+                    let (mut rng, pattern) =
+                        (Rng::with_seed(seed), ReadPattern::new(content.len() as u64));
                     let mut at = 0;
                     for _ in 0..8 {
                         at = if rng.bool() {
@@ -121,7 +138,7 @@ fn any_cache_size_gives_the_right_bytes_to_many_readers() {
                             at
                         };
                         let end = (at + rng.usize(..1 << 20)).min(content.len());
-                        assert!(read(engine, source, &pace, at..end) == content[at..end]);
+                        assert!(read(engine, file, &pattern, at..end) == content[at..end]);
                         at = end;
                     }
                 });
@@ -135,14 +152,14 @@ fn one_short_block_does_not_widen_the_window() {
     let content = content(400);
     let (even, rest) = content.split_at(16 * BLOCK);
     let (short, rest) = rest.split_at(100);
-    let (source, _file) = open(&member(
+    let file = open(&member(
         even.chunks(BLOCK).chain([short]).chain(rest.chunks(BLOCK)),
     ));
-    let (engine, pace) = (
+    let (engine, pattern) = (
         Engine::new(64 << 20, 2),
-        Pace::sequential(content.len() as u64),
+        ReadPattern::sequential(content.len() as u64),
     );
-    read(&engine, &source, &pace, 16 * BLOCK..16 * BLOCK + 100);
+    read(&engine, &file, &pattern, 16 * BLOCK..16 * BLOCK + 100);
     // Each queued task holds the engine.
     while Arc::strong_count(&engine) > 1 {
         std::thread::yield_now();
@@ -154,16 +171,16 @@ fn one_short_block_does_not_widen_the_window() {
 fn a_wait_for_a_large_block_leaves_small_ones_in_the_cache() {
     let content = content(130);
     let (small, large) = content.split_at(2 * BLOCK);
-    let (source, _file) = open(&member(
+    let file = open(&member(
         std::iter::once(small).chain(large.chunks(64 * BLOCK)),
     ));
     let engine = Engine::new(8 << 20, 2);
-    let held = engine.block(&source, &Pace::random(), 1).unwrap();
-    engine.block(&source, &Pace::random(), 0).unwrap();
+    let held = engine.block(&file, &ReadPattern::random(), 1).unwrap();
+    engine.block(&file, &ReadPattern::random(), 0).unwrap();
     std::thread::scope(|scope| {
-        scope.spawn(|| engine.block(&source, &Pace::random(), 2).unwrap());
+        scope.spawn(|| engine.block(&file, &ReadPattern::random(), 2).unwrap());
         std::thread::sleep(std::time::Duration::from_millis(100));
-        engine.block(&source, &Pace::random(), 0).unwrap();
+        engine.block(&file, &ReadPattern::random(), 0).unwrap();
         drop(held);
     });
     assert_eq!(decoded(&engine), 3);

@@ -1,8 +1,10 @@
 //! The compressed ranges that hadoop-lzo hands to its mappers.
 
+use std::io::ErrorKind;
 use std::num::NonZeroU64;
 use std::ops::Range;
 
+use crate::error::{Error, Result};
 use crate::index::Table;
 
 const MAX_PARTS: usize = 1_000_000;
@@ -13,9 +15,34 @@ pub enum SplitSize {
     AtMostParts(NonZeroU64),
 }
 
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the file would have more than {MAX_PARTS} parts; use a larger split size")]
-pub struct TooManyParts;
+/// Where Hadoop cuts a file, before it looks at the blocks. The ranges count from 0.
+#[derive(Clone, Copy, Debug)]
+pub struct Cuts {
+    pub size: u64,
+    pub last_range: u64,
+}
+
+impl Cuts {
+    pub fn new(file_size: u64, size: SplitSize) -> Self {
+        let size = match size {
+            SplitSize::Bytes(bytes) => bytes.get(),
+            SplitSize::AtMostParts(parts) => file_size.div_ceil(parts.get()).max(1),
+        };
+        Self {
+            size,
+            last_range: full_ranges(file_size, size),
+        }
+    }
+
+    /// `None` past the last range.
+    pub fn start_of(self, range: u64) -> Option<u64> {
+        (range <= self.last_range).then(|| range * self.size)
+    }
+
+    pub fn range_at(self, offset: u64) -> u64 {
+        (offset / self.size).min(self.last_range)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CompressedRange {
@@ -25,24 +52,19 @@ pub struct CompressedRange {
 }
 
 /// There is always at least one. The cost does not depend on how small the size is.
-pub fn compressed_ranges(
-    table: &Table,
-    size: SplitSize,
-) -> Result<Vec<CompressedRange>, TooManyParts> {
-    let size = match size {
-        SplitSize::Bytes(bytes) => bytes.get(),
-        SplitSize::AtMostParts(parts) => table.file_size.div_ceil(parts.get()).max(1),
-    };
-    let last_range = full_ranges(table.file_size, size);
+pub fn compressed_ranges(table: &Table, size: SplitSize) -> Result<Vec<CompressedRange>> {
+    let cuts = Cuts::new(table.file_size, size);
     let later_starts = || {
         let mut current = 0;
         table.blocks().filter(move |block| {
-            let range = (block.offset / size).min(last_range);
+            let range = cuts.range_at(block.offset);
             std::mem::replace(&mut current, range) != range
         })
     };
     if later_starts().nth(MAX_PARTS - 1).is_some() {
-        return Err(TooManyParts);
+        let cause =
+            format!("the file would have more than {MAX_PARTS} parts; use a larger split size");
+        return Err(Error::new(ErrorKind::FileTooLarge, cause));
     }
     let mut ranges = Vec::new();
     let mut current = CompressedRange {

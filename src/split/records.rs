@@ -2,72 +2,14 @@
 
 use std::sync::Arc;
 
-use memchr::{memchr, memchr_iter};
+use memchr::memchr;
 
-use crate::container::lzop::Damage;
-use crate::read::{Decoded, Engine, Pace, ReadError, Source};
+use super::SplitRules;
+use super::dialect::Dialect;
+use crate::error::{Damage, Error, Result};
+use crate::read::{Decoded, Engine, IndexedFile, ReadPattern};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Field {
-    Start,
-    Plain,
-    Quoted,
-    /// After a quote in a quoted field: its end, or the first of a doubled pair.
-    AfterQuote,
-}
-
-/// RFC 4180 quoting, followed across blocks.
-struct Quoting {
-    quote: u8,
-    delimiter: u8,
-    field: Field,
-    opened_at: u64,
-}
-
-impl Quoting {
-    fn step(&mut self, byte: u8, position: u64) {
-        self.field = match (self.field, byte == self.quote) {
-            (Field::Start, true) => {
-                self.opened_at = position;
-                Field::Quoted
-            }
-            (Field::Quoted, true) => Field::AfterQuote,
-            (Field::Quoted, false) | (Field::AfterQuote, true) => Field::Quoted,
-            _ if byte == self.delimiter || b",;\t|".contains(&byte) => Field::Start,
-            _ => Field::Plain,
-        };
-    }
-
-    /// Of the bytes between two quotes, only the last one matters.
-    fn skip(&mut self, bytes: &[u8], start: u64) {
-        let mut unseen = 0;
-        for at in memchr_iter(self.quote, bytes).chain([bytes.len()]) {
-            if at > unseen {
-                self.step(bytes[at - 1], start + at as u64 - 1);
-            }
-            if at < bytes.len() {
-                self.step(self.quote, start + at as u64);
-            }
-            unseen = at + 1;
-        }
-    }
-
-    /// Consumes `bytes` up to the first delimiter outside quotes, and returns its index.
-    fn find_delimiter(&mut self, bytes: &[u8], start: u64) -> Option<usize> {
-        let mut unseen = 0;
-        for at in memchr_iter(self.delimiter, bytes) {
-            self.skip(&bytes[unseen..=at], start + unseen as u64);
-            unseen = at + 1;
-            if self.field != Field::Quoted {
-                return Some(at);
-            }
-        }
-        self.skip(&bytes[unseen..], start + unseen as u64);
-        None
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Boundary {
@@ -78,10 +20,10 @@ pub enum Boundary {
 
 pub struct Records<'a> {
     engine: &'a Arc<Engine>,
-    source: &'a Arc<Source>,
-    pace: Pace,
+    file: &'a Arc<IndexedFile>,
+    pattern: ReadPattern,
     delimiter: u8,
-    quoting: Option<Quoting>,
+    dialect: Option<Dialect>,
     /// The first byte not yet looked at.
     position: u64,
     block: Option<(usize, Decoded)>,
@@ -93,24 +35,20 @@ pub struct Records<'a> {
 impl<'a> Records<'a> {
     pub fn new(
         engine: &'a Arc<Engine>,
-        source: &'a Arc<Source>,
+        file: &'a Arc<IndexedFile>,
         delimiter: u8,
-        quote: Option<u8>,
+        rules: SplitRules,
     ) -> Self {
+        let dialect = Dialect::new(rules, delimiter);
         Self {
             engine,
-            source,
-            pace: match quote {
-                Some(_) => Pace::sequential(source.content.size()),
-                None => Pace::random(),
+            file,
+            pattern: match dialect {
+                Some(_) => ReadPattern::sequential(file.content.size()),
+                None => ReadPattern::random(),
             },
             delimiter,
-            quoting: quote.map(|quote| Quoting {
-                quote,
-                delimiter,
-                field: Field::Start,
-                opened_at: 0,
-            }),
+            dialect,
             position: 0,
             block: None,
             lost_at: None,
@@ -119,23 +57,23 @@ impl<'a> Records<'a> {
     }
 
     /// The first bytes of the content, as far as its first block has them.
-    pub fn head(&mut self) -> Result<&[u8], ReadError> {
+    pub fn head(&mut self) -> Result<&[u8]> {
         match self.load() {
-            Ok(_) | Err(ReadError::Damaged(_)) => Ok(self.block.as_ref().map_or(&[], |b| &b.1)),
+            Ok(_) | Err(Error::Damaged(_)) => Ok(self.block.as_ref().map_or(&[], |b| &b.1)),
             Err(error) => Err(error),
         }
     }
 
     /// Just after the first delimiter at or after `from`, or the end of the content.
-    pub fn boundary_from(&mut self, from: u64) -> Result<Boundary, ReadError> {
-        if self.quoting.is_none() {
+    pub fn boundary_from(&mut self, from: u64) -> Result<Boundary> {
+        if self.dialect.is_none() {
             self.position = self.position.max(from);
         }
         while self.lost_at != Some(self.position) {
             let start = match self.load() {
                 Ok(Some(start)) => start,
                 Ok(None) => return Ok(Boundary::At(self.position)),
-                Err(ReadError::Damaged(damage)) => {
+                Err(Error::Damaged(damage)) => {
                     self.damage.get_or_insert(damage);
                     break;
                 }
@@ -143,17 +81,17 @@ impl<'a> Records<'a> {
             };
             let block = self.block.as_ref().map_or(&[][..], |block| &block.1);
             let bytes = &block[(self.position - start) as usize..];
-            let found = match &mut self.quoting {
+            let found = match &mut self.dialect {
                 None => memchr(self.delimiter, bytes),
-                Some(quoting) => {
+                Some(dialect) => {
                     // A quote right after a byte-order mark opens the first field.
                     let has_mark = self.position == 0 && bytes.starts_with(BYTE_ORDER_MARK);
                     let mark = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
                     let early = from.saturating_sub(self.position).min(bytes.len() as u64);
                     let early = mark.max(early as usize);
-                    quoting.skip(&bytes[mark..early], self.position + mark as u64);
+                    dialect.skip(&bytes[mark..early], self.position + mark as u64);
                     let found =
-                        quoting.find_delimiter(&bytes[early..], self.position + early as u64);
+                        dialect.find_delimiter(&bytes[early..], self.position + early as u64);
                     found.map(|at| early + at)
                 }
             };
@@ -167,24 +105,23 @@ impl<'a> Records<'a> {
     }
 
     /// Reads to the end, and returns where a quoted field opened if it is still open there.
-    pub fn unclosed_quote(&mut self) -> Result<Option<u64>, ReadError> {
-        if self.quoting.is_none() || matches!(self.boundary_from(u64::MAX)?, Boundary::Lost(_)) {
+    pub fn unclosed_quote(&mut self) -> Result<Option<u64>> {
+        if self.dialect.is_none() || matches!(self.boundary_from(u64::MAX)?, Boundary::Lost(_)) {
             return Ok(None);
         }
-        let open = self.quoting.as_ref().filter(|q| q.field == Field::Quoted);
-        Ok(open.map(|quoting| quoting.opened_at))
+        Ok(self.dialect.as_ref().and_then(Dialect::open_quote))
     }
 
     /// Holds the block with the current position and returns its start; `None` at a clean end.
-    fn load(&mut self) -> Result<Option<u64>, ReadError> {
-        let content = &self.source.content;
+    fn load(&mut self) -> Result<Option<u64>> {
+        let content = &self.file.content;
         let Some(index) = content.block_at(self.position)? else {
             return Ok(None);
         };
         // The old block goes first: no thread may hold one while it waits for memory.
         self.block.take_if(|block| block.0 != index);
         if self.block.is_none() {
-            self.block = Some((index, self.engine.block(self.source, &self.pace, index)?));
+            self.block = Some((index, self.engine.block(self.file, &self.pattern, index)?));
         }
         Ok(Some(content.table.block(index).start))
     }

@@ -150,6 +150,11 @@ pub trait Object: Send + Sync {
     /// opened version fails with `Changed` when that is gone; any other implements `change`.
     fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()>;
 
+    /// Like `read_at`, for a reader that may go on to the bytes that follow.
+    fn read_densely(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        self.read_at(offset, into)
+    }
+
     /// What has happened under the reads so far.
     fn change(&self) -> Result<Change> {
         Ok(Change::None)

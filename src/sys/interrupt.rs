@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use parking_lot::{Condvar, MutexGuard};
@@ -49,4 +50,15 @@ pub fn wait_while<T>(
         MutexGuard::unlocked(state, check)?;
     }
     Ok(())
+}
+
+/// Waits for what another thread sends.
+pub fn receive<T>(receiver: &Receiver<T>) -> Result<T> {
+    loop {
+        match receiver.recv_timeout(CHECK_EVERY) {
+            Ok(value) => return Ok(value),
+            Err(RecvTimeoutError::Timeout) => check()?,
+            Err(RecvTimeoutError::Disconnected) => return Err(Error::failed("an internal error")),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Parallel work on a stream, with its order kept and its memory bounded.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
@@ -93,4 +94,20 @@ pub fn ordered_pipeline<S, E: Send>(
         run(own_slot);
     });
     outlet.into_inner().failure.map_or(Ok(()), Err)
+}
+
+/// Calls `work` with each number below `count`, on up to `threads` threads, this one included.
+pub fn for_each_in_parallel(count: usize, threads: usize, work: impl Fn(usize) + Sync) {
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        numbers.take_while(|&number| number < count).for_each(&work);
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads.min(count) {
+            // A thread that cannot start only leaves more work to the others.
+            let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
+        }
+        take_turns();
+    });
 }

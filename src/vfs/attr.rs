@@ -1,18 +1,14 @@
 //! Attributes and permissions of nodes.
 
-use std::os::fd::OwnedFd;
-
-use rustix::fs::{Access, AtFlags, FileType};
+use rustix::fs::{Access, FileType};
 use rustix::io::Errno;
 
 use super::nodes::{Kind, Node};
 use super::{Result, Vfs, error};
-use crate::storage::Status;
-use crate::sys;
+use crate::storage::{Object, Status};
 
 const ACL_HEADER: usize = 4;
 const ACL_ENTRY: usize = 8;
-const MAX_XATTR: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Attr {
@@ -56,10 +52,9 @@ impl Attr {
 impl Vfs {
     pub fn attr(&self, inode: u64) -> Result<Attr> {
         let node = self.nodes.get(inode)?;
-        let open_file = node.open_file.lock().upgrade();
-        let status = match (&node.kind, open_file) {
+        let status = match (&node.kind, node.open_file()) {
             (Kind::View(..), _) => *node.status.lock(),
-            (_, Some(file)) => Status::of(file).map_err(error::of_io)?,
+            (_, Some(file)) => status_now(&*file)?,
             (_, None) => self.current_status(&node)?,
         };
         *node.status.lock() = status;
@@ -67,8 +62,15 @@ impl Vfs {
     }
 
     pub fn read_link(&self, inode: u64) -> Result<Vec<u8>> {
-        let place = self.place(&*self.nodes.get(inode)?)?;
-        Ok(rustix::fs::readlinkat(place, "", Vec::new())?.into_bytes())
+        let node = self.nodes.get(inode)?;
+        let Kind::Real(FileType::Symlink, identity) = node.kind else {
+            return Err(Errno::INVAL);
+        };
+        let folder = self.folder_of(&node)?;
+        let target = folder.storage.read_link(&node.name, identity);
+        target
+            .map_err(folder.failed(&node.name))
+            .map_err(error::of_known_path)
     }
 
     /// For a mount of one user, where the daemon's own rights decide.
@@ -81,24 +83,27 @@ impl Vfs {
             _ => {}
         }
         let folder = self.folder_of(&node)?;
-        rustix::fs::accessat(&folder.fd, &*node.name, wanted, AtFlags::empty())
+        let allowed = folder.storage.check_access(&node.name, wanted);
+        allowed.map_err(folder.failed(&node.name))
     }
 
     /// The POSIX access ACL, in the kernel's encoding.
     pub fn acl(&self, inode: u64) -> Result<Vec<u8>> {
         let node = self.nodes.get(inode)?;
-        let place = self.place(&node)?;
-        let mut acl = vec![0; MAX_XATTR];
-        let path = sys::descriptor_path(&place);
-        match rustix::fs::getxattr(path, "system.posix_acl_access", &mut acl[..]) {
-            Ok(len) => acl.truncate(len),
-            Err(Errno::OPNOTSUPP | Errno::NOSYS) => return Err(Errno::NODATA),
-            Err(errno) => {
-                let path = self.config.source.join(&node.folder).join(&*node.name);
-                let message = format!("cannot read its ACL, so other users are refused: {errno}");
-                self.indexer.reports.error(&path, "acl", message);
-                return Err(errno);
+        let folder = self.folder_of(&node)?;
+        let acl = folder.storage.acl(&node.name).map_err(|failure| {
+            let errno = error::of_known_path(error::of_tree(&failure));
+            if errno != Errno::STALE {
+                let message = format!("cannot read its ACL, so other users are refused: {failure}");
+                self.reports
+                    .error(&folder.storage.address().join(&*node.name), "acl", message);
             }
+            errno
+        });
+        let (mut acl, status) = acl?.ok_or(Errno::NODATA)?;
+        check_identity(&node, status)?;
+        if acl.is_empty() {
+            return Err(Errno::NODATA);
         }
         let entries = acl.get_mut(ACL_HEADER..).unwrap_or_default();
         for entry in entries.chunks_exact_mut(ACL_ENTRY) {
@@ -107,18 +112,16 @@ impl Vfs {
         Ok(acl)
     }
 
-    /// The very entry that a node was made from, whatever has since been swapped in.
-    fn place(&self, node: &Node) -> Result<OwnedFd> {
-        let place = self.folder_of(node)?.place(&node.name);
-        let place = place.map_err(error::of_known_path)?;
-        check_identity(node, Status::of(&place).map_err(error::of_io)?)?;
-        Ok(place)
-    }
-
-    fn current_status(&self, node: &Node) -> Result<Status> {
+    pub(super) fn current_status(&self, node: &Node) -> Result<Status> {
         let status = self.folder_of(node)?.status(&node.name);
         check_identity(node, status.map_err(error::of_known_path)?)
     }
+}
+
+/// Of a file that is open, whatever has become of its name.
+pub(super) fn status_now(file: &dyn Object) -> Result<Status> {
+    let status = file.as_file().map_or(Ok(*file.status()), Status::of);
+    status.map_err(|failure| error::of_tree(&failure.into()))
 }
 
 /// Fails if the entry now at a node's path is another than the node's.

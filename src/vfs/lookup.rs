@@ -2,23 +2,21 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::attr::Attr;
-use super::indexer::Opened;
-use super::names::{self, Target, View};
-use super::nodes::{Bytes, Identity, Kind, Node, child_key};
+use super::folders::OpenFolder;
+use super::nodes::{Bytes, Kind, Node, child_key};
 use super::retries::Pinned;
-use super::tree::Folder;
-use super::{Caller, Result, Vfs, error};
+use super::{Caller, Result, Vfs};
+use crate::archive::Opened;
 use crate::index::hadoop;
-use crate::read::Source;
-use crate::storage::Status;
+use crate::read::Content;
+use crate::storage::{MAX_NAME, Status};
+use crate::tree::{Target, View, names};
 
 /// For a file that is replaced while it is being looked up.
 const ATTEMPTS: usize = 4;
@@ -31,15 +29,15 @@ struct Found {
 
 /// One lookup: who asks, and for which path of the mount.
 #[derive(Clone, Copy)]
-struct Asking<'a> {
-    caller: Caller<'a>,
+struct Asking {
+    caller: Caller,
     key: u64,
 }
 
 impl Vfs {
     /// Each success counts as one lookup, for `forget`.
-    pub fn lookup(&self, parent: u64, name: &OsStr, caller: Caller<'_>) -> Result<Attr> {
-        if name.len() > names::MAX_NAME {
+    pub fn lookup(&self, parent: u64, name: &OsStr, caller: Caller) -> Result<Attr> {
+        if name.len() > MAX_NAME {
             return Err(Errno::NAMETOOLONG);
         }
         let parent = self.nodes.get(parent)?;
@@ -74,54 +72,17 @@ impl Vfs {
         Ok(Attr { inode, ..attr })
     }
 
-    /// The source folder that holds what a folder node shows.
-    pub(super) fn folder_behind(&self, node: &Node) -> Result<Folder> {
-        let (path, identity) = node.contents()?;
-        self.known_folder(path, identity)
-    }
-
-    /// The source folder that a node was found in.
-    pub(super) fn folder_of(&self, node: &Node) -> Result<Folder> {
-        self.known_folder(&node.folder, node.folder_identity)
-    }
-
-    /// The kernel checked the caller's rights against the folder of this identity and no other.
-    fn known_folder(&self, path: &Arc<Path>, identity: Option<Identity>) -> Result<Folder> {
-        let folder = self.tree.folder(path).map_err(error::of_known_path)?;
-        if let Some(identity) = identity {
-            let status = Status::of(&folder.fd).map_err(error::of_io)?;
-            if status.version.identity != identity {
-                return Err(Errno::STALE);
-            }
-        }
-        Ok(folder)
-    }
-
-    /// Waits for this one file's scan, ahead of the queue.
-    pub(super) fn indexed(
-        &self,
-        folder: &Folder,
-        name: &OsStr,
-        caller: Caller<'_>,
-    ) -> Result<(Opened, Arc<Source>)> {
-        let opened = self.indexer.open(folder, name).map_err(error::of_io)?;
-        if opened.entry.content.get().is_none() {
-            self.backlog.promote(&folder.path);
-        }
-        let source = self.indexer.source(&opened, caller)?;
-        Ok((opened, source))
-    }
-
     fn find_entry(
         &self,
-        folder: &Folder,
+        folder: &OpenFolder<'_>,
         name: &OsStr,
-        asking: Asking<'_>,
+        asking: Asking,
     ) -> Result<(Box<OsStr>, Found)> {
-        let target = names::resolve(name.as_bytes(), self.config.views, |n| folder.probe(n));
-        let (view, source) = match target.map_err(error::of_io)?.ok_or(Errno::NOENT)? {
-            Target::Real(_) => return Ok((name.into(), self.find_real(folder, name, asking)?)),
-            Target::View(view, source) => (view, source),
+        let target = self.namespace.resolve(&*folder.storage, name.as_bytes());
+        let Target::View(view, source) =
+            target.map_err(folder.failed(name))?.ok_or(Errno::NOENT)?
+        else {
+            return Ok((name.into(), self.find_real(folder, name, asking)?));
         };
         let source = OsStr::from_bytes(&source);
         let found = match view {
@@ -136,12 +97,15 @@ impl Vfs {
         Ok((source.into(), found))
     }
 
-    fn find_real(&self, folder: &Folder, name: &OsStr, asking: Asking<'_>) -> Result<Found> {
-        let mut status = folder.status(name).map_err(error::of_io)?;
+    fn find_real(&self, folder: &OpenFolder<'_>, name: &OsStr, asking: Asking) -> Result<Found> {
+        let mut status = folder.status(name)?;
+        if self.config.is_table && status.is_file() {
+            self.check_kept_input(folder, name, status.size())?;
+        }
         if self.retries.expects(asking.caller, asking.key)
-            && let Ok((file, opened_status)) = folder.open_file(name)
+            && let Ok(file) = folder.storage.open(name)
         {
-            status = opened_status;
+            status = *file.status();
             self.retries
                 .pin(asking.caller, asking.key, Pinned::Real(file));
         }
@@ -162,70 +126,72 @@ impl Vfs {
 
     fn find_view(
         &self,
-        folder: &Folder,
+        folder: &OpenFolder<'_>,
         name: &OsStr,
         bytes: Bytes,
-        asking: Asking<'_>,
+        asking: Asking,
     ) -> Result<Found> {
-        match self.indexed(folder, name, asking.caller) {
-            Ok((opened, source)) => {
-                let size = match bytes {
-                    Bytes::Index => hadoop::encoded_len(&source.content.table),
-                    _ => source.content.size(),
-                };
-                Ok(self.found_view(opened, &source, bytes, size, asking))
-            }
-            Err(Errno::INTR) => Err(Errno::INTR),
-            // A listing must not fail over one file, and engines skip empty ones. Opening this
-            // stand-in tries again and gives the error.
-            Err(_) => {
+        let opened = match self.open_source(folder, name) {
+            // Permissions last, and a listing must not fail over them. Engines skip empty files.
+            // No open of this stand-in succeeds: it is refused too, or looks the file up again.
+            Err(Errno::ACCESS) if !folder.storage.profile().is_metered => {
                 let status = source_status(folder, name)?;
-                Ok(Found {
+                return Ok(Found {
                     kind: Kind::View(bytes, status.version, None),
                     size: 1,
                     status,
-                })
+                });
             }
-        }
+            // Another entry may have taken the name since it was resolved.
+            Err(errno) => return Err(source_status(folder, name).err().unwrap_or(errno)),
+            Ok(opened) => opened,
+        };
+        let content = self.content(folder, &opened)?;
+        let size = match bytes {
+            Bytes::Index => hadoop::encoded_len(&content.table),
+            _ => content.size(),
+        };
+        Ok(self.found_view(opened, &content, bytes, size, asking))
     }
 
     fn find_part(
         &self,
-        folder: &Folder,
+        folder: &OpenFolder<'_>,
         source_name: &OsStr,
         name: &OsStr,
-        asking: Asking<'_>,
+        asking: Asking,
     ) -> Result<Found> {
         let number = names::part_number(name.as_bytes()).ok_or(Errno::NOENT)?;
-        let (opened, source) = self.indexed(folder, source_name, asking.caller)?;
-        let plan = self.indexer.plan(&opened.entry, &source, asking.caller)?;
-        let part = plan.parts.get(number).ok_or(Errno::NOENT)?;
-        if names::part_name(source_name.as_bytes(), number, plan.parts.len()) != name.as_bytes() {
+        let opened = self.open_source(folder, source_name)?;
+        let content = self.content(folder, &opened)?;
+        let list = self.parts(&opened, &content)?;
+        let part = list.parts.get(number).ok_or(Errno::NOENT)?;
+        if names::part_name(source_name.as_bytes(), number, list.parts.len()) != name.as_bytes() {
             return Err(Errno::NOENT);
         }
-        Ok(self.found_view(opened, &source, Bytes::Part(number), part.size(), asking))
+        Ok(self.found_view(opened, &content, Bytes::Part(number), part.size(), asking))
     }
 
     fn found_view(
         &self,
         opened: Opened,
-        source: &Source,
+        content: &Content,
         bytes: Bytes,
         size: u64,
-        asking: Asking<'_>,
+        asking: Asking,
     ) -> Found {
         let status = opened.entry.status;
         self.retries
             .pin(asking.caller, asking.key, Pinned::View(opened));
         Found {
-            kind: Kind::View(bytes, status.version, Some(source.content.digest)),
+            kind: Kind::View(bytes, status.version, Some(content.digest)),
             size,
             status,
         }
     }
 }
 
-fn source_status(folder: &Folder, name: &OsStr) -> Result<Status> {
-    let status = folder.status(name).map_err(error::of_io)?;
+fn source_status(folder: &OpenFolder<'_>, name: &OsStr) -> Result<Status> {
+    let status = folder.status(name)?;
     status.is_file().then_some(status).ok_or(Errno::STALE)
 }

@@ -1,70 +1,71 @@
-//! The tree that a mount shows: names, inodes, attributes and handles. Knows nothing of FUSE.
+//! The tree that a mount shows: inodes, attributes and handles. Knows nothing of FUSE, or of which
+//! storage it shows.
 
 mod attr;
-mod backlog;
-mod catalog;
 mod error;
+mod folders;
 mod handles;
-mod indexer;
 mod listing;
 mod lookup;
-mod names;
 mod nodes;
 mod open;
+mod read;
 mod reports;
 mod retries;
-mod shared;
-mod tree;
+mod sources;
+#[cfg(test)]
+mod tests;
 
 pub use attr::Attr;
-pub use names::{Views, is_source_name};
 pub use nodes::ROOT;
 pub use open::OpenMode;
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use globset::GlobMatcher;
 use rustix::io::Errno;
 
-use self::backlog::Backlog;
 use self::handles::Handles;
-use self::indexer::Indexer;
 use self::nodes::Nodes;
+use self::reports::Reports;
 use self::retries::Retries;
-use self::tree::Tree;
+use crate::archive::{Backlog, Library, Settings};
 use crate::split::SplitPolicy;
+use crate::storage::local::Links;
+use crate::storage::{Folder, Found, Location, Space};
+use crate::tree::{Namespace, Views, names};
 
 type Result<T> = std::result::Result<T, Errno>;
 
 pub struct Config {
-    /// Both paths are canonical.
-    pub source: PathBuf,
+    /// The folder, or the one file, that is shown.
+    pub root: Location,
+    /// Canonical.
     pub mountpoint: PathBuf,
     pub views: Views,
+    pub is_table: bool,
+    pub excludes: Vec<GlobMatcher>,
     pub splits: SplitPolicy,
     pub allow_other: bool,
-    pub allow_truncated: bool,
     pub write_index: bool,
-    pub index_dir: Option<PathBuf>,
-    pub cache_size: usize,
-    pub threads: usize,
+    pub library: Settings,
 }
 
 /// Who is waiting for a request.
 #[derive(Clone, Copy)]
-pub struct Caller<'a> {
+pub struct Caller {
     pub thread: u32,
-    /// Asked now and then during a long wait.
-    pub gave_up: &'a dyn Fn() -> bool,
 }
 
 pub struct Vfs {
-    config: Arc<Config>,
-    tree: Arc<Tree>,
-    indexer: Arc<Indexer>,
+    config: Config,
+    root: Arc<dyn Folder>,
+    namespace: Namespace,
+    library: Arc<Library>,
     backlog: Arc<Backlog>,
+    reports: Arc<Reports>,
     nodes: Nodes,
     handles: Handles,
     retries: Retries,
@@ -72,18 +73,49 @@ pub struct Vfs {
 
 impl Vfs {
     /// Reads nothing from the tree but the attributes of its root.
-    pub fn new(config: Config) -> io::Result<Self> {
-        let config = Arc::new(config);
-        let tree = Arc::new(Tree::new(Arc::clone(&config))?);
-        let indexer = Arc::new(Indexer::new(Arc::clone(&config), Arc::clone(&tree)));
+    pub fn new(config: Config) -> crate::error::Result<Self> {
+        let is_file = config.root.as_path().is_some_and(|path| path.is_file());
+        let links = match config.allow_other {
+            true => Links::Never,
+            false => Links::Outside {
+                mountpoint: config.mountpoint.as_path().into(),
+                is_wanted: match config.is_table || is_file {
+                    true => |_| true,
+                    false => names::is_source_name,
+                },
+            },
+        };
+        let library = Library::new(config.library.clone());
+        let root = config.root.find(&library.remotes, links)?;
+        Self::over(root, library, config)
+    }
+
+    fn over(root: Found, library: Arc<Library>, config: Config) -> crate::error::Result<Self> {
+        let (root, only) = match root {
+            Found::Folder(folder) => (folder, None),
+            Found::File(folder, name) => (folder, Some(name)),
+        };
+        if let Some(name) = &only {
+            Library::check_seekable(&*root.open(name)?)?;
+        }
+        let reports = Arc::new(Reports::new());
+        sources::observe(&library, Arc::clone(&reports), config.write_index);
         Ok(Self {
-            nodes: Nodes::new(tree.root_status()?),
-            backlog: Backlog::new(Arc::clone(&indexer)),
+            nodes: Nodes::new(root.status()?),
+            backlog: Backlog::new(Arc::clone(&library), Arc::clone(&root)),
+            namespace: Namespace {
+                views: config.views,
+                is_table: config.is_table,
+                excludes: config.excludes.clone(),
+                only,
+                ..Namespace::default()
+            },
             handles: Handles::default(),
             retries: Retries::default(),
             config,
-            tree,
-            indexer,
+            root,
+            library,
+            reports,
         })
     }
 
@@ -95,26 +127,27 @@ impl Vfs {
         self.nodes.forget(inode, lookups);
     }
 
-    pub fn space(&self) -> Result<rustix::fs::StatVfs> {
-        self.tree.space()
+    pub fn space(&self) -> Result<Space> {
+        let space = self.root.space();
+        space.map_err(|error| self.reports.failure(self.root.address(), &error))
     }
 
     /// Lets go of what has been idle. To be called every few seconds.
     pub fn tidy(&self) {
-        self.indexer.catalog.release_idle();
+        self.library.catalog.release_idle();
         self.retries.release_old();
         self.nodes.shrink();
     }
 
     pub fn stats(&self) -> Vec<(&'static str, u64)> {
         let count = |counter: &AtomicU64| counter.load(Relaxed);
-        let Indexer {
+        let Library {
             engine,
             catalog,
-            reports,
             counters,
+            remotes,
             ..
-        } = &*self.indexer;
+        } = &*self.library;
         let (cache_used, cache_size) = engine.cache_use();
         vec![
             ("cache_size", cache_size as u64),
@@ -132,7 +165,10 @@ impl Vfs {
             ("tables_in_memory", catalog.len() as u64),
             ("inodes", self.nodes.len() as u64),
             ("open_handles", self.handles.len() as u64),
-            ("errors", count(&reports.errors)),
+            ("errors", count(&self.reports.errors)),
+            ("remote_requests", count(&remotes.traffic.requests)),
+            ("remote_bytes", count(&remotes.traffic.bytes)),
+            ("remote_retries", count(&remotes.traffic.retries)),
         ]
     }
 }

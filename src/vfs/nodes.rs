@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -15,12 +14,9 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::Result;
-use crate::storage::{Status, Version};
+use crate::storage::{Identity, Object, Status, Version};
 
 pub const ROOT: u64 = 1;
-
-/// A device and an inode number in the source.
-pub type Identity = (u64, u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bytes {
@@ -32,7 +28,7 @@ pub enum Bytes {
 /// What a node stands for. When this changes, the name gets a new node.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// With its own path in the source, and its identity where permissions depend on that.
+    /// With its own path below the root, and its identity where permissions depend on that.
     Folder(Arc<Path>, Option<Identity>),
     Real(FileType, Identity),
     Splits,
@@ -54,10 +50,14 @@ pub struct Node {
     /// As the kernel last heard it.
     pub status: Mutex<Status>,
     /// Lets a deleted file that is still open keep its attributes.
-    pub open_file: Mutex<Weak<File>>,
+    pub open_file: Mutex<Option<Weak<dyn Object>>>,
 }
 
 impl Node {
+    pub fn open_file(&self) -> Option<Arc<dyn Object>> {
+        self.open_file.lock().as_ref()?.upgrade()
+    }
+
     fn is_same_as(&self, other: &Self) -> bool {
         (&self.folder, &self.name, &self.kind, self.size)
             == (&other.folder, &other.name, &other.kind, other.size)
@@ -70,7 +70,7 @@ impl Node {
         names.fold(ROOT, child_key)
     }
 
-    /// The path and the expected identity of the source folder that holds a folder's entries.
+    /// The path and the expected identity of the folder that holds a folder's entries.
     pub fn contents(&self) -> Result<(&Arc<Path>, Option<Identity>)> {
         match &self.kind {
             Kind::Folder(path, identity) => Ok((path, *identity)),

@@ -8,7 +8,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use lru::LruCache;
 use parking_lot::Mutex;
+use rustix::io::Errno;
 
+use super::error;
+use crate::error::Error;
+use crate::read::Content;
 use crate::sys::shown;
 
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(16_384).unwrap();
@@ -42,6 +46,40 @@ impl Reports {
         if self.is_new(path, topic) {
             tracing::error!("{}: {message}", shown(path));
         }
+    }
+
+    /// Logs a failure of the storage, though not its ordinary answers, and gives the errno.
+    pub fn failure(&self, path: &Path, failure: &Error) -> Errno {
+        let is_ordinary = match failure.cause().map(Errno::from_io_error) {
+            Some(Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS)) | None => true,
+            Some(_) => matches!(failure, Error::Absent(_)),
+        };
+        if !is_ordinary {
+            self.error(path, failure.to_string(), failure);
+        }
+        error::of_tree(failure)
+    }
+
+    /// Logs a failed read, once for each kind of failure and version of a file.
+    pub fn read_failure(&self, content: &Content, failure: &Error) -> Errno {
+        let Content { path, status, .. } = content;
+        match failure {
+            Error::Interrupted => {}
+            // Files that are still being written would otherwise get a line for each version.
+            Error::Damaged(damage) if content.table.ending.damage() == Some(damage) => {
+                self.error(
+                    path,
+                    (status.version.identity, damage.outcome.name()),
+                    failure,
+                );
+            }
+            _ => self.error(
+                path,
+                (status.version, std::mem::discriminant(failure)),
+                failure,
+            ),
+        }
+        error::of_read(failure)
     }
 
     fn is_new(&self, path: &Path, topic: impl Hash) -> bool {

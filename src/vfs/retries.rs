@@ -4,17 +4,18 @@
 //! try the lookup keeps its file open, so even a file that changes all the time can be opened.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::Caller;
-use super::indexer::Opened;
+use crate::archive::Opened;
+use crate::storage::Object;
 
 /// The file that a lookup described, kept for the open that follows.
 pub enum Pinned {
-    Real(File),
+    Real(Arc<dyn Object>),
     View(Opened),
 }
 
@@ -27,11 +28,11 @@ pub struct Retries(Mutex<HashMap<(u32, u64), Retry>>);
 impl Retries {
     const ABANDONED: Duration = Duration::from_secs(5);
 
-    pub fn expects(&self, caller: Caller<'_>, key: u64) -> bool {
+    pub fn expects(&self, caller: Caller, key: u64) -> bool {
         self.0.lock().contains_key(&(caller.thread, key))
     }
 
-    pub fn pin(&self, caller: Caller<'_>, key: u64, pinned: Pinned) {
+    pub fn pin(&self, caller: Caller, key: u64, pinned: Pinned) {
         let mut retries = self.0.lock();
         let retry = retries.get_mut(&(caller.thread, key));
         let replaced = retry.map(|retry| std::mem::replace(retry, (Instant::now(), Some(pinned))));
@@ -46,12 +47,12 @@ impl Retries {
         drop(old);
     }
 
-    pub fn expect(&self, caller: Caller<'_>, key: u64) {
+    pub fn expect(&self, caller: Caller, key: u64) {
         let retry = (Instant::now(), None);
         self.0.lock().entry((caller.thread, key)).or_insert(retry);
     }
 
-    pub fn take(&self, caller: Caller<'_>, key: u64) -> Option<Option<Pinned>> {
+    pub fn take(&self, caller: Caller, key: u64) -> Option<Option<Pinned>> {
         let retry = self.0.lock().remove(&(caller.thread, key));
         retry.map(|(_, pinned)| pinned)
     }

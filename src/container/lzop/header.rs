@@ -1,6 +1,6 @@
 //! A member's header.
 
-use super::block::Format;
+use crate::container::Format;
 
 pub const MAGIC: [u8; 9] = *b"\x89LZO\x00\r\n\x1a\n";
 

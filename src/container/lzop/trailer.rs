@@ -3,21 +3,31 @@
 //! A zeroed length field looks like an end marker, so what follows one may be the rest of the
 //! file. Calling that garbage, as lzop does, would end the content cleanly with data missing.
 
-use std::io;
-
 use memchr::memmem;
 
+use super::END_MARKER;
 use super::header::MAGIC;
-use super::{END_MARKER, Ending, Format, Frame, Input, MAX_BLOCK, Outcome, STANDARD_BLOCK, be_u32};
+use crate::container::{
+    END_OF_STREAM, Ending, Format, Frame, Input, MAX_BLOCK, STANDARD_BLOCK, be_u32,
+};
+use crate::error::{Outcome, Result};
 
 const CHUNK: usize = 256 << 10;
 /// More than the longest pattern, so that none is lost between two chunks.
 const OVERLAP: usize = 16;
-const END_OF_LZO1X_STREAM: &[u8] = b"\x11\x00\x00";
+/// What a writer may add to fill a sector or a page.
+const MAX_PADDING: u64 = 4096;
+/// No block fits in fewer bytes.
+const MIN_BLOCK: u64 = 9;
 const REST_OF_A_BLOCK: &str = "the rest of a block";
 
 /// Reads everything from `start`, just after an end marker of a member in `format`.
-pub fn judge(input: &mut impl Input, start: u64, format: Format) -> io::Result<Ending> {
+pub fn judge(
+    input: &mut impl Input,
+    start: u64,
+    format: Format,
+    is_after_full_block: bool,
+) -> Result<Ending> {
     let corrupt = |what: &str| {
         let cause = format!("an end marker is followed by {what}: a length was zeroed or lost");
         Ending::damaged(Outcome::Corrupt, start - END_MARKER.len() as u64, cause)
@@ -32,7 +42,8 @@ pub fn judge(input: &mut impl Input, start: u64, format: Format) -> io::Result<E
 
     let mut all_zeros = true;
     let mut offset = start;
-    let ends_with_marker = loop {
+    let (end, ends_with_marker) = loop {
+        input.release_before(offset);
         let chunk = input.peek(offset, CHUNK)?;
         if chunk.iter().fold(0, |any, byte| any | byte) != 0 {
             all_zeros = false;
@@ -44,11 +55,19 @@ pub fn judge(input: &mut impl Input, start: u64, format: Format) -> io::Result<E
             }
         }
         if chunk.len() < CHUNK {
-            break chunk.ends_with(&END_MARKER);
+            break (offset + chunk.len() as u64, chunk.ends_with(&END_MARKER));
         }
         offset += (CHUNK - OVERLAP) as u64;
     };
     Ok(match (all_zeros, first_field) {
+        (true, _)
+            if end - start > MAX_PADDING || is_after_full_block && end - start >= MIN_BLOCK =>
+        {
+            Ending::Zeros {
+                offset: start - END_MARKER.len() as u64,
+                is_after_full_block,
+            }
+        }
         (true, _) => Ending::Clean,
         // A zeroed sector, then the tail of a stored block, which has no edge to find.
         (false, Some(0)) if ends_with_marker => corrupt(REST_OF_A_BLOCK),
@@ -60,8 +79,8 @@ pub fn judge(input: &mut impl Input, start: u64, format: Format) -> io::Result<E
 fn holds_a_block_edge(bytes: &[u8], format: Format) -> bool {
     let stored_lengths = [(STANDARD_BLOCK as u32).to_be_bytes(); 2];
     memmem::find(bytes, stored_lengths.as_flattened()).is_some()
-        || memmem::find_iter(bytes, END_OF_LZO1X_STREAM).any(|at| {
-            let next = &bytes[at + END_OF_LZO1X_STREAM.len()..];
+        || memmem::find_iter(bytes, END_OF_STREAM).any(|at| {
+            let next = &bytes[at + END_OF_STREAM.len()..];
             next.starts_with(&END_MARKER) || Frame::parse(format, next).is_ok()
         })
 }

@@ -1,6 +1,6 @@
 //! One block: its frame, and the way from its payload to verified bytes.
 
-use super::{MAX_BLOCK, be_u32};
+use super::{END_OF_STREAM, MAX_BLOCK, be_u32};
 use crate::lzo1x::{self, DecodeError, Job};
 
 /// Two lengths and four checksums.
@@ -43,21 +43,45 @@ const CHECKSUMS: [Checksum; 4] = [
     },
 ];
 
-/// What a member's header says about its blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Container {
+    Lzop,
+    /// `LzoCodec`'s, as in `.lzo_deflate` files.
+    Hadoop,
+}
+
+/// How the blocks of a member are framed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
+    container: Container,
     checksum_flags: u16,
     filter: u8,
 }
 
 impl Format {
-    /// `None` for an unknown filter.
+    pub const HADOOP: Self = Self {
+        container: Container::Hadoop,
+        checksum_flags: 0,
+        filter: 0,
+    };
+
+    /// From an lzop header; `None` for an unknown filter.
     pub fn new(flags: u32, filter: u32) -> Option<Self> {
         let known = CHECKSUMS.iter().fold(0, |all, sum| all | sum.flag);
         (filter <= MAX_FILTER_STRIDE).then_some(Self {
+            container: Container::Lzop,
             checksum_flags: (flags & known) as u16,
             filter: filter as u8,
         })
+    }
+
+    pub fn container(self) -> Container {
+        self.container
+    }
+
+    /// Whether every block has a checksum, stored ones too.
+    pub fn has_checksums(self) -> bool {
+        self.checksums(true).next().is_some()
     }
 
     pub fn flags(self) -> u32 {
@@ -70,11 +94,6 @@ impl Format {
 
     pub fn checksum_names(self) -> Vec<&'static str> {
         self.checksums(false).map(|sum| sum.name).collect()
-    }
-
-    /// Bytes before the payload of a stored or a compressed block.
-    pub fn header_len(self, stored: bool) -> usize {
-        8 + 4 * self.checksums(stored).count()
     }
 
     fn checksums(self, stored: bool) -> impl Iterator<Item = &'static Checksum> {
@@ -102,41 +121,62 @@ pub struct Frame {
     pub format: Format,
     pub decoded_len: usize,
     pub payload_len: usize,
+    /// A later chunk of one of Hadoop's groups, which has no total in front of it.
+    pub continues_group: bool,
 }
 
 impl Frame {
     /// Reads the two length fields at the start of `bytes`; missing ones count as zero.
     pub fn parse(format: Format, bytes: &[u8]) -> Result<Self, BlockError> {
-        let decoded = be_u32(bytes, 0).unwrap_or(0) as usize;
-        let payload = be_u32(bytes, 4).unwrap_or(0) as usize;
-        if decoded > MAX_BLOCK {
-            return Err(BlockError::TooLarge(decoded));
-        }
-        if payload == 0 || payload > decoded {
-            return Err(BlockError::Lengths { decoded, payload });
-        }
-        Ok(Self {
+        let frame = Self {
             format,
-            decoded_len: decoded,
-            payload_len: payload,
-        })
+            decoded_len: be_u32(bytes, 0).unwrap_or(0) as usize,
+            payload_len: be_u32(bytes, 4).unwrap_or(0) as usize,
+            continues_group: false,
+        };
+        frame.checked()
+    }
+
+    pub fn checked(self) -> Result<Self, BlockError> {
+        let (decoded, payload) = (self.decoded_len, self.payload_len);
+        let possible = match self.format.container {
+            Container::Lzop => 1..=decoded,
+            // Nothing is stored, so a chunk may grow by as much as LZO1X allows.
+            Container::Hadoop => END_OF_STREAM.len() + 2..=decoded + decoded / 16 + 67,
+        };
+        match possible.contains(&payload) && decoded > 0 {
+            _ if decoded > MAX_BLOCK => Err(BlockError::TooLarge(decoded)),
+            true => Ok(self),
+            false => Err(BlockError::Lengths { decoded, payload }),
+        }
     }
 
     pub fn is_stored(self) -> bool {
-        self.payload_len == self.decoded_len
+        self.payload_len == self.decoded_len && self.format.container == Container::Lzop
     }
 
     pub fn has_checksum(self) -> bool {
         self.format.checksums(self.is_stored()).next().is_some()
     }
 
+    /// Bytes before the payload.
+    pub fn header_len(self) -> usize {
+        let lengths = if self.continues_group { 1 } else { 2 };
+        4 * (lengths + self.format.checksums(self.is_stored()).count())
+    }
+
     /// Bytes that the block takes in the file.
     pub fn total_len(self) -> usize {
-        self.format.header_len(self.is_stored()) + self.payload_len
+        self.header_len() + self.payload_len
+    }
+
+    /// Tells a block from one that replaced it: a hash of its lengths, checksums and first bytes.
+    pub fn fingerprint(self, bytes: &[u8]) -> u32 {
+        crc32fast::hash(&bytes[..self.total_len().min(MAX_FRAME_HEADER).min(bytes.len())])
     }
 
     fn payload(self, bytes: &[u8]) -> &[u8] {
-        &bytes[self.format.header_len(self.is_stored())..]
+        &bytes[self.header_len()..]
     }
 
     /// Checks `data` against the frame's checksums of the payload, or of the decoded bytes.

@@ -2,29 +2,26 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use rustix::io::Errno;
 
-use super::{Caller, Result};
-
-const CHECK_ON_CALLER: Duration = Duration::from_millis(20);
+use super::interrupt;
+use crate::error::{Error, Result};
 
 enum State<T> {
     Untried,
     Running,
     Done(Arc<T>),
     /// Until the next caller tries again.
-    Failed(Errno),
+    Failed(Box<Error>),
 }
 
-pub struct Shared<T> {
+pub struct Deferred<T> {
     state: Mutex<State<T>>,
     settled: Condvar,
 }
 
-impl<T> Default for Shared<T> {
+impl<T> Default for Deferred<T> {
     fn default() -> Self {
         Self {
             state: Mutex::new(State::Untried),
@@ -33,7 +30,7 @@ impl<T> Default for Shared<T> {
     }
 }
 
-impl<T> Shared<T> {
+impl<T> Deferred<T> {
     pub fn get(&self) -> Option<Arc<T>> {
         match &*self.state.lock() {
             State::Done(value) => Some(Arc::clone(value)),
@@ -56,28 +53,22 @@ impl<T> Shared<T> {
     }
 
     pub fn settle(&self, compute: impl FnOnce() -> Result<T>) {
-        let result = catch_unwind(AssertUnwindSafe(compute)).unwrap_or(Err(Errno::IO));
-        *self.state.lock() = result.map_or_else(State::Failed, |value| State::Done(value.into()));
+        *self.state.lock() = match catch_unwind(AssertUnwindSafe(compute)) {
+            Ok(Ok(value)) => State::Done(value.into()),
+            Ok(Err(error)) => State::Failed(error.into()),
+            Err(_) => State::Failed(Error::failed("an internal error").into()),
+        };
         self.settled.notify_all();
     }
 
-    pub fn wait(&self, caller: Caller<'_>) -> Result<Arc<T>> {
+    pub fn wait(&self) -> Result<Arc<T>> {
         let mut state = self.state.lock();
-        loop {
-            match &*state {
-                State::Done(value) => return Ok(Arc::clone(value)),
-                State::Failed(errno) => return Err(*errno),
-                State::Untried => return Err(Errno::IO),
-                State::Running => {}
-            }
-            if self
-                .settled
-                .wait_for(&mut state, CHECK_ON_CALLER)
-                .timed_out()
-                && parking_lot::MutexGuard::unlocked(&mut state, caller.gave_up)
-            {
-                return Err(Errno::INTR);
-            }
+        let is_running = |state: &mut State<T>| matches!(state, State::Running);
+        interrupt::wait_while(&self.settled, &mut state, is_running)?;
+        match &*state {
+            State::Done(value) => Ok(Arc::clone(value)),
+            State::Failed(error) => Err(Error::clone(error)),
+            State::Untried | State::Running => Err(Error::failed("the work was never begun")),
         }
     }
 }

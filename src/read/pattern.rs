@@ -21,22 +21,33 @@ struct Run {
 }
 
 /// The recent reads of one handle.
-pub struct Pace {
+pub struct ReadPattern {
     runs: Mutex<Vec<Run>>,
     /// Nothing past this position is prefetched.
     pub(super) limit: u64,
     head_start: u64,
 }
 
+/// How far ahead of a sequential reader to work.
+pub(super) struct Window {
+    /// The index after the last block.
+    pub end: usize,
+    /// Work is queued in whole batches of this many blocks, which go faster.
+    pub batch_len: usize,
+    /// Whether no later window will reach further.
+    pub is_last: bool,
+}
+
 /// What a sequential reader should have decoded ahead.
 pub(super) struct Advance {
     pub newly_wanted: Range<usize>,
     pub wanted_to: usize,
+    pub batch_len: usize,
     /// Lets queued work see that the reader has passed it, or is gone.
     pub current_block: Arc<AtomicUsize>,
 }
 
-impl Pace {
+impl ReadPattern {
     /// For a reader whose habits are not known yet.
     pub fn new(limit: u64) -> Self {
         Self {
@@ -60,12 +71,12 @@ impl Pace {
     }
 
     /// Records a read of `range`, which lies in `blocks`. For a sequential reader, `window` gets
-    /// the length of its run and its mark in the census of readers, and says where to stop.
+    /// the length of its run and its mark in the count of readers.
     pub(super) fn advance(
         &self,
         range: &Range<u64>,
         blocks: Range<usize>,
-        window: impl FnOnce(u64, &mut Option<u64>) -> usize,
+        window: impl FnOnce(u64, &mut Option<u64>) -> Window,
     ) -> Option<Advance> {
         let len = range.end - range.start;
         // Readahead requests run on several threads, so they arrive a little out of order.
@@ -84,14 +95,19 @@ impl Pace {
         };
         let advance = (run.len >= SEQUENTIAL_AFTER && self.limit > 0).then(|| {
             run.current_block.fetch_max(blocks.start, Ordering::Relaxed);
-            let wanted_to = window(run.len, &mut run.counted_in);
+            let window = window(run.len, &mut run.counted_in);
             let from = run.queued_to.max(blocks.start + 1);
-            // Work is queued in whole batches, which decode faster.
-            let count = wanted_to.saturating_sub(from);
-            run.queued_to = from + count - count % crate::lzo1x::LANES;
+            let count = window.end.saturating_sub(from);
+            let odd = if window.is_last {
+                0
+            } else {
+                count % window.batch_len
+            };
+            run.queued_to = from + count - odd;
             Advance {
                 newly_wanted: from..run.queued_to,
-                wanted_to,
+                wanted_to: window.end,
+                batch_len: window.batch_len,
                 current_block: Arc::clone(&run.current_block),
             }
         });

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::shared::Shared;
-use crate::read::Content;
-use crate::split::Plan;
-use crate::storage::{Status, Version};
+use crate::read::{CacheId, Content};
+use crate::split::PartList;
+use crate::storage::{Change, Status};
+use crate::sys::Deferred;
 
 const BUDGET: usize = 64 << 20;
 const IDLE: Duration = Duration::from_secs(120);
@@ -22,28 +23,35 @@ const MAX_SKIPPED: usize = 8;
 /// What is known, or being found out, about one version of a source.
 pub struct Entry {
     pub status: Status,
-    pub content: Shared<Content>,
-    pub plan: Shared<Plan>,
+    pub content: Deferred<Content>,
+    pub parts: Deferred<PartList>,
+    /// Whether anyone has waited for its scan.
+    pub(super) is_awaited: AtomicBool,
+    /// Under which the cache keeps the bytes that its scan had to pay for.
+    pub(super) pages: CacheId,
     /// A shorter version of the same file, whose scan this one can resume.
-    pub earlier: Mutex<Option<Arc<Entry>>>,
+    pub(super) earlier: Mutex<Option<Arc<Entry>>>,
     /// The last table for this version proved wrong, so no kept one may be used.
-    pub needs_full_scan: bool,
+    pub(super) needs_full_scan: bool,
 }
 
 impl Entry {
     fn after(known: Option<&Arc<Self>>, status: Status) -> Arc<Self> {
-        let needs_full_scan = known
-            .is_some_and(|known| known.is_outdated() && known.status.version == status.version);
+        let change = known.map(|known| known.status.version.change_to(status.version));
+        let needs_full_scan =
+            change == Some(Change::None) && known.is_some_and(|known| known.is_outdated());
         let earlier = known
-            .filter(|known| !known.is_outdated() && known.could_grow_into(status.version))
+            .filter(|known| !known.is_outdated() && change == Some(Change::Grew))
             .and_then(|known| match known.content.is_running_or_done() {
                 true => Some(Arc::clone(known)),
                 false => known.earlier.lock().clone(),
             });
         Arc::new(Self {
             status,
-            content: Shared::default(),
-            plan: Shared::default(),
+            content: Deferred::default(),
+            parts: Deferred::default(),
+            is_awaited: AtomicBool::new(false),
+            pages: CacheId::unique(),
             earlier: Mutex::new(earlier),
             needs_full_scan,
         })
@@ -53,11 +61,6 @@ impl Entry {
         self.content
             .get()
             .is_some_and(|content| content.is_outdated())
-    }
-
-    fn could_grow_into(&self, later: Version) -> bool {
-        let own = self.status.version;
-        own.identity == later.identity && own.size < later.size
     }
 }
 
@@ -105,15 +108,49 @@ impl Catalog {
         }))
     }
 
+    /// One for each `kind` of reading in this process. A child's are its own, since the threads
+    /// that were to finish its parent's scans are gone.
+    pub fn of_process(kind: (bool, bool)) -> Arc<Self> {
+        type Key = (u32, (bool, bool));
+        static CATALOGS: Mutex<Vec<(Key, Arc<Catalog>)>> = Mutex::new(Vec::new());
+        let (key, mut all) = ((std::process::id(), kind), CATALOGS.lock());
+        let known = all.iter().find(|known| known.0 == key);
+        let catalog = match known {
+            Some((_, catalog)) => Arc::clone(catalog),
+            None => {
+                let catalog = Arc::new(Self::new());
+                all.push((key, Arc::clone(&catalog)));
+                catalog
+            }
+        };
+        drop(all);
+        catalog.release_idle();
+        catalog
+    }
+
     /// The entry for this version of `path`, made if there is none.
     pub fn entry(&self, path: &Path, status: Status) -> Arc<Entry> {
+        self.entry_unless(path, status, Entry::is_outdated)
+    }
+
+    /// An entry for the same version, in place of one that no longer holds.
+    pub fn renew(&self, path: &Path, old: &Entry) -> Arc<Entry> {
+        self.entry_unless(path, old.status, |known| std::ptr::eq(known, old))
+    }
+
+    fn entry_unless(
+        &self,
+        path: &Path,
+        status: Status,
+        is_void: impl Fn(&Entry) -> bool,
+    ) -> Arc<Entry> {
         let mut state = self.0.lock();
         let known = state.slots.get_mut(path).map(|slot| {
             slot.used_at = Instant::now();
             &slot.entry
         });
         match known {
-            Some(known) if known.status.version == status.version && !known.is_outdated() => {
+            Some(known) if known.status.version == status.version && !is_void(known) => {
                 return Arc::clone(known);
             }
             _ => {}

@@ -6,8 +6,11 @@ use std::sync::Arc;
 use super::SplitRules;
 use super::ranges::CompressedRange;
 use super::records::{Boundary, Records};
-use crate::container::lzop::Damage;
-use crate::read::{Engine, ReadError, Source};
+use crate::error::{Damage, Result};
+use crate::read::{Content, Engine, IndexedFile};
+
+/// On slow storage, the blocks of this many boundaries are fetched at once.
+const BOUNDARIES_AHEAD: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
@@ -19,11 +22,11 @@ pub struct Part {
 
 impl Part {
     /// All of the content as one part, which is what the plain view is.
-    pub fn whole(source: &Source) -> Self {
+    pub fn whole(content: &Content) -> Self {
         Self {
-            compressed: 0..source.content.table.file_size,
+            compressed: 0..content.table.file_size,
             header_len: 0,
-            body: 0..source.content.size(),
+            body: 0..content.size(),
         }
     }
 
@@ -43,7 +46,7 @@ impl Part {
     }
 }
 
-pub struct Plan {
+pub struct PartList {
     pub parts: Vec<Part>,
     pub warnings: Vec<String>,
     /// The first damage that the search for boundaries met.
@@ -67,15 +70,15 @@ impl Boundary {
     }
 }
 
-impl Plan {
-    /// Damage is part of the plan; only a failed read or a changed file is an error.
+impl PartList {
+    /// Damage is part of the list; only a failed read or a changed file is an error.
     pub fn build(
         engine: &Arc<Engine>,
-        source: &Arc<Source>,
+        file: &Arc<IndexedFile>,
         ranges: Vec<CompressedRange>,
         rules: SplitRules,
-    ) -> Result<Self, ReadError> {
-        let size = source.content.size();
+    ) -> Result<Self> {
+        let size = file.content.size();
         let later_starts = ranges.iter().skip(1).map(|range| range.content_start);
         let mut warnings = Vec::new();
         let mut damage = None;
@@ -84,13 +87,24 @@ impl Plan {
         match rules.delimiter {
             None => boundaries.extend(later_starts.map(Boundary::At)),
             Some(delimiter) => {
-                let mut records = Records::new(engine, source, delimiter, rules.quote);
-                if ranges.len() > 1 && (rules.header_lines > 0 || rules.quote.is_some()) {
+                let mut records = Records::new(engine, file, delimiter, rules);
+                if ranges.len() > 1 && (rules.header_lines > 0 || rules.needs_context()) {
                     warnings.extend(utf16_warning(records.head()?));
                     header = header_end(&mut records, rules.header_lines, size)?;
                 }
                 let mut latest = header;
+                let mut ahead = later_starts
+                    .clone()
+                    .filter_map(|start| file.content.table.block_at(start));
+                let mut expect = |count| {
+                    ahead
+                        .by_ref()
+                        .take(count)
+                        .for_each(|index| engine.expect(file, index))
+                };
+                expect(BOUNDARIES_AHEAD);
                 for start in later_starts {
+                    expect(1);
                     if start >= latest.as_start() {
                         latest = records.boundary_from(start)?;
                     }
@@ -128,7 +142,7 @@ impl Plan {
     }
 }
 
-fn header_end(records: &mut Records<'_>, lines: u64, size: u64) -> Result<Boundary, ReadError> {
+fn header_end(records: &mut Records<'_>, lines: u64, size: u64) -> Result<Boundary> {
     let mut end = Boundary::At(0);
     for _ in 0..lines {
         end = records.boundary_from(end.as_start())?;

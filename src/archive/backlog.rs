@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::indexer::Indexer;
+use super::Library;
+use crate::storage::Folder;
 use crate::sys::Pool;
 
 const MAX_FILES: usize = 1 << 18;
@@ -35,15 +36,18 @@ impl State {
 }
 
 pub struct Backlog {
-    indexer: Arc<Indexer>,
+    library: Arc<Library>,
+    /// Folders are named by their paths below it.
+    root: Arc<dyn Folder>,
     state: Mutex<State>,
     pool: Pool,
 }
 
 impl Backlog {
-    pub fn new(indexer: Arc<Indexer>) -> Arc<Self> {
+    pub fn new(library: Arc<Library>, root: Arc<dyn Folder>) -> Arc<Self> {
         Arc::new(Self {
-            indexer,
+            library,
+            root,
             state: Mutex::default(),
             pool: Pool::new("index", WORKERS),
         })
@@ -97,8 +101,15 @@ impl Backlog {
             state.queued -= 1;
             state.running += 1;
             parking_lot::MutexGuard::unlocked(&mut state, || {
-                self.indexer
-                    .index_in_background(&folder, OsStr::from_bytes(&name));
+                let (library, name) = (&self.library, OsStr::from_bytes(&name));
+                // Whoever needs a file that cannot be opened gets the error.
+                if let Ok(opened) = self
+                    .root
+                    .folder(&folder)
+                    .and_then(|folder| library.open(&folder, name))
+                {
+                    library.index_in_background(&opened);
+                }
             });
             state.running -= 1;
         }

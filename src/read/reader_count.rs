@@ -4,13 +4,13 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-pub struct Census {
+pub struct ReaderCount {
     started: Instant,
     /// A second, its count, and the count of the second before.
     counts: Mutex<(u64, usize, usize)>,
 }
 
-impl Census {
+impl ReaderCount {
     pub fn new() -> Self {
         Self {
             started: Instant::now(),

@@ -1,21 +1,42 @@
 //! The answer to a read: slices of cached blocks, copied only when they must be let go.
 
 use std::io::IoSlice;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use super::Decoded;
 
 /// Well below the kernel's limit on the slices of one write.
 const MAX_PINNED: usize = 64;
 
-#[derive(Default)]
-pub struct Pieces {
-    /// Comes before all that is pinned.
-    copied: Vec<u8>,
-    pinned: Vec<(Decoded, Range<usize>)>,
+/// Some bytes of a decoded block, whose memory it holds.
+pub struct Slice {
+    pub block: Decoded,
+    pub range: Range<usize>,
 }
 
-impl From<Vec<u8>> for Pieces {
+impl Slice {
+    pub fn whole(block: Decoded) -> Self {
+        let range = 0..block.len();
+        Self { block, range }
+    }
+}
+
+impl Deref for Slice {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.block[self.range.clone()]
+    }
+}
+
+#[derive(Default)]
+pub struct Slices {
+    /// Comes before all that is pinned.
+    copied: Vec<u8>,
+    pinned: Vec<Slice>,
+}
+
+impl From<Vec<u8>> for Slices {
     fn from(copied: Vec<u8>) -> Self {
         Self {
             copied,
@@ -24,16 +45,13 @@ impl From<Vec<u8>> for Pieces {
     }
 }
 
-impl Pieces {
+impl Slices {
     pub fn is_empty(&self) -> bool {
         self.copied.is_empty() && self.pinned.is_empty()
     }
 
     pub fn slices(&self) -> Vec<IoSlice<'_>> {
-        let pinned = self
-            .pinned
-            .iter()
-            .map(|(block, range)| &block[range.clone()]);
+        let pinned = self.pinned.iter().map(Slice::deref);
         let all = std::iter::once(&self.copied[..]).chain(pinned);
         all.filter(|s| !s.is_empty()).map(IoSlice::new).collect()
     }
@@ -42,12 +60,12 @@ impl Pieces {
         if self.pinned.len() == MAX_PINNED {
             self.unpin();
         }
-        self.pinned.push((block, range));
+        self.pinned.push(Slice { block, range });
     }
 
     pub(super) fn unpin(&mut self) {
-        for (block, range) in self.pinned.drain(..) {
-            self.copied.extend_from_slice(&block[range]);
+        for slice in self.pinned.drain(..) {
+            self.copied.extend_from_slice(&slice);
         }
     }
 }

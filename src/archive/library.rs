@@ -1,0 +1,318 @@
+//! Getting a file's block table: from memory, from the store, or by a scan.
+
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use super::catalog::{Catalog, Entry};
+use crate::container::Container;
+use crate::container::crc::{self, Sums, Verdict};
+use crate::error::{Error, Result};
+use crate::index::{self, Scheduler, Store, Table};
+use crate::read::stream::{CrcCheck, Downloads};
+use crate::read::{Content, Engine, IndexedFile, MeteredFile};
+use crate::split::{self, PartList, SplitRules};
+use crate::storage::{Folder, Location, Object, RemoteOptions, Remotes, Version};
+use crate::sys::{self, Pool};
+
+/// A cached file this small takes less to scan than to hand to another thread.
+const SCAN_IN_PLACE: u64 = 64 << 10;
+const MAX_AWAITED_JOBS: usize = 256;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub cache_size: usize,
+    pub threads: usize,
+    pub index_dir: Option<Location>,
+    /// Whether a table in the store may stand in for a scan.
+    pub trusts_store: bool,
+    pub allow_truncated: bool,
+    pub ignore_crc: bool,
+    pub remote: RemoteOptions,
+}
+
+impl Settings {
+    /// For reading straight through, where the cache holds little but what is read ahead.
+    pub fn for_threads(threads: usize) -> Self {
+        Self {
+            cache_size: (64 << 20).max(threads.saturating_mul(8 << 20)),
+            threads,
+            index_dir: None,
+            trusts_store: true,
+            allow_truncated: false,
+            ignore_crc: false,
+            remote: RemoteOptions::default(),
+        }
+    }
+
+    /// `lzofs` under the user's cache folder.
+    pub fn default_index_dir() -> Option<Location> {
+        let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+        let cache = cache.filter(|dir| dir.is_absolute());
+        let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
+        Some(Location::Path(cache.join("lzofs")))
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::for_threads(sys::cores())
+    }
+}
+
+/// A file that is open, with what is known about its version. Opening reads none of it.
+#[derive(Clone)]
+pub struct Opened {
+    pub object: Arc<dyn Object>,
+    pub entry: Arc<Entry>,
+    pub folder: Arc<dyn Folder>,
+    /// The folder's address and the name.
+    pub path: PathBuf,
+}
+
+impl Opened {
+    pub fn name(&self) -> &OsStr {
+        self.path.file_name().unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+pub struct Counters {
+    pub scanned: AtomicU64,
+    pub loaded: AtomicU64,
+}
+
+/// Hears of each table, or of the failure to get it, before any reader does.
+type Observer = Box<dyn Fn(&Opened, &Result<Content>) + Send + Sync>;
+
+/// Its threads do not survive a `fork`: a child needs a library of its own.
+pub struct Library {
+    pub settings: Settings,
+    pub engine: Arc<Engine>,
+    pub remotes: Arc<Remotes>,
+    pub catalog: Arc<Catalog>,
+    pub counters: Counters,
+    pub observer: OnceLock<Observer>,
+    pub(super) downloads: Arc<Downloads>,
+    store: Option<Store>,
+    scheduler: Scheduler,
+    /// Work that a caller waits for runs apart from it, so that the caller can leave.
+    awaited: Pool,
+}
+
+impl Library {
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Self::with_catalog(settings, Arc::new(Catalog::new()))
+    }
+
+    /// Shares its tables with the like libraries of this process, so that a file is scanned once.
+    pub fn sharing_tables(settings: Settings) -> Arc<Self> {
+        let catalog = Catalog::of_process((settings.allow_truncated, settings.ignore_crc));
+        Self::with_catalog(settings, catalog)
+    }
+
+    fn with_catalog(settings: Settings, catalog: Arc<Catalog>) -> Arc<Self> {
+        let remotes = Arc::new(Remotes::new(settings.remote.clone()));
+        let store = |location| Store::new(location, Arc::clone(&remotes));
+        Arc::new(Self {
+            engine: Engine::new(settings.cache_size, settings.threads),
+            store: settings.index_dir.clone().map(store),
+            catalog,
+            counters: Counters::default(),
+            observer: OnceLock::new(),
+            downloads: Downloads::new(),
+            scheduler: Scheduler::default(),
+            awaited: Pool::new("scan", MAX_AWAITED_JOBS),
+            remotes,
+            settings,
+        })
+    }
+
+    pub fn open_at(&self, location: &Location) -> Result<Opened> {
+        let (folder, name) = location.parent(&self.remotes)?;
+        self.open(&folder, &name)
+    }
+
+    pub fn open(&self, folder: &Arc<dyn Folder>, name: &OsStr) -> Result<Opened> {
+        let object = folder.open(name)?;
+        let (path, status) = (folder.address().join(name), *object.status());
+        let mut entry = self.catalog.entry(&path, status);
+        if let Some(content) = entry.content.get()
+            && content.table.lacks_checksums()
+            && self.crc_version(&**folder, name)? != content.crc.as_ref().map(|crc| crc.0)
+        {
+            entry = self.catalog.renew(&path, &entry);
+        }
+        Ok(Opened {
+            object: MeteredFile::wrap(object, &self.engine, Some(entry.pages)),
+            folder: Arc::clone(folder),
+            entry,
+            path,
+        })
+    }
+
+    /// Indexes a file that nobody waits for, unless that is done or under way.
+    pub(super) fn index_in_background(&self, opened: &Opened) {
+        if opened.entry.content.begin() {
+            self.settle_content(opened);
+        }
+    }
+
+    pub fn check_seekable(object: &dyn Object) -> Result<()> {
+        let cause = "the server ignores ranges, so the file can only be read straight through, as \
+                     `lzofs cat` and `lzofs verify` do";
+        let refusal = || Error::new(ErrorKind::NotSeekable, cause);
+        object.profile().can_seek.then_some(()).ok_or_else(refusal)
+    }
+
+    /// Waits for the file's table, ahead of the scans that nobody waits for.
+    pub fn content(self: &Arc<Self>, opened: &Opened) -> Result<Arc<Content>> {
+        let (entry, object) = (&opened.entry, &opened.object);
+        if let Some(content) = entry.content.get() {
+            return Ok(content);
+        }
+        Self::check_seekable(&**object)?;
+        if object.status().size() <= SCAN_IN_PLACE && object.is_at_hand() && entry.content.begin() {
+            self.settle_content(opened);
+            return entry.content.wait();
+        }
+        let _hurry = self.scheduler.turn(&entry.is_awaited).hurry();
+        if entry.content.begin() {
+            let (library, opened) = (Arc::clone(self), opened.clone());
+            self.awaited.spawn(move || library.settle_content(&opened));
+        }
+        entry.content.wait()
+    }
+
+    /// The file, ready to be read by position.
+    pub fn indexed(self: &Arc<Self>, opened: &Opened) -> Result<Arc<IndexedFile>> {
+        let content = self.content(opened)?;
+        let coverage = content.crc.as_ref().and_then(|crc| crc.1.coverage);
+        let open_sums = |coverage| Sums::open(&*opened.folder, opened.name(), coverage);
+        Ok(Arc::new(IndexedFile {
+            sums: coverage.map(open_sums).transpose()?,
+            object: Arc::clone(&opened.object),
+            content,
+        }))
+    }
+
+    pub fn parts(&self, file: &Arc<IndexedFile>, rules: SplitRules) -> Result<PartList> {
+        let ranges = split::compressed_ranges(&file.content.table, rules.size)?;
+        PartList::build(&self.engine, file, ranges, rules)
+    }
+
+    /// Like `parts`, found once for all callers, who must pass the same rules.
+    pub fn kept_parts(
+        self: &Arc<Self>,
+        opened: &Opened,
+        rules: SplitRules,
+    ) -> Result<Arc<PartList>> {
+        if let Some(parts) = opened.entry.parts.get() {
+            return Ok(parts);
+        }
+        let file = self.indexed(opened)?;
+        if opened.entry.parts.begin() {
+            let (library, entry) = (Arc::clone(self), Arc::clone(&opened.entry));
+            self.awaited.spawn(move || {
+                entry.parts.settle(|| {
+                    let list = library.parts(&file, rules)?;
+                    let bytes = size_of_val(&list.parts[..]);
+                    library.catalog.charge(&file.content.path, &entry, bytes);
+                    Ok(list)
+                });
+            });
+        }
+        opened.entry.parts.wait()
+    }
+
+    fn crc_version(&self, folder: &dyn Folder, name: &OsStr) -> Result<Option<Version>> {
+        match self.settings.ignore_crc {
+            true => Ok(None),
+            false => Ok(crc::find(folder, name)?.map(|status| status.version)),
+        }
+    }
+
+    /// The `.crc` of a file that lacks checksums.
+    pub(super) fn crc_of(
+        &self,
+        opened: &Opened,
+        container: Container,
+    ) -> Result<Option<(Version, CrcCheck)>> {
+        let (folder, file) = (&*opened.folder, Arc::clone(&opened.object));
+        let Some(version) = self.crc_version(folder, opened.name())? else {
+            return Ok(None);
+        };
+        let (verdict, sums) = Verdict::reach(folder, opened.name(), &*file, container)?;
+        Ok(Some((
+            version,
+            CrcCheck {
+                verdict,
+                sums,
+                file,
+            },
+        )))
+    }
+
+    fn settle_content(&self, opened: &Opened) {
+        opened.entry.content.settle(|| {
+            let content = self.build_content(opened);
+            if let Some(observer) = self.observer.get() {
+                observer(opened, &content);
+            }
+            content
+        });
+    }
+
+    fn build_content(&self, opened: &Opened) -> Result<Content> {
+        let mut table = self.table(opened)?;
+        self.catalog
+            .charge(&opened.path, &opened.entry, table.heap_bytes());
+        let mut crc = None;
+        if let Some(container) = table.container().filter(|_| table.lacks_checksums())
+            && let Some((version, check)) = self.crc_of(opened, container)?
+        {
+            if let Some(sums) = check.sums {
+                table.ending =
+                    sums.ending(&*check.file, table.blocks_end(), table.ending.clone())?;
+            }
+            crc = Some((version, check.verdict));
+        }
+        let (path, allow_truncated) = (opened.path.clone(), self.settings.allow_truncated);
+        Ok(Content::new(
+            path,
+            &*opened.object,
+            table,
+            crc,
+            allow_truncated,
+        ))
+    }
+
+    fn table(&self, opened: &Opened) -> Result<Table> {
+        let (entry, path, file) = (&opened.entry, &opened.path, &*opened.object);
+        let earlier = entry.earlier.lock().take();
+        let store = self.store.as_ref();
+        if let Some(store) = store.filter(|_| self.settings.trusts_store && !entry.needs_full_scan)
+            && let Some(table) = store.load(path, file)
+        {
+            self.counters.loaded.fetch_add(1, Relaxed);
+            return Ok(table);
+        }
+        let earlier = earlier.and_then(|earlier| earlier.content.wait().ok());
+        let earlier = earlier.filter(|content| !content.is_outdated());
+        let (started, turn) = (Instant::now(), self.scheduler.turn(&entry.is_awaited));
+        let table = index::scan(file, earlier.as_ref().map(|content| &content.table), turn)?;
+        self.counters.scanned.fetch_add(1, Relaxed);
+        // A file that is still being written would rewrite its entry at each look.
+        let is_growing = earlier.is_some() && table.ending.damage().is_some();
+        if let Some(store) = store
+            && (entry.needs_full_scan
+                || !is_growing && Store::is_worth_keeping(file, &table, started.elapsed()))
+        {
+            store.save(path, file, &table);
+        }
+        Ok(table)
+    }
+}

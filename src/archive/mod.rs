@@ -1,0 +1,14 @@
+//! Opened files, and what they share: tables, the store, the scan schedule and the block cache. The
+//! mount, the commands and the libraries all get their bytes from here.
+
+mod backlog;
+mod catalog;
+mod library;
+mod reading;
+#[cfg(test)]
+mod tests;
+
+pub use backlog::Backlog;
+pub use catalog::Entry;
+pub use library::{Library, Opened, Settings};
+pub use reading::{PartId, Reading};

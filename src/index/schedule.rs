@@ -1,0 +1,114 @@
+//! One budget of requests for all scans, in which those that someone waits for come first.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use parking_lot::{Condvar, Mutex};
+
+use crate::sys::interrupt::CHECK_EVERY;
+
+/// Scouts out at once, for scans that nobody waits for and for the others. Each makes one request
+/// at a time.
+const MAX_SCOUTS: [usize; 2] = [128, 256];
+/// Requests in flight for scans that nobody waits for.
+const BACKGROUND_REQUESTS: usize = 64;
+/// The same while someone waits for another. Not none, since that one may hang.
+const YIELDING_REQUESTS: usize = 2;
+
+#[derive(Default)]
+struct State {
+    waiters: usize,
+    background_requests: usize,
+    scouts: [usize; 2],
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    state: Mutex<State>,
+    scout_returned: Condvar,
+    request_ended: Condvar,
+}
+
+/// Undoes something when dropped.
+pub struct Guard<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Guard<F> {
+    fn drop(&mut self) {
+        (self.0)();
+    }
+}
+
+impl Scheduler {
+    /// For a scan that someone waits for from the start.
+    pub fn awaited_turn(&self) -> Turn<'_> {
+        static ALWAYS: AtomicBool = AtomicBool::new(true);
+        self.turn(&ALWAYS)
+    }
+
+    pub fn turn<'a>(&'a self, is_awaited: &'a AtomicBool) -> Turn<'a> {
+        Turn {
+            scheduler: self,
+            is_awaited,
+        }
+    }
+}
+
+/// One scan's place in the schedule.
+#[derive(Clone, Copy)]
+pub struct Turn<'a> {
+    scheduler: &'a Scheduler,
+    is_awaited: &'a AtomicBool,
+}
+
+impl<'a> Turn<'a> {
+    /// Moves the scan ahead, and holds back those that nobody waits for while the guard lives.
+    pub fn hurry(self) -> Guard<impl FnMut() + 'a> {
+        let scheduler = self.scheduler;
+        self.is_awaited.store(true, Relaxed);
+        scheduler.state.lock().waiters += 1;
+        scheduler.request_ended.notify_all();
+        Guard(move || scheduler.state.lock().waiters -= 1)
+    }
+
+    /// Waits until one more scout may start. A scan that `is_idle` may always have one.
+    pub(super) fn start_scout(self, is_idle: impl Fn() -> bool) -> Guard<impl FnMut() + Send + 'a> {
+        let scheduler = self.scheduler;
+        let mut state = scheduler.state.lock();
+        let class = loop {
+            let class = usize::from(self.is_awaited.load(Relaxed));
+            if state.scouts[class] < MAX_SCOUTS[class] || is_idle() {
+                break class;
+            }
+            scheduler.scout_returned.wait_for(&mut state, CHECK_EVERY);
+        };
+        state.scouts[class] += 1;
+        Guard(move || {
+            scheduler.state.lock().scouts[class] -= 1;
+            scheduler.scout_returned.notify_all();
+        })
+    }
+
+    /// Makes one request of a scout, when its turn has come.
+    pub(super) fn request<T>(self, request: impl FnOnce() -> T) -> T {
+        if self.is_awaited.load(Relaxed) {
+            return request();
+        }
+        let scheduler = self.scheduler;
+        let mut state = scheduler.state.lock();
+        let is_full = |state: &State| match state.waiters {
+            0 => state.background_requests >= BACKGROUND_REQUESTS,
+            _ => state.background_requests >= YIELDING_REQUESTS,
+        };
+        while is_full(&state) && !self.is_awaited.load(Relaxed) {
+            scheduler
+                .request_ended
+                .wait_for(&mut state, 5 * CHECK_EVERY);
+        }
+        state.background_requests += 1;
+        drop(state);
+        let _ended = Guard(|| {
+            scheduler.state.lock().background_requests -= 1;
+            scheduler.request_ended.notify_one();
+        });
+        request()
+    }
+}

@@ -1,0 +1,267 @@
+//! Cutting a stream into batches of frames, checked against a `.crc` where there is one.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use crate::container::crc::{self, MAX_PIECE, Sums, Verdict};
+use crate::container::lzop::Header;
+use crate::container::{
+    Container, Ending, Format, Frame, Input, Pipe, Step, Unpack, Walker, unpack_batch,
+};
+use crate::error::{Damage, Error, Outcome, Result};
+use crate::index::Table;
+use crate::lzo1x::LANES;
+use crate::read::memory::{Buffer, Memory, is_large};
+use crate::storage::Object;
+
+/// Bounds a batch of members that have no blocks.
+const MAX_BATCH: usize = 64;
+
+/// What is known of a file once its last whole block has been passed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub ending: Ending,
+    pub members: usize,
+    pub crc: Verdict,
+    /// Whether some block has no checksum of its own.
+    pub has_unchecked_blocks: bool,
+}
+
+impl Summary {
+    pub fn of(table: &Table, crc: Verdict) -> Self {
+        Self {
+            ending: table.ending.clone(),
+            members: table.member_count(),
+            crc,
+            has_unchecked_blocks: table.lacks_checksums()
+                && table.blocks().any(|block| !block.frame.has_checksum()),
+        }
+    }
+
+    /// With `allow_truncated`, a truncation is one of them.
+    pub fn warnings(&self, allow_truncated: bool) -> Vec<String> {
+        let mut warnings = self.ending.warnings(self.members);
+        warnings.extend(self.crc.warning.clone());
+        if self.ending.loss(allow_truncated).is_none() {
+            warnings.extend(self.ending.damage().map(Damage::to_string));
+        }
+        warnings
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.ending.damage() {
+            Some(damage) => damage.outcome,
+            None if self.warnings(false).is_empty() => Outcome::Ok,
+            None => Outcome::Warning,
+        }
+    }
+
+    pub fn has_checksums(&self) -> bool {
+        !self.has_unchecked_blocks || self.crc.covers_all()
+    }
+}
+
+/// A `.crc` with its file.
+pub struct CrcCheck {
+    pub verdict: Verdict,
+    pub sums: Option<Sums>,
+    pub file: Arc<dyn Object>,
+}
+
+type FindCrc = Box<dyn FnOnce(Container) -> Result<Option<CrcCheck>> + Send>;
+
+pub struct Frames<R> {
+    pipe: Pipe<R>,
+    walker: Walker,
+    /// Called for the first member whose blocks lack checksums.
+    find_crc: Option<FindCrc>,
+    crc: Option<(Sums, Arc<dyn Object>)>,
+    /// The offset after the last block so far.
+    pub(super) position: u64,
+    has_ended: bool,
+    /// Comes after the blocks before it.
+    failure: Option<Error>,
+    pub(super) summary: Summary,
+}
+
+pub(super) enum Pending {
+    Member(Option<Header>),
+    Block(PendingBlock),
+}
+
+pub(super) struct PendingBlock {
+    pub offset: u64,
+    pub frame: Frame,
+    bytes: Buffer,
+    output: Buffer,
+    failure: Option<Damage>,
+}
+
+impl PendingBlock {
+    /// Once it has been unpacked.
+    pub fn content(self) -> Result<Buffer> {
+        self.failure
+            .map_or(Ok(self.output), |damage| Err(damage.into()))
+    }
+}
+
+impl<R: Read> Frames<R> {
+    pub fn new(reader: R) -> Self {
+        Self {
+            pipe: Pipe::new(reader),
+            walker: Walker::default(),
+            find_crc: None,
+            crc: None,
+            position: 0,
+            has_ended: false,
+            failure: None,
+            summary: Summary::default(),
+        }
+    }
+
+    pub fn with_crc(
+        mut self,
+        find: impl FnOnce(Container) -> Result<Option<CrcCheck>> + Send + 'static,
+    ) -> Self {
+        self.pipe.keep_behind(MAX_PIECE);
+        self.find_crc = Some(Box::new(find));
+        self
+    }
+
+    /// Starts at a block. `open` gives the file's bytes from an offset on.
+    pub fn at_block(
+        offset: u64,
+        format: Format,
+        crc: Option<CrcCheck>,
+        open: impl FnOnce(u64) -> R,
+    ) -> Self {
+        let coverage = crc.as_ref().and_then(|crc| crc.verdict.coverage);
+        let start = coverage.map_or(offset, |coverage| coverage.widen(offset..offset).start);
+        let mut frames = Self::new(open(start));
+        frames.pipe.start_at(start);
+        frames.walker = Walker::at_block(offset, format);
+        frames.position = offset;
+        frames.summary.members = 1;
+        frames.adopt(crc);
+        frames
+    }
+
+    fn adopt(&mut self, crc: Option<CrcCheck>) {
+        if let Some(CrcCheck {
+            verdict,
+            sums,
+            file,
+        }) = crc
+        {
+            self.summary.crc = verdict;
+            self.crc = sums.map(|sums| (sums, file));
+        }
+        let coverage = self.summary.crc.coverage;
+        self.pipe
+            .keep_behind(coverage.map_or(0, |coverage| coverage.piece));
+    }
+
+    /// Returns whether the batch got anything. May wait for memory, which earlier batches free.
+    pub(super) fn fill(&mut self, memory: &Arc<Memory>, batch: &mut Vec<Pending>) -> Result<bool> {
+        while !self.has_ended && self.failure.is_none() && !is_full(batch) {
+            match self.next(memory) {
+                Ok(pending) => batch.extend(pending),
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        match &self.failure {
+            Some(error) if batch.is_empty() => Err(error.clone()),
+            _ => Ok(!batch.is_empty()),
+        }
+    }
+
+    fn next(&mut self, memory: &Arc<Memory>) -> Result<Option<Pending>> {
+        match self.walker.step(&mut self.pipe)? {
+            Step::Member(format, header) => {
+                self.summary.members += 1;
+                if let Some(find) = self.find_crc.take_if(|_| !format.has_checksums()) {
+                    self.adopt(find(format.container())?);
+                }
+                Ok(Some(Pending::Member(header)))
+            }
+            Step::Block { offset, frame, .. } => {
+                self.pipe.release_before(offset);
+                self.position = offset + frame.total_len() as u64;
+                if !frame.has_checksum() {
+                    self.summary.has_unchecked_blocks = true;
+                    self.check_crc(offset)?;
+                }
+                let mut buffers = loop {
+                    match memory.try_take(&[frame.total_len(), frame.decoded_len], true) {
+                        Some(buffers) => break buffers?,
+                        None => memory.wait(),
+                    }
+                };
+                let (output, mut bytes) = (buffers.remove(1), buffers.remove(0));
+                bytes.copy_from_slice(self.pipe.peek(offset, frame.total_len())?);
+                Ok(Some(Pending::Block(PendingBlock {
+                    offset,
+                    frame,
+                    bytes,
+                    output,
+                    failure: None,
+                })))
+            }
+            Step::End(ending) => {
+                self.summary.ending = match &self.crc {
+                    Some((sums, file)) => sums.ending(&**file, self.position, ending)?,
+                    None => ending,
+                };
+                self.has_ended = true;
+                Ok(None)
+            }
+        }
+    }
+
+    fn check_crc(&mut self, offset: u64) -> Result<()> {
+        let Some((sums, _)) = &self.crc else {
+            return Ok(());
+        };
+        let pieces = sums.coverage.widen(offset..self.position);
+        let bytes = self
+            .pipe
+            .peek(pieces.start, (pieces.end - pieces.start) as usize)?;
+        match sums.first_mismatch(pieces.start, bytes)? {
+            Some(piece) => Err(crc::mismatch(offset, &piece).into()),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) fn blocks_of(batch: &[Pending]) -> impl Iterator<Item = &PendingBlock> {
+    batch.iter().filter_map(|pending| match pending {
+        Pending::Block(block) => Some(block),
+        Pending::Member(_) => None,
+    })
+}
+
+/// A large block ends its batch, which therefore never waits for memory that it holds itself.
+fn is_full(batch: &[Pending]) -> bool {
+    batch.len() == MAX_BATCH
+        || blocks_of(batch).count() == LANES
+        || blocks_of(batch).any(|block| is_large(block.bytes.len().max(block.output.len())))
+}
+
+pub(super) fn unpack(batch: &mut [Pending]) {
+    let (mut blocks, mut outcomes) = (Vec::new(), Vec::new());
+    for pending in batch {
+        if let Pending::Block(block) = pending {
+            blocks.push(Unpack {
+                frame: block.frame,
+                bytes: &block.bytes,
+                output: &mut block.output,
+            });
+            outcomes.push((block.offset, &mut block.failure));
+        }
+    }
+    for (result, (offset, failure)) in unpack_batch(&mut blocks).into_iter().zip(outcomes) {
+        *failure = result
+            .err()
+            .map(|cause| Damage::new(Outcome::Corrupt, offset, cause));
+    }
+}

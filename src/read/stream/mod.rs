@@ -1,0 +1,60 @@
+//! Decoding from start to end with no block table: pipes, and files that a scan would cost more
+//! than it saves.
+
+mod blocks;
+mod download;
+mod frames;
+mod object_reader;
+
+pub use blocks::Blocks;
+pub use download::Downloads;
+pub use frames::{CrcCheck, Frames, Summary};
+pub use object_reader::ObjectReader;
+
+use std::io::Read;
+
+use self::frames::{Pending, unpack};
+use super::memory::Memory;
+use crate::container::Frame;
+use crate::container::lzop::Header;
+use crate::error::Error;
+use crate::sys::ordered_pipeline;
+
+/// For all blocks in flight. One block may pass it.
+const BUDGET: usize = 96 << 20;
+
+pub enum Event<'a> {
+    /// Hadoop's container has no header.
+    Member(Option<Header>),
+    Block(Frame, &'a [u8]),
+}
+
+/// Gives each member and each good block to `sink`, in order, and stops at the first block that is
+/// not. It then calls `stop_input`, which must end a read that is waiting.
+///
+/// Unlike [`Blocks`], this never holds a decoded block back while it waits for input.
+pub fn decompress<E: From<Error> + Send>(
+    mut frames: Frames<impl Read + Send>,
+    stop_input: impl Fn() + Sync,
+    threads: usize,
+    mut sink: impl FnMut(Event<'_>) -> Result<(), E> + Send,
+) -> Result<Summary, E> {
+    let memory = Memory::new(BUDGET);
+    ordered_pipeline(
+        threads,
+        || Ok(Vec::new()),
+        |batch| frames.fill(&memory, batch).map_err(E::from),
+        |batch| {
+            unpack(batch);
+            Ok(())
+        },
+        |batch| {
+            batch.drain(..).try_for_each(|pending| match pending {
+                Pending::Member(header) => sink(Event::Member(header)),
+                Pending::Block(block) => sink(Event::Block(block.frame, &block.content()?)),
+            })
+        },
+        stop_input,
+    )?;
+    Ok(frames.summary)
+}

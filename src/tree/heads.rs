@@ -1,0 +1,100 @@
+//! What a file's first bytes say, asked once for each version.
+
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use super::names;
+use crate::container::lzop::MAGIC;
+use crate::container::{Ending, Pipe, Step, Walker};
+use crate::error::{Error, Result};
+use crate::storage::{Folder, Status, Version};
+
+/// A header with the longest name, and an end marker.
+const MAX_EMPTY_LEN: u64 = 320;
+const EMPTY_GROUP: [u8; 4] = [0; 4];
+const MIN_LZOP_LEN: u64 = 35;
+const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 17).unwrap();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Head {
+    Lzop,
+    /// Sound, and with no content.
+    EmptyLzop,
+    /// All of an empty file in Hadoop's container, if its name says that it is one.
+    EmptyGroup,
+    Other,
+}
+
+pub struct Heads(Mutex<LruCache<Version, Head>>);
+
+impl Default for Heads {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::sparse(REMEMBERED)))
+    }
+}
+
+impl Heads {
+    /// Of a regular file.
+    pub fn of(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> Result<Head> {
+        if status.size() < EMPTY_GROUP.len() as u64 {
+            return Ok(Head::Other);
+        }
+        if let Some(&head) = self.0.lock().get(&status.version) {
+            return Ok(head);
+        }
+        let Some((bytes, opened)) = first_bytes(folder, name)? else {
+            return Ok(Head::Other);
+        };
+        let head = match bytes.starts_with(&MAGIC) {
+            true if bytes.len() as u64 == opened.size && has_no_blocks(&bytes)? => Head::EmptyLzop,
+            true => Head::Lzop,
+            false if bytes == EMPTY_GROUP => Head::EmptyGroup,
+            false => Head::Other,
+        };
+        self.0.lock().put(opened, head);
+        Ok(head)
+    }
+
+    /// Whether a regular file has zero bytes, or is a sound source with no content.
+    pub fn holds_nothing(
+        &self,
+        folder: &dyn Folder,
+        name: &OsStr,
+        status: &Status,
+    ) -> Result<bool> {
+        Ok(match status.size() {
+            0 => true,
+            4 if names::is_source_name_in_any_case(name.as_bytes()) => {
+                self.of(folder, name, status)? == Head::EmptyGroup
+            }
+            MIN_LZOP_LEN..=MAX_EMPTY_LEN => self.of(folder, name, status)? == Head::EmptyLzop,
+            _ => false,
+        })
+    }
+}
+
+/// `None` for a file that is gone or closed to this user, whose reader will hear of that.
+fn first_bytes(folder: &dyn Folder, name: &OsStr) -> Result<Option<(Vec<u8>, Version)>> {
+    let file = match folder.open(name) {
+        Err(Error::Absent(_)) => return Ok(None),
+        Err(Error::Refused(_)) if !folder.profile().is_metered => return Ok(None),
+        file => file?,
+    };
+    let mut bytes = vec![0; file.status().size().min(MAX_EMPTY_LEN) as usize];
+    file.read_at(0, &mut bytes)?;
+    Ok(Some((bytes, file.status().version)))
+}
+
+fn has_no_blocks(file: &[u8]) -> Result<bool> {
+    let (mut walker, mut input) = (Walker::default(), Pipe::new(file));
+    loop {
+        match walker.step(&mut input)? {
+            Step::Member(..) => {}
+            step => return Ok(matches!(step, Step::End(Ending::Clean))),
+        }
+    }
+}
