@@ -23,7 +23,7 @@ demo: build
 test:
 	@scripts/need build-essential fuse3 lzop acl rsync mount util-linux strace systemd
 	@scripts/need-fuse
-	cargo test --locked --no-fail-fast --config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
+	scripts/with-servers cargo test --locked --no-fail-fast --config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
 
 conformance:
 	@test -d "$(CORPUS)" || { echo "Usage: make conformance CORPUS=DIR" >&2; exit 2; }

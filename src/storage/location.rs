@@ -54,7 +54,11 @@ impl fmt::Display for Url {
         if self.scheme == Scheme::Web {
             rest = rest.split(['?', '#']).next().unwrap_or(rest);
         }
-        let authority = rest.split('/').next().unwrap_or(rest);
+        let mut authority = rest.split('/').next().unwrap_or(rest);
+        // No bucket has a colon, so this is a secret key, and those may hold slashes.
+        if matches!(self.scheme, Scheme::S3 | Scheme::Google) && authority.contains(':') {
+            authority = rest.find('@').map_or(authority, |at| &rest[..=at]);
+        }
         // Azure's URLs have their container in the user's place.
         if let Some(at) = authority
             .rfind('@')
@@ -152,6 +156,7 @@ mod tests {
             assert_eq!(name(same), same);
         }
         assert_eq!(name("S3A://id:secret@b/k@2"), "s3a://b/k@2");
+        assert_eq!(name("s3n://id:sec/ret@b/k"), "s3n://b/k");
         assert_eq!(name("https://u:p@host/a.lzo?sig=1#x"), "https://host/a.lzo");
         assert_eq!(name("file:///data/a b"), "/data/a b");
     }

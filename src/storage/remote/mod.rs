@@ -1,12 +1,15 @@
 //! Storage that is reached by URL.
 
+#[cfg_attr(not(feature = "network"), path = "no_network.rs")]
+mod network;
+
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use super::{Folder, Found, Url};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RemoteOptions {
@@ -45,6 +48,7 @@ pub struct Traffic {
 pub struct Remotes {
     pub options: RemoteOptions,
     pub traffic: Arc<Traffic>,
+    sites: network::Sites,
 }
 
 impl Remotes {
@@ -52,23 +56,23 @@ impl Remotes {
         Self {
             options,
             traffic: Arc::default(),
+            sites: network::Sites::default(),
         }
     }
 
     /// Asks the storage what a URL is. Names a missing bucket, a refusal, missing credentials or
     /// a dead endpoint within 15 seconds.
     pub fn find(&self, url: &Url) -> Result<Found> {
-        self.parent(url)
-            .map(|(folder, name)| Found::File(folder, name))
+        network::find(self, url)
     }
 
     /// The folder that holds a file, which need not exist, and the file's name.
     pub fn parent(&self, url: &Url) -> Result<(Arc<dyn Folder>, OsString)> {
-        self.folder(url).map(|folder| (folder, OsString::new()))
+        network::parent(self, url)
     }
 
     /// A folder, which need not exist: the first `put` makes it.
-    pub fn folder(&self, _: &Url) -> Result<Arc<dyn Folder>> {
-        Err(Error::failed("this build has no remote storage"))
+    pub fn folder(&self, url: &Url) -> Result<Arc<dyn Folder>> {
+        network::folder(self, url)
     }
 }

@@ -9,8 +9,11 @@ pub mod benchmark_csv;
 pub mod data;
 pub mod faulty_mount;
 pub mod faulty_source;
+mod http;
 pub mod mount;
 pub mod operating;
+pub mod proxy;
+pub mod s3;
 pub mod sample_tree;
 pub mod sources;
 
