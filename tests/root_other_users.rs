@@ -329,8 +329,8 @@ fn the_index_store_reveals_nothing() {
     let no_umask = ["sh", "-c", r#"umask 0; exec "$@""#, "sh"];
     let mount = Mount::start(tree.root(), &options, &no_umask, 240);
     succeed(guest("cat").arg(mount.path("a.lzo.index")));
-    let entries = walkdir::WalkDir::new(cache.root()).min_depth(1).into_iter();
-    let paths = Vec::from_iter(entries.map(|entry| entry.unwrap().into_path()));
+    let found = succeed(limited("find").arg(cache.root()).args(["-mindepth", "1"]));
+    let paths = Vec::from_iter(str::from_utf8(&found).unwrap().lines().map(PathBuf::from));
     assert!(paths.iter().any(|path| path.is_file()));
     assert!(!guest_can_read(&paths).contains(&true));
 }

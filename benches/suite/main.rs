@@ -17,13 +17,14 @@ use datasets::Datasets;
 type Outcome = Result<(), Box<dyn Error>>;
 type Group = fn(&Datasets) -> Outcome;
 
-const GROUPS: [(&str, Group); 6] = [
+const GROUPS: [(&str, Group); 7] = [
     ("decode", decode::run),
     ("mount", reading::run),
     ("commands", commands::run),
     ("index", indexing::run),
     ("memory", memory::run),
     ("scale", scale::run),
+    ("listing", scale::listing),
 ];
 
 fn main() -> Outcome {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::Outcome;
 use crate::datasets::{Dataset, Datasets};
 use crate::decode::{BLOCK_LEN, compressed_blocks, decode_baseline, liblzo2};
-use crate::measure::{alternate, command, print_header, print_row, time, time_commands};
+use crate::measure::{Medians, alternate, command, print_header, print_row, time, time_commands};
 use support::mount::{Mount, folder};
 
 const ROUNDS: usize = 11;
@@ -27,34 +27,32 @@ pub fn fresh_mount(lzo: &Path, options: &[&str]) -> (Mount, tempfile::TempDir) {
 pub fn run(datasets: &Datasets) -> Outcome {
     let csv = &datasets.csv;
     print_header();
-    for dataset in [
-        csv,
-        &datasets.web_log,
-        &datasets.source,
-        &datasets.executable,
+    let (plain, lzop) = (|mount: &Mount| vec![mount.path("data")], ["lzop", "-dc"]);
+    for (dataset, target) in [
+        (csv, 3.5),
+        (&datasets.web_log, 2.3),
+        (&datasets.source, 2.5),
+        (&datasets.executable, 2.5),
     ] {
         let work = format!("First `cat` of the plain view: {}", dataset.name);
-        let plain = |mount: &Mount| vec![mount.path("data")];
-        first_read(&work, dataset, &["cat"], plain, &["lzop", "-dc"]);
+        let medians = first_read(dataset, &[], &["cat"], plain, &lzop);
+        print_row(&work, medians, None, target);
     }
-    let pipe = &["sh", "-c", "lzop -dc \"$0\" | wc -l"];
-    let wc = &["wc", "-l"];
-    first_read(
-        "`wc -l` on the plain view",
-        csv,
-        wc,
-        |m| vec![m.path("data")],
-        pipe,
-    );
-    first_read(
-        "Two `wc -l` on `--parts 2`",
-        csv,
-        wc,
-        |m| m.part_paths("data.lzo"),
-        pipe,
-    );
+    for (dataset, target) in [(csv, 5.5), (&datasets.web_log, 3.5)] {
+        let work = format!("First `cat` under `--direct-io`: {}", dataset.name);
+        let medians = first_read(dataset, &["--direct-io"], &["cat"], plain, &lzop);
+        print_row(&work, medians, None, target);
+    }
+    let (wc, pipe) = (["wc", "-l"], ["sh", "-c", "lzop -dc \"$0\" | wc -l"]);
+    let medians = first_read(csv, &[], &wc, plain, &pipe);
+    print_row("`wc -l` on the plain view", medians, None, 2.5);
+    let medians = first_read(csv, &["--direct-io"], &wc, plain, &pipe);
+    print_row("The same under `--direct-io`", medians, None, None);
+    let parts = |mount: &Mount| mount.part_paths("data.lzo");
+    let medians = first_read(csv, &["--parts=2"], &wc, parts, &pipe);
+    print_row("Two `wc -l` on `--parts 2`", medians, None, 2.5);
 
-    let direct = &[
+    let direct = [
         "sh",
         "-c",
         "exec dd iflag=direct bs=1M status=none if=\"$0\"",
@@ -64,12 +62,11 @@ pub fn run(datasets: &Datasets) -> Outcome {
             "First read with `O_DIRECT`, 1 MiB at a time: {}",
             dataset.name
         );
-        first_read(
+        print_row(
             &work,
-            dataset,
-            direct,
-            |m| vec![m.path("data")],
-            &["lzop", "-dc"],
+            first_read(dataset, &[], &direct, plain, &lzop),
+            None,
+            2.5,
         );
     }
 
@@ -107,23 +104,22 @@ fn cached_read(work: &str, dataset: &Dataset, name: &str, real: &Path, target: O
 
 /// The time covers the scan, and finding the parts.
 fn first_read(
-    work: &str,
     dataset: &Dataset,
+    options: &[&str],
     reader: &[&str],
     inputs: impl Fn(&Mount) -> Vec<PathBuf>,
     baseline: &[&str],
-) {
-    let medians = alternate(
+) -> Medians {
+    alternate(
         ROUNDS,
         || {
-            let (mount, _source) = fresh_mount(&dataset.lzo, &["--parts=2"]);
+            let (mount, _source) = fresh_mount(&dataset.lzo, options);
             time(|| {
                 time_commands(inputs(&mount).iter().map(|path| command(reader, path)));
             })
         },
         || time_commands([command(baseline, &dataset.lzo)]),
-    );
-    print_row(work, medians, None, 2.5);
+    )
 }
 
 /// Each read is of a block that neither the daemon nor the kernel has decoded.

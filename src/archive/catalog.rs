@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::read::{CacheId, Content};
 use crate::split::PartList;
-use crate::storage::{Change, Status};
+use crate::storage::{Change, Status, Version};
 use crate::sys::Deferred;
 
 const BUDGET: usize = 64 << 20;
@@ -131,6 +131,15 @@ impl Catalog {
     /// The entry for this version of `path`, made if there is none.
     pub fn entry(&self, path: &Path, status: Status) -> Arc<Entry> {
         self.entry_unless(path, status, Entry::is_outdated)
+    }
+
+    /// The content of this version of `path`, if that is known.
+    pub fn content(&self, path: &Path, version: Version) -> Option<Arc<Content>> {
+        let mut state = self.0.lock();
+        let slot = state.slots.get_mut(path)?;
+        slot.used_at = Instant::now();
+        let is_current = slot.entry.status.version == version && !slot.entry.is_outdated();
+        is_current.then(|| slot.entry.content.get())?
     }
 
     /// An entry for the same version, in place of one that no longer holds.

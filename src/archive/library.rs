@@ -141,8 +141,7 @@ impl Library {
         let (path, status) = (folder.address().join(name), *object.status());
         let mut entry = self.catalog.entry(&path, status);
         if let Some(content) = entry.content.get()
-            && content.table.lacks_checksums()
-            && self.crc_version(&**folder, name)? != content.crc.as_ref().map(|crc| crc.0)
+            && self.has_other_crc(&content, &**folder, name)?
         {
             entry = self.catalog.renew(&path, &entry);
         }
@@ -152,6 +151,24 @@ impl Library {
             entry,
             path,
         })
+    }
+
+    /// The content of this version of a file if it is in memory, found without opening the file.
+    pub fn known(
+        &self,
+        folder: &dyn Folder,
+        name: &OsStr,
+        version: Version,
+    ) -> Result<Option<Arc<Content>>> {
+        match self.catalog.content(&folder.address().join(name), version) {
+            Some(content) if !self.has_other_crc(&content, folder, name)? => Ok(Some(content)),
+            _ => Ok(None),
+        }
+    }
+
+    fn has_other_crc(&self, content: &Content, folder: &dyn Folder, name: &OsStr) -> Result<bool> {
+        Ok(content.table.lacks_checksums()
+            && self.crc_version(folder, name)? != content.crc.as_ref().map(|crc| crc.0))
     }
 
     /// Indexes a file that nobody waits for, unless that is done or under way.
@@ -175,8 +192,7 @@ impl Library {
             return Ok(content);
         }
         Self::check_seekable(&**object)?;
-        if object.status().size() <= SCAN_IN_PLACE && object.is_at_hand() && entry.content.begin() {
-            self.settle_content(opened);
+        if self.scan_in_place(opened) {
             return entry.content.wait();
         }
         let _hurry = self.scheduler.turn(&entry.is_awaited).hurry();
@@ -185,6 +201,22 @@ impl Library {
             self.awaited.spawn(move || library.settle_content(&opened));
         }
         entry.content.wait()
+    }
+
+    /// The file's table, if that takes no waiting.
+    pub fn content_at_hand(&self, opened: &Opened) -> Option<Arc<Content>> {
+        let known = || opened.entry.content.get();
+        known().or_else(|| self.scan_in_place(opened).then(known)?)
+    }
+
+    fn scan_in_place(&self, opened: &Opened) -> bool {
+        let Opened { entry, object, .. } = opened;
+        let begun =
+            object.status().size() <= SCAN_IN_PLACE && object.is_at_hand() && entry.content.begin();
+        if begun {
+            self.settle_content(opened);
+        }
+        begun
     }
 
     /// The file, ready to be read by position.
@@ -215,15 +247,22 @@ impl Library {
         }
         let file = self.indexed(opened)?;
         if opened.entry.parts.begin() {
+            // One part takes no decoding to find.
+            let ranges = split::compressed_ranges(&file.content.table, rules.size);
+            let in_place = ranges.is_ok_and(|ranges| ranges.len() == 1);
             let (library, entry) = (Arc::clone(self), Arc::clone(&opened.entry));
-            self.awaited.spawn(move || {
+            let find = move || {
                 entry.parts.settle(|| {
                     let list = library.parts(&file, rules)?;
                     let bytes = size_of_val(&list.parts[..]);
                     library.catalog.charge(&file.content.path, &entry, bytes);
                     Ok(list)
                 });
-            });
+            };
+            match in_place {
+                true => find(),
+                false => self.awaited.spawn(find),
+            }
         }
         opened.entry.parts.wait()
     }

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 
 use rustix::fs::{Mode, OFlags};
 use tracing::{Level, Metadata};
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::prelude::*;
 
@@ -156,6 +156,8 @@ pub fn start(file: Option<&Path>, in_background: bool) -> io::Result<()> {
     };
     let wanted = Targets::new()
         .with_target("lzofs", Level::INFO)
+        // It would report each second answer to `readdirplus`.
+        .with_target("fuser::reply", LevelFilter::OFF)
         .with_default(Level::ERROR);
     tracing_subscriber::registry()
         .with(lines)

@@ -1,21 +1,26 @@
 //! Translates between fuser and the filesystem, and does nothing else.
 
+use std::cell::LazyCell;
 use std::ffi::OsStr;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fuser::{
     AccessFlags, BackingId, FileAttr, FileHandle, Filesystem, FopenFlags, Generation, INodeNo,
     InitFlags, KernelConfig, LockOwner, Notifier, OpenAccMode, OpenFlags, ReplyAttr, ReplyData,
-    ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyXattr, Request, RequestId,
+    ReplyDirectory, ReplyDirectoryPlus, ReplyEmpty, ReplyEntry, ReplyOpen, ReplyStatfs, ReplyXattr,
+    Request, RequestId,
 };
 use rustix::io::Errno;
 
-use super::convert::{file_attr, file_type};
+use super::convert::{file_attr, file_type, preferred_read};
 use super::dispatch::Dispatcher;
+use super::habits::Habits;
 use super::passthrough::Backings;
 use super::pending::{Pending, Reply};
+use super::readdirplus::Entries;
 use super::xattr;
 use crate::vfs::{Attr, Caller, OpenMode, Vfs};
 
@@ -24,27 +29,76 @@ const TTL: Duration = Duration::from_millis(900);
 /// Cached reads of all files wait once this many are unanswered, so those of a file that hangs
 /// must not reach it. The kernel lowers it for an ordinary user.
 const MAX_BACKGROUND: u16 = u16::MAX;
+/// On a slow source, the rest of an answer goes without attributes.
+const LONGEST_DESCRIBING: Duration = Duration::from_millis(50);
+
+/// What exists only once the kernel has taken the mount.
+pub struct Connection {
+    pub notifier: Notifier,
+    pub device: OwnedFd,
+}
 
 /// The filesystem as it is mounted: what each handler works with.
 struct Mounted {
     vfs: Arc<Vfs>,
     backings: Backings<BackingId>,
-    notifier: Arc<OnceLock<Notifier>>,
+    habits: Habits,
+    connection: Arc<OnceLock<Connection>>,
     direct_io: bool,
 }
 
 impl Mounted {
-    /// Attributes that the kernel is about to hear.
-    fn publish(&self, attr: Attr) -> FileAttr {
+    /// For attributes that the kernel is about to hear.
+    fn drop_stale_pages(&self, attr: &Attr) {
         if self
             .backings
             .has_stale_pages(attr.inode, attr.status.version)
-            && let Some(notifier) = self.notifier.get()
+            && let Some(connection) = self.connection.get()
         {
             // The kernel may have forgotten the inode.
-            let _ = notifier.inval_inode(INodeNo(attr.inode), 0, 0);
+            let _ = connection.notifier.inval_inode(INodeNo(attr.inode), 0, 0);
         }
+    }
+
+    fn publish(&self, attr: Attr) -> FileAttr {
+        self.drop_stale_pages(&attr);
         file_attr(attr, self.direct_io)
+    }
+
+    /// Fills `entries`, and returns how long their attributes hold.
+    fn list(
+        &self,
+        handle: u64,
+        position: u64,
+        thread: u32,
+        entries: &mut Entries,
+    ) -> Result<Duration, Errno> {
+        let wants_attributes = self.habits.wants_attributes(thread);
+        // Not before the folder is listed, which may take long.
+        let describing = LazyCell::new(|| (Instant::now(), self.vfs.describer(handle)));
+        let describe = |name: &OsStr| match &*describing {
+            (started, Ok(describe)) if started.elapsed() < LONGEST_DESCRIBING => describe(name),
+            _ => None,
+        };
+        self.vfs
+            .read_folder(handle, position, |inode, next, kind, name| {
+                if !entries.has_room_for(name) {
+                    return true;
+                }
+                match wants_attributes.then(|| describe(name)).flatten() {
+                    Some(attr) => {
+                        self.drop_stale_pages(&attr);
+                        let known = Some((attr, preferred_read(&attr, self.direct_io)));
+                        entries.add(attr.inode, next, attr.status.file_type(), name, known);
+                    }
+                    None => entries.add(inode, next, kind, name, None),
+                }
+                false
+            })?;
+        Ok(match entries.described().next() {
+            Some(_) => TTL.saturating_sub(describing.0.elapsed()),
+            None => TTL,
+        })
     }
 }
 
@@ -58,13 +112,14 @@ impl Adapter {
     pub fn new(
         vfs: Arc<Vfs>,
         dispatcher: Arc<Dispatcher>,
-        notifier: Arc<OnceLock<Notifier>>,
+        connection: Arc<OnceLock<Connection>>,
         direct_io: bool,
     ) -> Self {
         let mounted = Mounted {
             vfs,
             backings: Backings::new(),
-            notifier,
+            habits: Habits::new(),
+            connection,
             direct_io,
         };
         Self {
@@ -98,6 +153,7 @@ impl Filesystem for Adapter {
         let _ = config.add_capabilities(InitFlags::FUSE_PARALLEL_DIROPS);
         let _ = config.add_capabilities(InitFlags::FUSE_AUTO_INVAL_DATA);
         let _ = config.add_capabilities(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP);
+        let _ = config.add_capabilities(InitFlags::FUSE_DO_READDIRPLUS);
         let _ = config.set_max_background(MAX_BACKGROUND);
         let _ = config.set_congestion_threshold(MAX_BACKGROUND);
         self.has_passthrough = rustix::process::geteuid().is_root()
@@ -119,12 +175,13 @@ impl Filesystem for Adapter {
         let name = name.to_owned();
         self.run(request, reply, move |fs, pending| {
             let attr = fs.vfs.lookup(parent.0, &name, caller(pending))?;
-            let attr = fs.publish(attr);
+            fs.habits.note_lookup(pending.thread);
+            let (generation, attr) = (Generation(attr.generation), fs.publish(attr));
             let reply = pending.reply();
             let reply = reply.inspect_err(|_| fs.vfs.forget(attr.ino.0, 1))?;
             // The answer describes the file as it was before its scan.
             let ttl = TTL.saturating_sub(pending.since.elapsed());
-            reply.entry(&ttl, &attr, Generation(0));
+            reply.entry(&ttl, &attr, generation);
             Ok(())
         });
     }
@@ -228,8 +285,9 @@ impl Filesystem for Adapter {
         });
     }
 
-    fn opendir(&self, request: &Request, inode: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+    fn opendir(&self, request: &Request, inode: INodeNo, flags: OpenFlags, reply: ReplyOpen) {
         self.run(request, reply, move |fs, pending| {
+            fs.habits.note_opened_folder(pending.thread, flags.0);
             let handle = fs.vfs.open_folder(inode.0)?;
             let reply = pending.reply().inspect_err(|_| fs.vfs.close(handle))?;
             reply.opened(FileHandle(handle), FopenFlags::empty());
@@ -255,6 +313,32 @@ impl Filesystem for Adapter {
             fs.vfs.read_folder(handle.0, position, add)?;
             let reply = reply.unwrap_or_else(|| pending.reply());
             reply.map(ReplyDirectory::ok)
+        });
+    }
+
+    fn readdirplus(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        position: u64,
+        reply: ReplyDirectoryPlus,
+    ) {
+        let mut entries = Entries::new(reply.remaining_capacity());
+        self.run(request, reply, move |fs, pending| {
+            let device = &fs.connection.get().ok_or(Errno::IO)?.device;
+            let ttl = fs.list(handle.0, position, pending.thread, &mut entries)?;
+            let sent = pending.reply().and_then(|reply| {
+                let sent = entries.send(device, pending.id, ttl);
+                // fuser insists on answering too. The kernel refuses a second answer.
+                reply.fail(Errno::IO);
+                sent
+            });
+            sent.inspect_err(|_| {
+                entries
+                    .described()
+                    .for_each(|inode| fs.vfs.forget(inode, 1))
+            })
         });
     }
 

@@ -35,7 +35,14 @@ fn system_time((seconds, nanoseconds): Time) -> SystemTime {
         .unwrap_or(UNIX_EPOCH)
 }
 
-pub fn file_attr(Attr { inode, status }: Attr, direct_io: bool) -> FileAttr {
+pub fn preferred_read(attr: &Attr, direct_io: bool) -> u32 {
+    match direct_io && attr.status.is_file() {
+        true => PREFERRED_DIRECT_READ,
+        false => PREFERRED_READ,
+    }
+}
+
+pub fn file_attr(attr @ Attr { inode, status, .. }: Attr, direct_io: bool) -> FileAttr {
     FileAttr {
         ino: INodeNo(inode),
         size: status.version.size,
@@ -50,10 +57,7 @@ pub fn file_attr(Attr { inode, status }: Attr, direct_io: bool) -> FileAttr {
         uid: status.uid,
         gid: status.gid,
         rdev: status.device_number,
-        blksize: match direct_io && status.is_file() {
-            true => PREFERRED_DIRECT_READ,
-            false => PREFERRED_READ,
-        },
+        blksize: preferred_read(&attr, direct_io),
         flags: 0,
     }
 }

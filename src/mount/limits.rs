@@ -10,8 +10,8 @@ use tracing::warn;
 const MIB: u64 = 1 << 20;
 /// fuser's buffer, and a stack.
 const ADDRESS_SPACE_OF_A_RECEIVER: u64 = 19 * MIB;
-/// The program, the stacks of its other threads, and a modest heap.
-const OTHER_ADDRESS_SPACE: u64 = 112 * MIB;
+/// The stacks of the other threads, and a modest heap.
+const OTHER_ADDRESS_SPACE: u64 = 96 * MIB;
 /// The main one aside: for signals, interrupts and the session, and a few to scan and decode.
 const OTHER_THREADS: usize = 6;
 
@@ -27,7 +27,9 @@ pub fn fit_cache(cache_size: usize, receivers: usize) -> io::Result<usize> {
     let Some(limit) = getrlimit(Resource::As).current else {
         return Ok(cache_size);
     };
-    let needed = OTHER_ADDRESS_SPACE + receivers as u64 * ADDRESS_SPACE_OF_A_RECEIVER;
+    let needed = address_space_in_use().unwrap_or_default()
+        + OTHER_ADDRESS_SPACE
+        + receivers as u64 * ADDRESS_SPACE_OF_A_RECEIVER;
     let Some(spare) = limit.checked_sub(needed) else {
         return Err(io::Error::other(format!(
             "the address space is limited to {} MiB, and this mount needs {} MiB; raise \
@@ -49,6 +51,12 @@ pub fn fit_cache(cache_size: usize, receivers: usize) -> io::Result<usize> {
         warn!("the limit on address space leaves {room} MiB for --cache-size");
     }
     Ok(cache_size.min(room))
+}
+
+fn address_space_in_use() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let size = super::signals::field(&status, "VmSize:")?;
+    Some(size.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }
 
 /// Only trying tells, since the user's other processes and the cgroup's count too.

@@ -32,7 +32,8 @@ macro_rules! replies {
         }
     )*};
 }
-replies!(ReplyAttr ReplyData ReplyDirectory ReplyEmpty ReplyEntry ReplyOpen ReplyStatfs ReplyXattr);
+replies!(ReplyAttr ReplyData ReplyDirectory ReplyDirectoryPlus ReplyEmpty ReplyEntry);
+replies!(ReplyOpen ReplyStatfs ReplyXattr);
 
 pub struct Pending<R> {
     pub id: u64,

@@ -3,7 +3,7 @@
 use std::ffi::{CString, OsStr};
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +11,7 @@ use fuser::{MountOption, Session, SessionACL};
 use rustix::io::Errno;
 use rustix::mount::MountFlags;
 
-use super::adapter::Adapter;
+use super::adapter::{Adapter, Connection};
 use super::dispatch::Dispatcher;
 use super::unmount;
 use crate::vfs::Vfs;
@@ -41,11 +41,11 @@ pub fn attach(
     let root = config.root.name();
     let (source, mountpoint) = (root.as_os_str(), &config.mountpoint);
     let receivers = receivers(config.library.threads);
-    let notifier = Arc::new(OnceLock::new());
+    let connection = Arc::new(OnceLock::new());
     let adapter = Adapter::new(
         Arc::clone(vfs),
         Dispatcher::new(receivers)?,
-        Arc::clone(&notifier),
+        Arc::clone(&connection),
         options.direct_io,
     );
     let mut fuser = fuser::Config::default();
@@ -61,7 +61,8 @@ pub fn attach(
         Err(Errno::PERM) => Session::new(adapter, mountpoint, &fuser).map_err(explain)?,
         Err(errno) => return Err(super::about("the kernel refused")(errno.into())),
     };
-    notifier.get_or_init(|| session.notifier());
+    let (notifier, device) = (session.notifier(), session.as_fd().try_clone_to_owned()?);
+    connection.get_or_init(|| Connection { notifier, device });
     Ok(move || session.run())
 }
 

@@ -35,6 +35,7 @@ pub fn wants_to_stop(thread: u32) -> Option<bool> {
     Some((mask("SigPnd:")? | mask("ShdPnd:")?) & !mask("SigBlk:")? & !routine != 0)
 }
 
-fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
+/// Of a `status` file in `/proc`.
+pub fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
     status.lines().find_map(|line| line.strip_prefix(name))
 }

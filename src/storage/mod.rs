@@ -99,6 +99,11 @@ pub trait Folder: Send + Sync {
     /// Every entry, in any order, or an error.
     fn list(&self) -> Result<Vec<Entry>>;
 
+    /// The folder's version, if any later change of its names is sure to give it another.
+    fn version_of_names(&self) -> Option<Version> {
+        None
+    }
+
     /// The folder at a relative path. Need not check that it is there.
     fn folder(&self, path: &Path) -> Result<Arc<dyn Folder>>;
 

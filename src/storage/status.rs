@@ -4,7 +4,7 @@ pub use rustix::fs::FileType;
 
 use super::{Time, Version};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
     pub version: Version,
     pub atime: Time,

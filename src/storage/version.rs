@@ -1,6 +1,13 @@
 //! Whether a file has changed. No other module compares sizes or times to find that out.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use super::Status;
+
+/// One second, and the tick by which the clock that stamps files may lag.
+const COARSE_STAMP_LASTS: Duration = Duration::from_millis(1020);
+/// A later stamp than this was set by hand or by a clock that is wrong, and waiting would not help.
+const LONGEST_SETTLING: Duration = Duration::from_secs(3);
 
 /// Seconds and nanoseconds since the epoch.
 pub type Time = (i64, u32);
@@ -46,6 +53,24 @@ impl Version {
             _ if now.identity == self.identity && now.size > self.size => Change::Grew,
             _ => Change::Rewritten,
         }
+    }
+
+    /// How long a rewrite could still get the same times, on a filesystem that keeps whole seconds.
+    pub(super) fn unsettled_for(self) -> Option<Duration> {
+        let has_whole_seconds = (self.mtime.1, self.ctime.1) == (0, 0);
+        let settled_at = has_whole_seconds.then(|| self.settled_at())??;
+        let left = settled_at.duration_since(SystemTime::now()).ok();
+        left.filter(|left| *left < LONGEST_SETTLING)
+    }
+
+    /// Whether a change from now on gets other times, however coarse they are.
+    pub(super) fn is_old(self) -> bool {
+        self.settled_at().is_some_and(|at| at < SystemTime::now())
+    }
+
+    fn settled_at(self) -> Option<SystemTime> {
+        let second = Duration::from_secs(self.ctime.0.try_into().ok()?);
+        UNIX_EPOCH.checked_add(second + COARSE_STAMP_LASTS)
     }
 
     /// As after a `chmod`, a rename, or a rewrite that put the old mtime back.

@@ -64,6 +64,9 @@ impl Target {
 /// Gives the type of a real entry that the rules let in.
 pub(super) type Probe<'a> = &'a dyn Fn(&[u8]) -> Result<Option<FileType>>;
 
+/// Stands in for [`Folder::stat`], for a caller that knows some answers.
+type Stat<'a> = &'a dyn Fn(&OsStr) -> Result<Option<Status>>;
+
 /// What a folder shows, in order of name.
 pub struct Shown {
     pub names: Vec<(Box<[u8]>, Target)>,
@@ -84,14 +87,29 @@ pub struct Namespace {
 
 impl Namespace {
     /// What a name in `folder` stands for.
-    pub fn resolve(&self, folder: &dyn Folder, name: &[u8]) -> Result<Option<Target>> {
-        match self.target(name, &|name| self.probe(folder, name))? {
+    pub fn resolve(
+        &self,
+        folder: &dyn Folder,
+        name: &[u8],
+        stat: Stat<'_>,
+    ) -> Result<Option<Target>> {
+        match self.resolve_unopened(folder, name, stat)? {
             Some(Target::Unopened) if self.is_lzop(folder, name)? => {
                 Ok(Some(Target::View(View::Plain, name.to_vec())))
             }
             Some(Target::Unopened) => Ok(Some(Target::Real(FileType::RegularFile))),
             target => Ok(target),
         }
+    }
+
+    /// The same, as far as a listing knows it.
+    pub fn resolve_unopened(
+        &self,
+        folder: &dyn Folder,
+        name: &[u8],
+        stat: Stat<'_>,
+    ) -> Result<Option<Target>> {
+        self.target(name, &|name| self.probe_by(folder, name, stat))
     }
 
     /// In a table, the source that a real file stands in for, as lzop's kept input does.
@@ -192,6 +210,15 @@ impl Namespace {
     }
 
     fn probe(&self, folder: &dyn Folder, name: &[u8]) -> Result<Option<FileType>> {
+        self.probe_by(folder, name, &|name| folder.stat(name))
+    }
+
+    fn probe_by(
+        &self,
+        folder: &dyn Folder,
+        name: &[u8],
+        stat: Stat<'_>,
+    ) -> Result<Option<FileType>> {
         let name_in_folder = OsStr::from_bytes(name);
         if !is_valid_name(name)
             || self
@@ -201,10 +228,7 @@ impl Namespace {
         {
             return Ok(None);
         }
-        let Some(status) = folder
-            .stat(name_in_folder)?
-            .filter(|_| !self.is_excluded(folder, name))
-        else {
+        let Some(status) = stat(name_in_folder)?.filter(|_| !self.is_excluded(folder, name)) else {
             return Ok(None);
         };
         let file_type = status.file_type();

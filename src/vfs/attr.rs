@@ -5,7 +5,7 @@ use rustix::io::Errno;
 
 use super::nodes::{Kind, Node};
 use super::{Result, Vfs, error};
-use crate::storage::{Object, Status};
+use crate::storage::{Change, Object, Status};
 
 const ACL_HEADER: usize = 4;
 const ACL_ENTRY: usize = 8;
@@ -13,6 +13,8 @@ const ACL_ENTRY: usize = 8;
 #[derive(Clone, Copy, Debug)]
 pub struct Attr {
     pub inode: u64,
+    /// Differs between two files that have had the same inode number.
+    pub generation: u64,
     /// The source's, with the type, permissions and size of the node.
     pub status: Status,
 }
@@ -32,40 +34,64 @@ fn permissions(kind: &Kind, source: u32) -> u32 {
 }
 
 impl Attr {
-    pub(super) fn of(inode: u64, kind: &Kind, size: u64, source: Status) -> Self {
+    pub(super) fn of(inode: u64, node: &Node, source: Status) -> Self {
         let mut status = source;
         // Each name is an inode of its own; and for a folder, 1 means "not counted".
         status.links = source.links.min(1);
-        let file_type = match kind {
-            Kind::Folder(..) | Kind::Real(..) => return Self { inode, status },
-            Kind::Splits => FileType::Directory,
-            Kind::View(..) => FileType::RegularFile,
+        let synthesized = match node.kind {
+            Kind::Folder(..) | Kind::Real(..) => None,
+            Kind::Splits => Some(FileType::Directory),
+            Kind::View(..) => Some(FileType::RegularFile),
         };
-        status.mode = file_type.as_raw_mode() | permissions(kind, source.mode);
-        status.version.size = size;
-        // With fewer sectors than bytes, cp and tar would look for holes.
-        status.sectors = size.div_ceil(512);
-        Self { inode, status }
+        if let Some(file_type) = synthesized {
+            status.mode = file_type.as_raw_mode() | permissions(&node.kind, source.mode);
+            status.version.size = node.size;
+            // With fewer sectors than bytes, cp and tar would look for holes.
+            status.sectors = node.size.div_ceil(512);
+        }
+        Self {
+            inode,
+            generation: node.generation,
+            status,
+        }
     }
 }
 
 impl Vfs {
     pub fn attr(&self, inode: u64) -> Result<Attr> {
         let node = self.nodes.get(inode)?;
-        let status = match (&node.kind, node.open_file()) {
-            (Kind::View(..), _) => *node.status.lock(),
+        let status = match (&node.kind, self.nodes.open_file(inode)) {
+            (Kind::View(..), _) => self.view_status(&node),
             (_, Some(file)) => status_now(&*file)?,
             (_, None) => self.current_status(&node)?,
         };
-        *node.status.lock() = status;
-        Ok(Attr::of(inode, &node.kind, node.size, status))
+        node.set_status(status);
+        Ok(Attr::of(inode, &node, status))
+    }
+
+    /// A view keeps its version, but takes its source's permissions: no lookup replaces one that
+    /// is bind-mounted.
+    fn view_status(&self, node: &Node) -> Status {
+        let then = node.status();
+        let is_free = !self.root.profile().is_metered;
+        match is_free.then(|| self.current_status(node)) {
+            Some(Ok(now)) if then.change_to(&now, false) == Change::None => now,
+            Some(Ok(Status { mode, uid, gid, .. })) => Status {
+                mode,
+                uid,
+                gid,
+                ..then
+            },
+            Some(Err(_)) | None => then,
+        }
     }
 
     pub fn read_link(&self, inode: u64) -> Result<Vec<u8>> {
         let node = self.nodes.get(inode)?;
-        let Kind::Real(FileType::Symlink, identity) = node.kind else {
+        if !matches!(node.kind, Kind::Real(FileType::Symlink)) {
             return Err(Errno::INVAL);
-        };
+        }
+        let identity = node.status().version.identity;
         let folder = self.folder_of(&node)?;
         let target = folder.storage.read_link(&node.name, identity);
         target
@@ -101,7 +127,7 @@ impl Vfs {
             errno
         });
         let (mut acl, status) = acl?.ok_or(Errno::NODATA)?;
-        check_identity(&node, status)?;
+        self.check_identity(&node, status)?;
         if acl.is_empty() {
             return Err(Errno::NODATA);
         }
@@ -114,7 +140,22 @@ impl Vfs {
 
     pub(super) fn current_status(&self, node: &Node) -> Result<Status> {
         let status = self.folder_of(node)?.status(&node.name);
-        check_identity(node, status.map_err(error::of_known_path)?)
+        self.check_identity(node, status.map_err(error::of_known_path)?)
+    }
+
+    /// Fails if the entry now at a node's path is another than the node's.
+    pub(super) fn check_identity(&self, node: &Node, status: Status) -> Result<Status> {
+        let then = node.status();
+        if status.file_type() != then.file_type() {
+            return Err(Errno::STALE);
+        }
+        match &node.kind {
+            Kind::Folder(place) => self.check_place(place, || Ok(status))?,
+            Kind::Splits => {}
+            Kind::Real(_) | Kind::View(..) if status.version.identity == then.version.identity => {}
+            Kind::Real(_) | Kind::View(..) => return Err(Errno::STALE),
+        }
+        Ok(status)
     }
 }
 
@@ -122,17 +163,4 @@ impl Vfs {
 pub(super) fn status_now(file: &dyn Object) -> Result<Status> {
     let status = file.as_file().map_or(Ok(*file.status()), Status::of);
     status.map_err(|failure| error::of_tree(&failure.into()))
-}
-
-/// Fails if the entry now at a node's path is another than the node's.
-pub(super) fn check_identity(node: &Node, status: Status) -> Result<Status> {
-    let (file_type, identity) = match node.kind {
-        Kind::Folder(_, identity) => (FileType::Directory, identity),
-        Kind::Real(file_type, identity) => (file_type, Some(identity)),
-        Kind::Splits => (FileType::RegularFile, None),
-        Kind::View(_, version, _) => (FileType::RegularFile, Some(version.identity)),
-    };
-    let is_same = status.file_type() == file_type
-        && identity.is_none_or(|identity| identity == status.version.identity);
-    is_same.then_some(status).ok_or(Errno::STALE)
 }

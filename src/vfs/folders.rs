@@ -1,22 +1,28 @@
 //! The storage's folders behind the nodes. Each request opens them anew from the root.
 
-use std::ffi::OsStr;
+use std::cell::{OnceCell, RefCell};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use rustix::io::Errno;
 
 use super::nodes::Node;
+use super::place::{Checked, Place};
 use super::reports::Reports;
 use super::{Result, Vfs, error};
 use crate::error::Error;
-use crate::storage::{Folder, Identity, Status};
+use crate::storage::{Folder, Status};
+use crate::tree::names;
 
 pub struct OpenFolder<'a> {
-    /// Relative to the root.
-    pub path: Arc<Path>,
+    pub place: Arc<Place>,
     pub storage: Arc<dyn Folder>,
     reports: &'a Reports,
+    /// A request asks about a source once for its name and again for each view.
+    last_found: RefCell<Option<(OsString, Status)>>,
+    is_plainly_named: OnceCell<bool>,
 }
 
 impl OpenFolder<'_> {
@@ -28,49 +34,106 @@ impl OpenFolder<'_> {
         }
     }
 
+    /// Like [`Folder::stat`], without the calls whose answer is known.
+    pub fn stat(&self, name: &OsStr) -> crate::error::Result<Option<Status>> {
+        if let Some((last, status)) = &*self.last_found.borrow()
+            && last == name
+        {
+            return Ok(Some(*status));
+        }
+        if has_rare_suffix(name.as_bytes()) && self.is_plainly_named() {
+            return Ok(None);
+        }
+        let status = self.storage.stat(name)?;
+        if let Some(status) = status {
+            self.last_found.replace(Some((name.to_owned(), status)));
+        }
+        Ok(status)
+    }
+
+    /// For when what was found has proved outdated.
+    pub fn look_afresh(&self) {
+        self.last_found.take();
+    }
+
     pub fn status(&self, name: &OsStr) -> Result<Status> {
         let status = match name == "." {
             true => self.storage.status().map(Some),
-            false => self.storage.stat(name),
+            false => self.stat(name),
         };
         status.map_err(self.failed(name))?.ok_or(Errno::NOENT)
     }
+
+    fn is_plainly_named(&self) -> bool {
+        *self.is_plainly_named.get_or_init(|| {
+            let listed = *self.place.plainly_named.lock();
+            listed.is_some_and(|then| self.storage.status().is_ok_and(|now| now.version == then))
+        })
+    }
+}
+
+/// Each such suffix costs a probe for every name that is missing.
+pub fn has_rare_suffix(name: &[u8]) -> bool {
+    !name.ends_with(b".lzo") && names::is_source_name(name)
 }
 
 impl Vfs {
-    pub(super) fn folder(&self, path: &Arc<Path>) -> Result<OpenFolder<'_>> {
-        let storage = self.root.folder(path).map_err(|error| {
-            error::of_known_path(
-                self.reports
-                    .failure(&self.root.address().join(path), &error),
-            )
+    /// Whichever folder is at that place now.
+    pub(super) fn folder(&self, place: &Arc<Place>) -> Result<OpenFolder<'_>> {
+        let storage = self.root.folder(&place.path).map_err(|error| {
+            let path = self.root.address().join(&place.path);
+            error::of_known_path(self.reports.failure(&path, &error))
         })?;
         Ok(OpenFolder {
-            path: Arc::clone(path),
+            place: Arc::clone(place),
             storage,
             reports: &self.reports,
+            last_found: RefCell::default(),
+            is_plainly_named: OnceCell::new(),
         })
     }
 
     /// The folder that holds what a folder node shows.
     pub(super) fn folder_behind(&self, node: &Node) -> Result<OpenFolder<'_>> {
-        let (path, identity) = node.contents()?;
-        self.known_folder(path, identity)
+        self.checked_folder(node.contents()?)
     }
 
     /// The folder that a node was found in.
     pub(super) fn folder_of(&self, node: &Node) -> Result<OpenFolder<'_>> {
-        self.known_folder(&node.folder, node.folder_identity)
+        self.checked_folder(&node.folder)
     }
 
-    /// The kernel checked the caller's rights against the folder of this identity and no other.
-    fn known_folder(&self, path: &Arc<Path>, identity: Option<Identity>) -> Result<OpenFolder<'_>> {
-        let folder = self.folder(path)?;
-        match identity {
-            Some(identity) if folder.status(".".as_ref())?.version.identity != identity => {
-                Err(Errno::STALE)
-            }
-            _ => Ok(folder),
+    fn checked_folder(&self, place: &Arc<Place>) -> Result<OpenFolder<'_>> {
+        let folder = self.folder(place)?;
+        self.check_place(place, || folder.status(".".as_ref()))?;
+        Ok(folder)
+    }
+
+    /// Fails unless the kernel's checks of `place` hold for the folder that has this status.
+    pub(super) fn check_place(
+        &self,
+        place: &Place,
+        status: impl FnOnce() -> Result<Status>,
+    ) -> Result<()> {
+        let Some(then) = *place.checked.lock() else {
+            return Ok(());
+        };
+        let identity = status()?.version.identity;
+        let holds = then.identity == identity
+            || self
+                .rights_along(&place.path)
+                .is_some_and(|now| now.identity == identity && place.adopt(Some(now)));
+        holds.then_some(()).ok_or(Errno::STALE)
+    }
+
+    /// Each folder is opened from the one above, so that no swap can splice two paths.
+    fn rights_along(&self, path: &Path) -> Option<Checked> {
+        let (mut folder, mut checked) = (Arc::clone(&self.root), None);
+        for name in path {
+            folder = folder.folder(name.as_ref()).ok()?;
+            let above = checked.map_or(Place::ROOT_RIGHTS, |above: Checked| above.rights);
+            checked = Some(Checked::of(&*folder, above)?);
         }
+        checked
     }
 }

@@ -14,7 +14,26 @@ use crate::read::{Content, IndexedFile, ReadPattern};
 use crate::split::Part;
 use crate::storage::{FileType, Object};
 
-pub type Listing = Vec<(Box<[u8]>, FileType)>;
+/// The entries of a folder, in two allocations however many they are.
+#[derive(Default)]
+pub struct Listing {
+    names: Vec<u8>,
+    /// Where each name ends.
+    entries: Vec<(usize, FileType)>,
+}
+
+impl Listing {
+    pub fn push(&mut self, name: &[u8], file_type: FileType) {
+        self.names.extend_from_slice(name);
+        self.entries.push((self.names.len(), file_type));
+    }
+
+    pub fn get(&self, at: usize) -> Option<(&[u8], FileType)> {
+        let (end, file_type) = *self.entries.get(at)?;
+        let start = at.checked_sub(1).map_or(0, |before| self.entries[before].0);
+        Some((&self.names[start..end], file_type))
+    }
+}
 
 pub enum Handle {
     Folder(Arc<Node>, Mutex<Option<Arc<Listing>>>),

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::folders::OpenFolder;
+use super::folders::{OpenFolder, has_rare_suffix};
 use super::handles::{Handle, Listing};
+use super::lookup::Purpose;
 use super::nodes::{Kind, Node, child_key};
-use super::{Result, Vfs};
+use super::{Attr, Result, Vfs};
+use crate::storage::is_valid_name;
 use crate::tree::{Target, names};
 
 impl Vfs {
@@ -44,39 +46,54 @@ impl Vfs {
         };
         *snapshot.lock() = Some(Arc::clone(&listing));
 
-        for (at, (name, kind)) in listing.iter().enumerate().skip(position as usize) {
-            let key = match &**name {
+        let entry = |at: u64| Some((at, listing.get(at as usize)?));
+        for (at, (name, kind)) in (position..u64::MAX).map_while(entry) {
+            let key = match name {
                 b"." => node.key,
                 b".." => node.parent_key(),
                 name => child_key(node.key, name),
             };
             let inode = self.nodes.current_inode(key);
-            if add(inode, at as u64 + 1, *kind, OsStr::from_bytes(name)) {
+            if add(inode, at + 1, kind, OsStr::from_bytes(name)) {
                 break;
             }
         }
         Ok(())
     }
 
+    /// Looks up entries of an open folder where that takes no waiting. Each success counts as one
+    /// lookup, for `forget`.
+    pub fn describer(&self, handle: u64) -> Result<impl Fn(&OsStr) -> Option<Attr>> {
+        let Handle::Folder(node, _) = &*self.handles.get(handle)? else {
+            return Err(Errno::NOTDIR);
+        };
+        let (node, folder) = (Arc::clone(node), self.folder_behind(node)?);
+        Ok(move |name: &OsStr| {
+            let is_entry = is_valid_name(name.as_bytes());
+            is_entry.then(|| self.enter(&node, &folder, name, Purpose::Listing).ok())?
+        })
+    }
+
     fn list(&self, node: &Node) -> Result<Listing> {
         let folder = self.folder_behind(node)?;
-        let dots = [&b"."[..], b".."].map(|name| (name.into(), FileType::Directory));
-        let mut listing = Listing::from(dots);
-        if node.kind == Kind::Splits {
+        let mut listing = Listing::default();
+        listing.push(b".", FileType::Directory);
+        listing.push(b"..", FileType::Directory);
+        if let Kind::Splits = node.kind {
             let content = self.content(&folder, &self.open_source(&folder, &node.name)?)?;
             let count = self.split_count(&content)?;
-            let names = (0..count).map(|n| names::part_name(node.name.as_bytes(), n, count));
-            listing.extend(names.map(|name| (name.into(), FileType::RegularFile)));
+            for number in 0..count {
+                let name = names::part_name(node.name.as_bytes(), number, count);
+                listing.push(&name, FileType::RegularFile);
+            }
         } else {
-            listing.extend(self.list_mirror(&folder)?);
+            self.list_mirror(&folder, &mut listing)?;
         }
         Ok(listing)
     }
 
-    fn list_mirror(
-        &self,
-        folder: &OpenFolder<'_>,
-    ) -> Result<impl Iterator<Item = (Box<[u8]>, FileType)>> {
+    fn list_mirror(&self, folder: &OpenFolder<'_>, listing: &mut Listing) -> Result<()> {
+        let version = folder.storage.version_of_names();
         let warn = |name: &[u8], message: &str| {
             let path = folder.storage.address().join(OsStr::from_bytes(name));
             self.reports.warn(&path, message);
@@ -88,15 +105,22 @@ impl Vfs {
                 warn(name, "a symlink gets no views under --allow-other");
             }
         }
+        let all_names = shown.names.iter().map(|entry| &entry.0);
+        let has_rare_names = all_names
+            .chain(&shown.sources)
+            .any(|name| has_rare_suffix(name));
+        *folder.place.plainly_named.lock() = version.filter(|_| !has_rare_names);
+
         let views = self.config.views;
         let needs_tables = views.index || views.plain || views.splits;
         // Nobody should pay for a listing with the scans of all its files.
         if self.config.write_index || needs_tables && !folder.storage.profile().is_metered {
-            self.backlog.enqueue(&folder.path, shown.sources);
+            self.backlog
+                .enqueue(&folder.place.path.as_path().into(), shown.sources);
         }
-        Ok(shown
-            .names
-            .into_iter()
-            .map(|(name, target)| (name, target.file_type())))
+        for (name, target) in shown.names {
+            listing.push(&name, target.file_type());
+        }
+        Ok(())
     }
 }

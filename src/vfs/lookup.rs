@@ -2,14 +2,15 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::attr::Attr;
 use super::folders::OpenFolder;
 use super::nodes::{Bytes, Kind, Node, child_key};
+use super::place::{Checked, Place};
 use super::retries::Pinned;
 use super::{Caller, Result, Vfs};
 use crate::archive::Opened;
@@ -27,11 +28,40 @@ struct Found {
     status: Status,
 }
 
-/// One lookup: who asks, and for which path of the mount.
-#[derive(Clone, Copy)]
-struct Asking {
-    caller: Caller,
+impl Found {
+    fn view(bytes: Bytes, size: u64, content: &Content) -> Self {
+        Self {
+            kind: Kind::View(bytes, Some(content.digest)),
+            size,
+            status: content.status,
+        }
+    }
+
+    fn whole_view(bytes: Bytes, content: &Content) -> Self {
+        let size = match bytes {
+            Bytes::Index => hadoop::encoded_len(&content.table),
+            _ => content.size(),
+        };
+        Self::view(bytes, size, content)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Lookup,
+    /// The second try of an open, which must find the file kept open for it.
+    Reopen(Caller),
+    /// Fails with `EAGAIN` rather than wait for a file's bytes.
+    Listing,
+}
+
+/// The search for one name.
+struct Search<'a> {
+    vfs: &'a Vfs,
+    parent: &'a Node,
+    folder: &'a OpenFolder<'a>,
     key: u64,
+    purpose: Purpose,
 }
 
 impl Vfs {
@@ -43,79 +73,97 @@ impl Vfs {
         let parent = self.nodes.get(parent)?;
         let folder = self.folder_behind(&parent)?;
         let key = child_key(parent.key, name.as_bytes());
-        let asking = Asking { caller, key };
-        let attempt = || match parent.kind {
-            Kind::Splits => {
-                let found = self.find_part(&folder, &parent.name, name, asking)?;
-                Ok((parent.name.clone(), found))
-            }
-            _ => self.find_entry(&folder, name, asking),
+        let purpose = match self.retries.expects(caller, key) {
+            true => Purpose::Reopen(caller),
+            false => Purpose::Lookup,
+        };
+        let attempt = || {
+            folder.look_afresh();
+            self.enter(&parent, &folder, name, purpose)
         };
         let mut attempts = std::iter::repeat_with(attempt).take(ATTEMPTS);
         let settled = attempts.find(|result| !matches!(result, Err(Errno::STALE)));
-        let (name, found) = settled.unwrap_or(Err(Errno::STALE)).inspect_err(|_| {
+        settled.unwrap_or(Err(Errno::STALE)).inspect_err(|_| {
             // No open follows a failed lookup.
             self.retries.take(caller, key);
-        })?;
-
-        let attr = Attr::of(0, &found.kind, found.size, found.status);
-        let inode = self.nodes.enter(Node {
-            key,
-            folder: folder.path,
-            folder_identity: parent.contents()?.1,
-            name,
-            kind: found.kind,
-            size: found.size,
-            status: Mutex::new(found.status),
-            open_file: Mutex::default(),
-        });
-        Ok(Attr { inode, ..attr })
+        })
     }
 
-    fn find_entry(
+    pub(super) fn enter(
         &self,
+        parent: &Node,
         folder: &OpenFolder<'_>,
         name: &OsStr,
-        asking: Asking,
-    ) -> Result<(Box<OsStr>, Found)> {
-        let target = self.namespace.resolve(&*folder.storage, name.as_bytes());
-        let Target::View(view, source) =
-            target.map_err(folder.failed(name))?.ok_or(Errno::NOENT)?
-        else {
-            return Ok((name.into(), self.find_real(folder, name, asking)?));
+        purpose: Purpose,
+    ) -> Result<Attr> {
+        let search = Search {
+            vfs: self,
+            parent,
+            folder,
+            key: child_key(parent.key, name.as_bytes()),
+            purpose,
+        };
+        let (name, Found { kind, size, status }) = match parent.kind {
+            Kind::Splits => (Arc::clone(&parent.name), search.part(name)?),
+            _ => search.entry(name)?,
+        };
+        let place = Arc::clone(&folder.place);
+        let node = Node::new(search.key, place, name, kind, size, status);
+        let attr = Attr::of(0, &node, status);
+        let inode = self.nodes.enter(node);
+        Ok(Attr { inode, ..attr })
+    }
+}
+
+impl Search<'_> {
+    /// With the name of the entry behind it.
+    fn entry(&self, name: &OsStr) -> Result<(Arc<OsStr>, Found)> {
+        let (namespace, folder) = (&self.vfs.namespace, self.folder);
+        let (storage, stat) = (&*folder.storage, &|name: &OsStr| folder.stat(name));
+        let target = match self.purpose {
+            Purpose::Listing => namespace.resolve_unopened(storage, name.as_bytes(), stat),
+            _ => namespace.resolve(storage, name.as_bytes(), stat),
+        };
+        let (view, source) = match target.map_err(folder.failed(name))?.ok_or(Errno::NOENT)? {
+            Target::Unopened => return Err(Errno::AGAIN),
+            Target::Real(_) => return Ok((name.into(), self.real(name)?)),
+            Target::View(view, source) => (view, source),
         };
         let source = OsStr::from_bytes(&source);
         let found = match view {
-            View::Index => self.find_view(folder, source, Bytes::Index, asking)?,
-            View::Plain => self.find_view(folder, source, Bytes::Plain, asking)?,
+            View::Index => self.view(source, Bytes::Index)?,
+            View::Plain => self.view(source, Bytes::Plain)?,
             View::Splits => Found {
                 kind: Kind::Splits,
                 size: 0,
-                status: source_status(folder, source)?,
+                status: self.source_status(source)?,
             },
         };
         Ok((source.into(), found))
     }
 
-    fn find_real(&self, folder: &OpenFolder<'_>, name: &OsStr, asking: Asking) -> Result<Found> {
+    fn real(&self, name: &OsStr) -> Result<Found> {
+        let Self { vfs, folder, .. } = self;
         let mut status = folder.status(name)?;
-        if self.config.is_table && status.is_file() {
-            self.check_kept_input(folder, name, status.size())?;
+        if vfs.config.is_table && status.is_file() {
+            if self.purpose == Purpose::Listing {
+                return Err(Errno::AGAIN);
+            }
+            vfs.check_kept_input(folder, name, status.size())?;
         }
-        if self.retries.expects(asking.caller, asking.key)
+        if let Purpose::Reopen(caller) = self.purpose
             && let Ok(file) = folder.storage.open(name)
         {
             status = *file.status();
-            self.retries
-                .pin(asking.caller, asking.key, Pinned::Real(file));
+            vfs.retries.pin(caller, self.key, Pinned::Real(file));
         }
-        let identity = status.version.identity;
         let kind = match status.file_type() {
-            FileType::Directory => Kind::Folder(
-                folder.path.join(name).into(),
-                self.config.allow_other.then_some(identity),
-            ),
-            file_type => Kind::Real(file_type, identity),
+            FileType::Directory => {
+                let checked = vfs.config.allow_other.then(|| self.checked(name, status));
+                let path = folder.place.path.join(name);
+                Kind::Folder(Place::new(path, self.parent.key, checked).into())
+            }
+            file_type => Kind::Real(file_type),
         };
         Ok(Found {
             kind,
@@ -124,74 +172,89 @@ impl Vfs {
         })
     }
 
-    fn find_view(
-        &self,
-        folder: &OpenFolder<'_>,
-        name: &OsStr,
-        bytes: Bytes,
-        asking: Asking,
-    ) -> Result<Found> {
-        let opened = match self.open_source(folder, name) {
-            // Permissions last, and a listing must not fail over them. Engines skip empty files.
-            // No open of this stand-in succeeds: it is refused too, or looks the file up again.
-            Err(Errno::ACCESS) if !folder.storage.profile().is_metered => {
-                let status = source_status(folder, name)?;
-                return Ok(Found {
-                    kind: Kind::View(bytes, status.version, None),
+    fn checked(&self, name: &OsStr, status: Status) -> Checked {
+        let identity = status.version.identity;
+        let inner = self.folder.storage.folder(name.as_ref()).ok();
+        let checked = inner.and_then(|inner| Checked::of(&*inner, self.folder.place.rights()));
+        let checked = checked.filter(|checked| checked.identity == identity);
+        let rights = checked.and_then(|checked| checked.rights);
+        Checked { identity, rights }
+    }
+
+    fn view(&self, name: &OsStr, bytes: Bytes) -> Result<Found> {
+        let Self { vfs, folder, .. } = self;
+        if !matches!(self.purpose, Purpose::Reopen(_))
+            && let Some(content) = vfs.known_content(folder, name, self.source_status(name)?)?
+        {
+            return Ok(Found::whole_view(bytes, &content));
+        }
+        let opened = match self.open(name) {
+            Err(errno) if self.purpose == Purpose::Listing => return Err(errno),
+            Err(errno) => {
+                // Another entry may have taken the name since it was resolved.
+                folder.look_afresh();
+                let status = self.source_status(name)?;
+                // Permissions last, and a listing must not fail over them. Engines skip empty
+                // files. No open of this stand-in succeeds: it is refused too, or looks again.
+                let stands_in = errno == Errno::ACCESS && !folder.storage.profile().is_metered;
+                let stand_in = Found {
+                    kind: Kind::View(bytes, None),
                     size: 1,
                     status,
-                });
+                };
+                return stands_in.then_some(stand_in).ok_or(errno);
             }
-            // Another entry may have taken the name since it was resolved.
-            Err(errno) => return Err(source_status(folder, name).err().unwrap_or(errno)),
             Ok(opened) => opened,
         };
-        let content = self.content(folder, &opened)?;
-        let size = match bytes {
-            Bytes::Index => hadoop::encoded_len(&content.table),
-            _ => content.size(),
-        };
-        Ok(self.found_view(opened, &content, bytes, size, asking))
+        let found = Found::whole_view(bytes, &*self.content(&opened)?);
+        Ok(self.pinned(found, opened))
     }
 
-    fn find_part(
-        &self,
-        folder: &OpenFolder<'_>,
-        source_name: &OsStr,
-        name: &OsStr,
-        asking: Asking,
-    ) -> Result<Found> {
+    fn part(&self, name: &OsStr) -> Result<Found> {
+        let source = &*self.parent.name;
         let number = names::part_number(name.as_bytes()).ok_or(Errno::NOENT)?;
-        let opened = self.open_source(folder, source_name)?;
-        let content = self.content(folder, &opened)?;
-        let list = self.parts(&opened, &content)?;
+        let opened = self.open(source)?;
+        let content = self.content(&opened)?;
+        if self.purpose == Purpose::Listing
+            && opened.entry.parts.get().is_none()
+            && self.vfs.split_count(&content)? > 1
+        {
+            return Err(Errno::AGAIN);
+        }
+        let list = self.vfs.parts(&opened, &content)?;
         let part = list.parts.get(number).ok_or(Errno::NOENT)?;
-        if names::part_name(source_name.as_bytes(), number, list.parts.len()) != name.as_bytes() {
+        if names::part_name(source.as_bytes(), number, list.parts.len()) != name.as_bytes() {
             return Err(Errno::NOENT);
         }
-        Ok(self.found_view(opened, &content, Bytes::Part(number), part.size(), asking))
+        let found = Found::view(Bytes::Part(number as u32), part.size(), &content);
+        Ok(self.pinned(found, opened))
     }
 
-    fn found_view(
-        &self,
-        opened: Opened,
-        content: &Content,
-        bytes: Bytes,
-        size: u64,
-        asking: Asking,
-    ) -> Found {
-        let status = opened.entry.status;
-        self.retries
-            .pin(asking.caller, asking.key, Pinned::View(opened));
-        Found {
-            kind: Kind::View(bytes, status.version, Some(content.digest)),
-            size,
-            status,
+    fn open(&self, name: &OsStr) -> Result<Opened> {
+        match self.purpose {
+            Purpose::Listing => self.vfs.open_source_at_once(self.folder, name),
+            _ => self.vfs.open_source(self.folder, name),
         }
     }
-}
 
-fn source_status(folder: &OpenFolder<'_>, name: &OsStr) -> Result<Status> {
-    let status = folder.status(name)?;
-    status.is_file().then_some(status).ok_or(Errno::STALE)
+    fn content(&self, opened: &Opened) -> Result<Arc<Content>> {
+        match self.purpose {
+            Purpose::Listing => self.vfs.library.content_at_hand(opened).ok_or(Errno::AGAIN),
+            _ => self.vfs.content(self.folder, opened),
+        }
+    }
+
+    /// Gives `found` the status of the very version that was opened.
+    fn pinned(&self, found: Found, opened: Opened) -> Found {
+        let status = opened.entry.status;
+        if let Purpose::Reopen(caller) = self.purpose {
+            self.vfs.retries.pin(caller, self.key, Pinned::View(opened));
+        }
+        Found { status, ..found }
+    }
+
+    fn source_status(&self, name: &OsStr) -> Result<Status> {
+        let status = self.folder.status(name)?;
+        status.is_file().then_some(status).ok_or(Errno::STALE)
+    }
 }

@@ -9,6 +9,7 @@ mod listing;
 mod lookup;
 mod nodes;
 mod open;
+mod place;
 mod read;
 mod reports;
 mod retries;
@@ -54,7 +55,7 @@ pub struct Config {
 }
 
 /// Who is waiting for a request.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Caller {
     pub thread: u32,
 }

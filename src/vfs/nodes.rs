@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -14,67 +14,118 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::Result;
-use crate::storage::{Identity, Object, Status, Version};
+use super::place::Place;
+use crate::storage::{Object, Status};
 
 pub const ROOT: u64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bytes {
     Index,
     Plain,
-    Part(usize),
+    Part(u32),
 }
 
-/// What a node stands for. When this changes, the name gets a new node.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum Kind {
-    /// With its own path below the root, and its identity where permissions depend on that.
-    Folder(Arc<Path>, Option<Identity>),
-    Real(FileType, Identity),
+    Folder(Arc<Place>),
+    Real(FileType),
     Splits,
     /// With the block table's digest; `None` if the source could not be read.
-    View(Bytes, Version, Option<u32>),
+    View(Bytes, Option<u32>),
 }
 
+/// A big table has hundreds of thousands, so the nodes of one source share its name and status.
 pub struct Node {
     /// A hash of the path in the mount.
     pub key: u64,
+    /// A hash of what the node stands for. When that changes, the name gets a new node.
+    pub generation: u64,
     /// Where the entry behind the node is: for a view, its source.
-    pub folder: Arc<Path>,
-    /// That folder's identity, where permissions depend on it.
-    pub folder_identity: Option<Identity>,
-    pub name: Box<OsStr>,
+    pub folder: Arc<Place>,
+    pub name: Arc<OsStr>,
     pub kind: Kind,
     /// The size of a view.
     pub size: u64,
-    /// As the kernel last heard it.
-    pub status: Mutex<Status>,
-    /// Lets a deleted file that is still open keep its attributes.
-    pub open_file: Mutex<Option<Weak<dyn Object>>>,
+    status: Mutex<Arc<Status>>,
 }
 
 impl Node {
-    pub fn open_file(&self) -> Option<Arc<dyn Object>> {
-        self.open_file.lock().as_ref()?.upgrade()
+    pub fn new(
+        key: u64,
+        folder: Arc<Place>,
+        name: Arc<OsStr>,
+        kind: Kind,
+        size: u64,
+        status: Status,
+    ) -> Self {
+        let mut hasher = DefaultHasher::new();
+        match &kind {
+            Kind::Folder(_) => 0.hash(&mut hasher),
+            Kind::Splits => 1.hash(&mut hasher),
+            Kind::Real(file_type) => {
+                (2, file_type.as_raw_mode(), status.version.identity).hash(&mut hasher)
+            }
+            Kind::View(bytes, digest) => (3, bytes, digest, size, status.version).hash(&mut hasher),
+        }
+        Self {
+            key,
+            generation: hasher.finish(),
+            folder,
+            name,
+            kind,
+            size,
+            status: Mutex::new(status.into()),
+        }
     }
 
-    fn is_same_as(&self, other: &Self) -> bool {
-        (&self.folder, &self.name, &self.kind, self.size)
-            == (&other.folder, &other.name, &other.kind, other.size)
-            && self.folder_identity == other.folder_identity
+    /// Of the entry behind the node, as the kernel last heard it.
+    pub fn status(&self) -> Status {
+        **self.status.lock()
+    }
+
+    pub fn set_status(&self, status: Status) {
+        let mut known = self.status.lock();
+        if **known != status {
+            *known = status.into();
+        }
+    }
+
+    /// Whether this node goes on to stand for what `found` describes.
+    fn adopt(&self, found: &Self) -> bool {
+        (self.generation, &self.name) == (found.generation, &found.name)
+            && Arc::ptr_eq(&self.folder, &found.folder)
+            && match (&self.kind, &found.kind) {
+                (Kind::Folder(known), Kind::Folder(found)) => known.adopt(*found.checked.lock()),
+                _ => true,
+            }
+    }
+
+    fn share_with(&mut self, other: &Self) {
+        if self.name == other.name {
+            self.name = Arc::clone(&other.name);
+            let (status, others) = (self.status.get_mut(), other.status.lock());
+            if *status == *others {
+                *status = Arc::clone(&others);
+            }
+        }
     }
 
     /// The key of a folder's `..`.
     pub fn parent_key(&self) -> u64 {
-        let names = self.folder.iter().map(OsStr::as_encoded_bytes);
-        names.fold(ROOT, child_key)
+        match &self.kind {
+            Kind::Folder(place) => place.parent_key,
+            _ => self.folder.path.file_name().map_or(ROOT, |name| {
+                child_key(self.folder.parent_key, name.as_encoded_bytes())
+            }),
+        }
     }
 
-    /// The path and the expected identity of the folder that holds a folder's entries.
-    pub fn contents(&self) -> Result<(&Arc<Path>, Option<Identity>)> {
+    /// The folder that holds a folder's entries.
+    pub fn contents(&self) -> Result<&Arc<Place>> {
         match &self.kind {
-            Kind::Folder(path, identity) => Ok((path, *identity)),
-            Kind::Splits => Ok((&self.folder, self.folder_identity)),
+            Kind::Folder(place) => Ok(place),
+            Kind::Splits => Ok(&self.folder),
             Kind::Real(..) | Kind::View(..) => Err(Errno::NOTDIR),
         }
     }
@@ -95,6 +146,9 @@ struct State {
     /// The current inode of each key whose own number an older node had.
     displaced: HashMap<u64, u64>,
     displacements: u64,
+    latest: Weak<Node>,
+    /// By inode. They let a deleted file that is still open keep its attributes.
+    open_files: HashMap<u64, Weak<dyn Object>>,
 }
 
 impl State {
@@ -107,17 +161,9 @@ pub struct Nodes(Mutex<State>);
 
 impl Nodes {
     pub fn new(root_status: Status) -> Self {
-        let path: Arc<Path> = Path::new("").into();
-        let root = Node {
-            key: ROOT,
-            folder: Arc::clone(&path),
-            folder_identity: None,
-            name: OsStr::new(".").into(),
-            kind: Kind::Folder(path, None),
-            size: 0,
-            status: Mutex::new(root_status),
-            open_file: Mutex::default(),
-        };
+        let place = Arc::new(Place::new(PathBuf::new(), ROOT, None));
+        let (name, kind) = (OsStr::new(".").into(), Kind::Folder(Arc::clone(&place)));
+        let root = Node::new(ROOT, place, name, kind, 0, root_status);
         Self(Mutex::new(State {
             live: HashMap::from([(ROOT, (Arc::new(root), u64::MAX / 2))]),
             ..State::default()
@@ -134,13 +180,13 @@ impl Nodes {
     }
 
     /// Counts one lookup of `node`, and returns its inode number.
-    pub fn enter(&self, node: Node) -> u64 {
+    pub fn enter(&self, mut node: Node) -> u64 {
         let mut state = self.0.lock();
         let mut inode = state.current_inode(node.key);
         if let Some((known, lookups)) = state.live.get_mut(&inode)
-            && known.is_same_as(&node)
+            && known.adopt(&node)
         {
-            *known.status.lock() = node.status.into_inner();
+            known.set_status(node.status());
             *lookups += 1;
             return inode;
         }
@@ -149,8 +195,27 @@ impl Nodes {
             inode = child_key(state.displacements, b"/");
             state.displaced.insert(node.key, inode);
         }
-        state.live.insert(inode, (Arc::new(node), 1));
+        // Listings, and those who follow them, come to a source's names one after another.
+        if let Some(latest) = state.latest.upgrade() {
+            node.share_with(&latest);
+        }
+        let node = Arc::new(node);
+        state.latest = Arc::downgrade(&node);
+        state.live.insert(inode, (node, 1));
         inode
+    }
+
+    pub fn open_file(&self, inode: u64) -> Option<Arc<dyn Object>> {
+        self.0.lock().open_files.get(&inode)?.upgrade()
+    }
+
+    /// Returns the file that the inode has open, which is `file` unless there was one.
+    pub fn keep_open_file(&self, inode: u64, file: &Arc<dyn Object>) -> Arc<dyn Object> {
+        let open_files = &mut self.0.lock().open_files;
+        let known = open_files.get(&inode).and_then(Weak::upgrade);
+        let file = known.unwrap_or_else(|| Arc::clone(file));
+        open_files.insert(inode, Arc::downgrade(&file));
+        file
     }
 
     pub fn forget(&self, inode: u64, forgotten: u64) {
@@ -162,6 +227,7 @@ impl Nodes {
         if *lookups == 0 {
             let key = node.key;
             state.live.remove(&inode);
+            state.open_files.remove(&inode);
             if state.current_inode(key) == inode {
                 state.displaced.remove(&key);
             }
@@ -173,7 +239,11 @@ impl Nodes {
     }
 
     pub fn shrink(&self) {
-        let live = &mut self.0.lock().live;
+        let State {
+            live, open_files, ..
+        } = &mut *self.0.lock();
         live.shrink_to(2 * live.len());
+        open_files.retain(|_, file| file.strong_count() > 0);
+        open_files.shrink_to(2 * open_files.len());
     }
 }

@@ -1,17 +1,17 @@
 //! Opening a file, as the version that the kernel was told of or not at all.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use rustix::io::Errno;
 
-use super::attr::{check_identity, status_now};
+use super::attr::status_now;
 use super::handles::Handle;
 use super::nodes::{Bytes, Kind, Node};
 use super::retries::Pinned;
 use super::{Caller, Result, Vfs, error};
 use crate::read::{MeteredFile, ReadPattern};
 use crate::split::Part;
-use crate::storage::{Object, Version};
+use crate::storage::{Change, Object, Version};
 
 /// How the kernel should read a file that was opened.
 pub enum OpenMode {
@@ -29,8 +29,8 @@ impl Vfs {
         let retry = self.retries.take(caller, node.key);
         let is_last_try = retry.is_some();
         let opened = match node.kind {
-            Kind::Real(..) => self.open_real(&node, retry),
-            Kind::View(..) => self.open_view(&node, retry.flatten()),
+            Kind::Real(..) => self.open_real(inode, &node, retry),
+            Kind::View(..) => self.open_view(&node, retry),
             Kind::Folder(..) | Kind::Splits => Err(Errno::ISDIR),
         };
         // Where no second try comes, a later open would get the file that was pinned for it.
@@ -59,6 +59,7 @@ impl Vfs {
 
     fn open_real(
         &self,
+        inode: u64,
         node: &Arc<Node>,
         retry: Option<Option<Pinned>>,
     ) -> Result<(Handle, OpenMode)> {
@@ -74,58 +75,63 @@ impl Vfs {
                 opened.map_err(|errno| self.refusal(node, errno))?
             }
         };
-        let status = check_identity(node, status_now(&*file)?)?;
+        let status = self.check_identity(node, status_now(&*file)?)?;
         // The kernel would go by the old size and the old permissions.
-        if status.version != node.status.lock().version && !is_retry {
+        if status.version != node.status().version && !is_retry {
             return Err(Errno::STALE);
         }
         let (file, mode) = match file.as_file() {
             Some(_) => {
-                let mut shared = node.open_file.lock();
-                let file = shared
-                    .as_ref()
-                    .and_then(Weak::upgrade)
-                    .unwrap_or_else(|| Arc::clone(&file));
-                *shared = Some(Arc::downgrade(&file));
+                let file = self.nodes.keep_open_file(inode, &file);
                 (Arc::clone(&file), OpenMode::Mirror(file, status.version))
             }
             // Such a storage gives each version an identity, and so an inode, of its own.
             None => {
                 let file = MeteredFile::wrap(file, &self.library.engine, None);
-                *node.open_file.lock() = Some(Arc::downgrade(&file));
+                self.nodes.keep_open_file(inode, &file);
                 (file, OpenMode::Immutable)
             }
         };
         Ok((Handle::Real(Arc::clone(node), file), mode))
     }
 
-    fn open_view(&self, node: &Node, pinned: Option<Pinned>) -> Result<(Handle, OpenMode)> {
-        let Kind::View(bytes, version, digest) = node.kind else {
+    fn open_view(&self, node: &Node, retry: Option<Option<Pinned>>) -> Result<(Handle, OpenMode)> {
+        let Kind::View(bytes, digest) = node.kind else {
             return Err(Errno::INVAL);
         };
-        let opened = match pinned {
+        // As for a view that is bind-mounted: this node is the only way to its source.
+        let had_no_lookup = matches!(retry, Some(None));
+        let opened = match retry.flatten() {
             Some(Pinned::View(opened)) => opened,
             _ => {
                 let opened = self.open_source(&self.folder(&node.folder)?, &node.name);
                 opened.map_err(|errno| self.refusal(node, errno))?
             }
         };
-        if opened.entry.status.version != version {
+        let (then, now) = (
+            node.status(),
+            self.check_identity(node, opened.entry.status)?,
+        );
+        if now.version != then.version && !had_no_lookup {
             return Err(Errno::STALE);
         }
         let content = self
             .library
             .content(&opened)
             .map_err(|failure| error::of_read(&failure))?;
-        if digest != Some(content.digest) {
+        // The digest covers the checksums. Without those, only the status can vouch for the bytes.
+        let may_differ =
+            then.change_to(&now, false) != Change::None && content.table.lacks_checksums();
+        if digest != Some(content.digest) || may_differ {
             return Err(Errno::STALE);
         }
+        node.set_status(now);
         let part = match bytes {
             Bytes::Index => return Ok((Handle::Index(content), OpenMode::Immutable)),
             Bytes::Plain => Part::whole(&content),
             Bytes::Part(number) => {
                 let list = self.parts(&opened, &content)?;
-                list.parts.get(number).ok_or(Errno::STALE)?.clone()
+                list.parts.get(number as usize).ok_or(Errno::STALE)?.clone()
             }
         };
         if part.size() != node.size {

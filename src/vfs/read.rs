@@ -20,7 +20,11 @@ impl Vfs {
             Handle::Real(node, object) => read_real(&**object, offset, len)
                 .map(Slices::from)
                 .map_err(|error| {
-                    let path = self.root.address().join(&node.folder).join(&*node.name);
+                    let path = self
+                        .root
+                        .address()
+                        .join(&node.folder.path)
+                        .join(&*node.name);
                     let errno = self.reports.failure(&path, &error);
                     object.as_file().map_or(error::of_read(&error), |_| errno)
                 }),

@@ -15,6 +15,7 @@ use crate::index::hadoop::{self, Existing};
 use crate::read::Content;
 use crate::split::{self, PartList};
 use crate::storage::Status;
+use crate::sys::interrupt;
 use crate::tree::names;
 
 pub fn observe(library: &Library, reports: Arc<Reports>, writes_index: bool) {
@@ -65,10 +66,32 @@ impl Vfs {
         opened.map_err(folder.failed(name))
     }
 
+    /// Only where that is free, and not if it means waiting, as for a lease.
+    pub(super) fn open_source_at_once(
+        &self,
+        folder: &OpenFolder<'_>,
+        name: &OsStr,
+    ) -> Result<Opened> {
+        match folder.storage.profile().is_metered {
+            true => Err(Errno::AGAIN),
+            false => interrupt::scope(|| true, || self.open_source(folder, name)),
+        }
+    }
+
+    pub(super) fn known_content(
+        &self,
+        folder: &OpenFolder<'_>,
+        name: &OsStr,
+        status: Status,
+    ) -> Result<Option<Arc<Content>>> {
+        let content = self.library.known(&*folder.storage, name, status.version);
+        content.map_err(folder.failed(name))
+    }
+
     /// Waits for this one file's scan, ahead of the queue.
     pub(super) fn content(&self, folder: &OpenFolder<'_>, opened: &Opened) -> Result<Arc<Content>> {
         if opened.entry.content.get().is_none() {
-            self.backlog.promote(&folder.path);
+            self.backlog.promote(&folder.place.path);
         }
         // The observer has logged a failure.
         self.library

@@ -2,41 +2,26 @@
 
 use std::fs;
 use std::os::unix::fs::chown;
-use std::process::Command;
 
 use rustix::mount::MountFlags;
 use support::operating::namespace::{cover, isolated};
 use support::operating::{Site, assert_says};
-use support::{assert_same, binary, eventually, fail, limited, lzofs, names_in, succeed};
+use support::{assert_same, fail, limited, lzofs, names_in, succeed};
+
+use crate::trace::{trace_while, traced};
 
 /// Has no other process, so that a limit on its threads is exact.
 const LONE_USER: u32 = 54_330;
 
-fn traced(site: &Site, options: &[&str]) -> Command {
-    let mut strace = limited("strace");
-    strace.args(["-f", "-s", "200", "-o"]);
-    strace.arg(site.folder().join("trace"));
-    strace.args(options).arg(binary());
-    strace
-}
-
-/// Mounts under strace, reads, unmounts, and returns the trace.
 fn trace_of_a_mount(options: &[&str]) -> String {
     let site = Site::new();
     fs::create_dir_all(site.source.join("in/deep")).unwrap();
     fs::write(site.source.join("in/deep/file"), "").unwrap();
-    let mut mount = site.mount_with(traced(&site, options));
-    let mut child = mount
-        .args(["--foreground", "--log-file=/dev/null"])
-        .spawn()
-        .unwrap();
-    eventually("the mount is there", || site.is_mounted());
-    site.assert_reads();
-    assert_eq!(names_in(&site.mountpoint.join("in/deep")), ["file"]);
-    assert_eq!(site.findmnt("FSTYPE"), "fuse.lzofs");
-    succeed(&mut site.command("unmount"));
-    assert!(child.wait().unwrap().success());
-    fs::read_to_string(site.folder().join("trace")).unwrap()
+    trace_while(&site, options, || {
+        site.assert_reads();
+        assert_eq!(names_in(&site.mountpoint.join("in/deep")), ["file"]);
+        assert_eq!(site.findmnt("FSTYPE"), "fuse.lzofs");
+    })
 }
 
 #[test]
@@ -100,7 +85,7 @@ fn under_any_limit_a_mount_works_or_names_the_limit() {
         command
     };
     let threads = [3, 5, 8, 11, 12, 40].map(|n| (format!("--nproc={n}"), "ulimit -u"));
-    let space = [100, 150, 190, 220, 400].map(|n| (format!("--as={}", n << 20), "ulimit -v"));
+    let space = [150, 190, 220, 260, 500].map(|n| (format!("--as={}", n << 20), "ulimit -v"));
     isolated(|| {
         let site = Site::new();
         chown(site.folder(), Some(LONE_USER), None).unwrap();

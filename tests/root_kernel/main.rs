@@ -3,3 +3,7 @@
 mod confined;
 mod direct;
 mod hung;
+mod inodes;
+mod listing;
+mod sources;
+mod trace;

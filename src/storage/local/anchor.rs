@@ -1,7 +1,9 @@
 //! A folder's descriptor. That of a tree's root outlives a remount of the filesystem under it.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -79,6 +81,18 @@ impl Anchor {
 
 /// The folder at a path of one name or more, through no symlink.
 pub fn descend(from: impl AsFd, path: &Path) -> rustix::io::Result<OwnedFd> {
+    let bytes = path.as_os_str().as_bytes();
+    if let Some(longest) = bytes.get(..libc::PATH_MAX as usize)
+        && let Some(cut @ 1..) = memchr::memrchr(b'/', longest)
+    {
+        let [above, below] = [&bytes[..cut], &bytes[cut + 1..]].map(OsStr::from_bytes);
+        return descend_at_once(from, above.as_ref())
+            .and_then(|above| descend(above, below.as_ref()));
+    }
+    descend_at_once(from, path)
+}
+
+fn descend_at_once(from: impl AsFd, path: &Path) -> rustix::io::Result<OwnedFd> {
     let flags = PLACE | OFlags::DIRECTORY;
     // One call saves most of a deep walk. Whatever it refuses, the walk judges.
     if path.iter().nth(1).is_some()

@@ -22,6 +22,7 @@ const LEASE_BREAKS_WITHIN: Duration = Duration::from_secs(60);
 /// An append or a rename sets the times a moment before the size or the name, and looks like a
 /// rewrite until then.
 const CHANGE_SETTLES: Duration = Duration::from_millis(250);
+const SETTLING_ROUNDS: usize = 3;
 
 /// The latest look at the file that found its bytes unchanged.
 #[derive(Clone)]
@@ -38,18 +39,35 @@ pub struct LocalFile {
 }
 
 impl LocalFile {
-    /// Does not hang on a FIFO, and refuses all but regular files.
+    /// Does not hang on a FIFO, and refuses all but regular files. Waits for a version to settle,
+    /// so that no rewrite of it goes unnoticed.
     pub fn open(dir: impl AsFd, name: &Path, follow_link: bool) -> Result<Self> {
+        let mut opened = Self::open_now(&dir, name, follow_link)?;
+        for _ in 0..SETTLING_ROUNDS {
+            let version = opened.status.version;
+            if version.unsettled_for().is_none() {
+                break;
+            }
+            while version.unsettled_for().is_some() {
+                pause()?;
+            }
+            opened = Self::open_now(&dir, name, follow_link)?;
+            // A file that is being written never settles, but its size tells its versions apart.
+            if version.change_to(opened.status.version) == Change::Grew {
+                break;
+            }
+        }
+        Ok(opened)
+    }
+
+    fn open_now(dir: impl AsFd, name: &Path, follow_link: bool) -> Result<Self> {
         let mut flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
         flags.set(OFlags::NOFOLLOW, !follow_link);
         let started = Instant::now();
         let file = loop {
             match fs::openat(&dir, name, flags, Mode::empty()) {
                 // The holder of a lease has now been asked to give it up.
-                Err(Errno::WOULDBLOCK) if started.elapsed() < LEASE_BREAKS_WITHIN => {
-                    interrupt::check()?;
-                    std::thread::sleep(interrupt::CHECK_EVERY);
-                }
+                Err(Errno::WOULDBLOCK) if started.elapsed() < LEASE_BREAKS_WITHIN => pause()?,
                 opened => break File::from(opened?),
             }
         };
@@ -86,6 +104,12 @@ impl LocalFile {
         }
         Ok(change)
     }
+}
+
+fn pause() -> Result<()> {
+    interrupt::check()?;
+    std::thread::sleep(interrupt::CHECK_EVERY);
+    Ok(())
 }
 
 fn current_path(file: &File) -> Option<PathBuf> {

@@ -17,9 +17,12 @@ use super::links::{Links, leads_nowhere};
 use super::{AtomicFile, descriptor_path};
 use crate::error::{Error, Result};
 use crate::storage::{
-    Entry, FileType, Folder, Identity, Object, Profile, Space, Status, Upload, is_valid_name,
+    Entry, FileType, Folder, Identity, Object, Profile, Space, Status, Upload, Version,
+    is_valid_name,
 };
 
+/// ext4, XFS, Btrfs, ZFS and tmpfs. On a network, a folder's times lag or never change.
+const DISK_FILESYSTEMS: [u32; 5] = [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0x0102_1994];
 const MAX_XATTR: usize = 64 << 10;
 
 pub struct LocalFolder {
@@ -139,6 +142,13 @@ impl Folder for LocalFolder {
             }));
         }
         Ok(entries)
+    }
+
+    fn version_of_names(&self) -> Option<Version> {
+        let filesystem = self.fd.with(|fd| Ok(fs::fstatfs(fd)?)).ok()?;
+        let version = self.status().ok()?.version;
+        (DISK_FILESYSTEMS.contains(&(filesystem.f_type as u32)) && version.is_old())
+            .then_some(version)
     }
 
     fn folder(&self, path: &Path) -> Result<Arc<dyn Folder>> {

@@ -45,6 +45,7 @@ struct State {
     counts: HashMap<OsString, Counts>,
     /// Lookups, listings and opens.
     visits: u64,
+    has_whole_seconds: bool,
     /// By the inode number in the backing folder.
     names: HashMap<u64, OsString>,
     handles: HashMap<u64, (OsString, Arc<File>)>,
@@ -110,6 +111,11 @@ impl FaultySource {
     /// No read gives more than `len` bytes. With zero, the file seems to end everywhere.
     pub fn shorten_reads(&self, name: impl AsRef<OsStr>, len: usize) {
         self.change(name, |faults| faults.longest_read = Some(len));
+    }
+
+    /// From now on, times have no fraction of a second.
+    pub fn keep_whole_seconds(&self) {
+        self.shared.state.lock().has_whole_seconds = true;
     }
 
     /// Ends all of a file's faults.
@@ -190,8 +196,11 @@ impl Mirror {
     }
 }
 
-fn attr(inode: INodeNo, metadata: &Metadata) -> FileAttr {
-    let time = |seconds: i64, nanos: i64| UNIX_EPOCH + Duration::new(seconds as u64, nanos as u32);
+fn attr(shared: &Shared, inode: INodeNo, metadata: &Metadata) -> FileAttr {
+    let fraction = u32::from(!shared.state.lock().has_whole_seconds);
+    let time = |seconds: i64, nanos: i64| {
+        UNIX_EPOCH + Duration::new(seconds as u64, nanos as u32 * fraction)
+    };
     FileAttr {
         ino: inode,
         size: metadata.len(),
@@ -226,7 +235,7 @@ impl Filesystem for Mirror {
             Ok(metadata) => {
                 let inode = metadata.ino();
                 self.shared.state.lock().names.insert(inode, name.into());
-                let attr = attr(INodeNo(inode), &metadata);
+                let attr = attr(&self.shared, INodeNo(inode), &metadata);
                 reply.entry(&Duration::ZERO, &attr, Generation(0));
             }
             Err(error) => reply.error(error.into()),
@@ -235,7 +244,7 @@ impl Filesystem for Mirror {
 
     fn getattr(&self, _: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         match fs::metadata(self.backing.join(self.name(inode))) {
-            Ok(metadata) => reply.attr(&Duration::ZERO, &attr(inode, &metadata)),
+            Ok(metadata) => reply.attr(&Duration::ZERO, &attr(&self.shared, inode, &metadata)),
             Err(error) => reply.error(error.into()),
         }
     }
