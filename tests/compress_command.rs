@@ -149,3 +149,49 @@ fn a_writer_that_is_dropped_leaves_a_file_that_reads_as_truncated() {
     assert_same(&good, &text(1, BLOCK), "the whole block");
     assert!(lzofs::Index::scan(&path).is_err());
 }
+
+/// Runs a line of shell in `root`, with the binary as `$0`, and returns its standard error.
+#[track_caller]
+fn shell(root: &std::path::Path, script: &str, code: i32) -> String {
+    let mut command = limited("bash");
+    fail(
+        command.args(["-c", script, binary()]).current_dir(root),
+        code,
+    )
+}
+
+#[test]
+fn several_files_each_get_their_own_output_even_if_one_fails() {
+    let root = folder();
+    let message = shell(
+        root.path(),
+        "seq 9 >a; seq 99999 >b; $0 compress --index a missing b",
+        1,
+    );
+    assert!(message.contains("missing: No such file"), "{message}");
+    let check = "$0 index --check a.lzo b.lzo && lzop -dc a.lzo b.lzo | cmp - <(cat a b)";
+    shell(root.path(), check, 0);
+    shell(root.path(), "$0 compress -o both.lzo a b", 2);
+    shell(root.path(), "$0 compress -f a -", 2);
+}
+
+#[test]
+fn lzop_keeps_private_what_came_from_a_pipe() {
+    let root = folder();
+    shell(
+        root.path(),
+        "umask 077; seq 9 | $0 compress >a.lzo; umask 022; lzop -d a.lzo",
+        0,
+    );
+    let mode = root.path().join("a").metadata().unwrap().mode();
+    assert_eq!(mode & 0o777, 0o600);
+}
+
+#[test]
+fn standard_input_is_not_appended_to_itself() {
+    let root = folder();
+    let script = "ulimit -f 9000; seq 200000 >a; $0 compress <a >>a";
+    assert!(shell(root.path(), script, 1).contains("is also the output"));
+    shell(root.path(), "seq 200000 | cmp - a", 0);
+    shell(root.path(), "$0 compress </dev/null >/dev/null", 0);
+}

@@ -2,9 +2,7 @@ use std::fmt;
 use std::io::{self, Write};
 
 use crate::container::STANDARD_BLOCK;
-use crate::container::lzop::{END_MARKER, Packer, member_header};
-
-const REGULAR_FILE_MODE: u32 = 0o100_644;
+use crate::container::lzop::{END_MARKER, Label, Packer, Packing};
 
 /// Compresses into a `.lzo` stream that lzop and hadoop-lzo read.
 ///
@@ -31,10 +29,10 @@ pub struct Writer<W: Write> {
 impl<W: Write> Writer<W> {
     /// Writes the header to `output`.
     pub fn new(mut output: W) -> io::Result<Self> {
-        output.write_all(&member_header(b"", REGULAR_FILE_MODE, 0))?;
+        output.write_all(&Packing::default().header(Label::PIPE))?;
         Ok(Self {
             output,
-            packer: Packer::new()?,
+            packer: Packer::new(Packing::default()),
             pending: Vec::with_capacity(STANDARD_BLOCK),
             frame: Vec::new(),
             is_broken: false,
@@ -57,7 +55,7 @@ impl<W: Write> Writer<W> {
         }
         if !self.pending.is_empty() {
             self.is_broken = true;
-            self.packer.pack(&self.pending, &mut self.frame)?;
+            self.packer.pack(&self.pending, &mut self.frame);
             self.output.write_all(&self.frame)?;
             self.pending.clear();
             self.is_broken = false;

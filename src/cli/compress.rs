@@ -1,35 +1,39 @@
-use std::fs::{File, FileTimes, Permissions};
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::cat::raw_stdout;
 use super::failure::Failure;
-use super::options::Threads;
+use super::new_file::{Attributes, NewFile, is_same_file, leads_to};
+use super::options::{StorageOptions, Threads};
 use super::report;
-use crate::container::STANDARD_BLOCK;
-use crate::container::lzop::{END_MARKER, Packer, member_header};
-use crate::index::{self, Scheduler, hadoop};
-use crate::storage::Status;
-use crate::storage::local::{AtomicFile, StoppableInput};
-use crate::sys::ordered_pipeline;
+use crate::container::crc;
+use crate::container::lzop::{Fault, Label, Packing};
+use crate::error::{self, Error};
+use crate::index::hadoop;
+use crate::read::stream::Downloads;
+use crate::storage::local::StoppableInput;
+use crate::storage::{FileType, Folder, Location, Object, Remotes, Scheme, Status};
 
-/// Compress on all cores, into a file that lzop and hadoop-lzo read
+/// Compress on all cores, into files that lzop and hadoop-lzo read
 #[derive(clap::Args)]
-#[command(after_help = "The input is kept.
+#[command(after_help = "The inputs are kept.
 
 Examples:
-  lzofs compress --index big.csv
-  pg_dump sales | lzofs compress -o sales.sql.lzo")]
+  lzofs compress --index *.csv
+  pg_dump sales | lzofs compress -o s3://backups/sales.sql.lzo")]
 pub struct Args {
-    /// What to compress [default: standard input]
-    file: Option<PathBuf>,
+    /// Files or URLs; - is standard input
+    #[arg(value_name = "FILE", default_value = "-")]
+    files: Vec<Location>,
 
-    /// Where to write; - is standard output [default: FILE.lzo, or standard output for a pipe]
+    /// A file or URL; - is standard output [default: FILE.lzo, or standard output for a pipe]
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    output: Option<Location>,
 
     /// Also write the output's .lzo.index
     #[arg(long)]
@@ -41,26 +45,53 @@ pub struct Args {
 
     #[command(flatten)]
     threads: Threads,
-}
 
-struct Input<'a> {
-    source: StoppableInput,
-    /// For messages.
-    path: &'a Path,
-    /// Only of a regular file that was named.
-    metadata: Option<std::fs::Metadata>,
-    threads: usize,
+    #[command(flatten)]
+    storage: StorageOptions,
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let input_path = args.file.as_deref().unwrap_or(Path::new("-"));
-    let output_path = match &args.output {
-        Some(path) => path.clone(),
-        None if input_path == "-" => input_path.to_owned(),
-        None => input_path.with_added_extension("lzo"),
-    };
-    let is_stdout = output_path == *"-" || leads_to(&output_path, io::stdout());
-    let device = output_path.metadata().ok().filter(|meta| !meta.is_file());
+    let remotes = Remotes::new(args.storage.remote());
+    if let [file] = &args.files[..] {
+        return compress(args, &remotes, file);
+    }
+    if args.output.is_some() || args.files.iter().any(is_dash) {
+        return Err(Failure::usage(
+            "-o and standard input take one input, since Hadoop reads only a file's first member",
+        ));
+    }
+    let mut outcome = Ok(());
+    for file in &args.files {
+        if let Err(failure) = compress(args, &remotes, file) {
+            failure.report();
+            outcome = Err(Failure::Reported);
+        }
+    }
+    outcome
+}
+
+fn is_dash(location: &Location) -> bool {
+    location.as_path().is_some_and(|path| path == "-")
+}
+
+fn default_output(input: &Location) -> Result<Location, Failure> {
+    match input {
+        _ if is_dash(input) => Ok(input.clone()),
+        Location::Path(path) => Ok(Location::Path(path.with_added_extension("lzo"))),
+        Location::Url(url) if url.scheme == Scheme::Web => Err(Failure::usage(
+            "a web server cannot be written to; name an output with -o",
+        )),
+        Location::Url(url) => Location::parse(format!("{}.lzo", url.with_secrets()).as_ref())
+            .map_err(Failure::about(&input.name())),
+    }
+}
+
+fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Failure> {
+    let output = args.output.clone().map_or_else(|| default_output(source), Ok)?;
+    let (path, shown_output) = (output.as_path(), output.name());
+    let stdout = Status::of(io::stdout()).map_err(Failure::of_output)?;
+    let is_stdout = is_dash(&output) || path.is_some_and(|path| leads_to(path, &stdout));
+    let device = path.and_then(|path| path.metadata().ok()).filter(|meta| !meta.is_file());
     if args.index && (is_stdout || device.is_some()) {
         return Err(Failure::usage(
             "--index needs a regular output file; name one with -o",
@@ -71,162 +102,178 @@ pub fn run(args: &Args) -> Result<(), Failure> {
             "compressed data would go to the terminal; use -o FILE",
         ));
     }
-    let input =
-        Input::open(input_path, args.threads.count()).map_err(Failure::about(input_path))?;
-    if is_stdout {
-        let output = raw_stdout()?;
-        if input.metadata.is_some() && leads_to(input_path, &output) {
-            return Err(Failure::about(input_path)("is also the output"));
+    let input = Input::open(source, remotes).map_err(Failure::about(&source.name()))?;
+    let stream = match device {
+        _ if is_stdout && stdout.is_file() && is_same_file(&input.status, &stdout) => {
+            return Err(Failure::about(&input.shown)("is also the output"));
         }
-        return input.compress_to(&output, Failure::of_output);
-    }
-    match device {
+        _ if is_stdout => raw_stdout()?,
         Some(disk) if disk.file_type().is_block_device() && !args.force => {
-            Err(Failure::about(&output_path)(
-                "is a disk; --force overwrites it",
-            ))
+            return Err(Failure::about(&shown_output)("is a disk; --force overwrites it"));
         }
         // A device or a FIFO is written to, never replaced.
         Some(_) => {
-            let output = File::options().write(true).open(&output_path);
-            input.compress_to(
-                &output.map_err(Failure::about(&output_path))?,
-                Failure::of_output,
-            )
+            let stream = File::options().write(true).open(&shown_output);
+            stream.map_err(Failure::about(&shown_output))?
         }
-        None => write_file(args, &input, &output_path),
-    }
+        None => return write_file(args, remotes, &input, &output),
+    };
+    input.compress_to(&stream, &args.threads, Failure::of_output).map(drop)
 }
 
-fn leads_to(path: &Path, open_file: impl AsFd) -> bool {
-    let identity = path.metadata().map(|meta| (meta.dev(), meta.ino()));
-    identity.is_ok_and(|id| Status::of(open_file).is_ok_and(|open| open.version.identity == id))
-}
+fn write_file(args: &Args, remotes: &Remotes, input: &Input, output: &Location) -> Result<(), Failure> {
+    let shown = output.name();
+    let shown_index = PathBuf::from(hadoop::index_name(shown.as_os_str()));
+    let (failed, io_failed) = (Failure::about::<Error>(&shown), Failure::about::<io::Error>(&shown));
+    let (folder, name) = output.parent(remotes).map_err(&failed)?;
+    let is_taken = |name: &OsStr, shown: &Path| match folder.stat(name).map_err(Failure::about(shown))? {
+        Some(old) if input.is(&*folder, name, &old) => Err(Failure::about(shown)("is also the input")),
+        Some(_) if !args.force => Err(Failure::about(shown)("already exists; --force replaces it")),
+        old => Ok(old.is_some()),
+    };
+    let (index_name, crc_name) = (hadoop::index_name(&name), crc::name_for(&name));
+    let (replaces, had_index) = (is_taken(&name, &shown)?, is_taken(&index_name, &shown_index)?);
+    let had_crc = args.force && is_taken(&crc_name, &shown.with_file_name(&crc_name))?;
+    // The index and the checksums of the old file would make Hadoop misread or refuse the new one.
+    let remove_companions = || {
+        let companions = [(had_index, &index_name), (had_crc, &crc_name)];
+        companions.iter().filter(|old| old.0).try_for_each(|(_, name)| {
+            folder.remove(name).map_err(Failure::about(&shown.with_file_name(name)))
+        })
+    };
 
-fn write_file(args: &Args, input: &Input<'_>, path: &Path) -> Result<(), Failure> {
-    let failed = Failure::about::<io::Error>(path);
-    let index_path = PathBuf::from(hadoop::index_name(path.as_os_str()));
-    let exists = |path: &Path| path.symlink_metadata().is_ok();
-    for target in [path, &index_path] {
-        if leads_to(target, &input.source.file) {
-            return Err(Failure::about(target)("is also the input"));
-        }
-        if exists(target) && !args.force {
-            return Err(Failure::about(target)(
-                "already exists; --force replaces it",
-            ));
-        }
-    }
-
-    let (dir, name) = crate::storage::local::open_parent(path).map_err(&failed)?;
-    let output = AtomicFile::create(&dir).map_err(&failed)?;
-    input.compress_to(&output.file, &failed)?;
-    input.copy_attributes_to(&output.file);
-    // The index of the old file would make Hadoop misread the new one.
-    let had_index = args.force && exists(&index_path);
-    if had_index {
-        std::fs::remove_file(&index_path).map_err(Failure::about(&index_path))?;
-    }
-    match args.force && exists(path) {
+    let index;
+    if let Some(path) = output.as_path() {
+        let new = NewFile::at(path).map_err(&io_failed)?;
+        index = input.compress_to(new.file(), &args.threads, &io_failed)?;
+        let attributes = input.attributes_for(new.file());
+        remove_companions()?;
         // A power cut must not take both the old file and the new.
-        true => output.file.sync_all().and_then(|()| output.replace(name)),
-        false => output.add(name),
+        new.finish(attributes, replaces, replaces).map_err(&io_failed)?;
+    } else {
+        let mut upload = folder.put(&name, None).map_err(&failed)?;
+        index = input.compress_to(&mut upload, &args.threads, &io_failed)?;
+        remove_companions()?;
+        upload.finish(args.force).map_err(&failed)?;
     }
-    .map_err(&failed)?;
-
     if args.index || had_index {
-        crate::storage::local::parent(path, crate::storage::local::Links::ToFiles)
-            .and_then(|(folder, name)| {
-                let file = folder.open(&name)?;
-                let table = index::scan(&*file, None, Scheduler::default().awaited_turn())?;
-                hadoop::write(&*folder, &name, file.status(), &hadoop::encode(&table))
-            })
-            .map_err(Failure::about(&index_path))?;
+        let written = folder.stat(&name).map_err(&failed)?.unwrap_or(input.status);
+        hadoop::write(&*folder, &name, &written, &index).map_err(Failure::about(&shown_index))?;
     }
     Ok(())
 }
 
-struct Slot {
-    packer: Packer,
-    data: Vec<u8>,
-    frame: Vec<u8>,
+enum Source {
+    Local(StoppableInput),
+    Remote(Arc<dyn Folder>, Arc<dyn Object>),
 }
 
-impl<'a> Input<'a> {
-    fn open(path: &'a Path, threads: usize) -> io::Result<Self> {
-        let source = StoppableInput::open(path)?;
-        let metadata = source.file.metadata()?;
-        if metadata.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
+struct Input {
+    source: Source,
+    shown: PathBuf,
+    /// Only of a regular file that was named.
+    name: Option<OsString>,
+    status: Status,
+}
+
+impl Input {
+    fn open(location: &Location, remotes: &Remotes) -> error::Result<Self> {
+        let (status, name, source) = match location.as_path() {
+            Some(path) => {
+                let input = StoppableInput::open(path)?;
+                let name = path.file_name().filter(|_| path != "-").map(OsStr::to_owned);
+                (Status::of(&input.file)?, name, Source::Local(input))
+            }
+            None => {
+                let (folder, name) = location.parent(remotes)?;
+                let object = folder.open(&name)?;
+                (*object.status(), Some(name), Source::Remote(folder, object))
+            }
+        };
+        if status.file_type() == FileType::Directory {
+            return Err(io::Error::from(io::ErrorKind::IsADirectory).into());
         }
         Ok(Self {
             source,
-            path,
-            metadata: (path != "-" && metadata.is_file()).then_some(metadata),
-            threads,
+            shown: location.name(),
+            name: name.filter(|_| status.is_file()),
+            status,
         })
     }
 
-    fn header(&self) -> Vec<u8> {
-        match (&self.metadata, self.path.file_name()) {
-            (Some(meta), Some(name)) => {
-                member_header(name.as_bytes(), meta.mode(), meta.mtime().max(0) as u64)
-            }
-            _ => member_header(b"", 0o100_644, 0),
+    /// Whether it is the entry of this name and status.
+    fn is(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> bool {
+        match &self.source {
+            Source::Local(_) => is_same_file(&self.status, status),
+            Source::Remote(own, _) => own.address() == folder.address() && self.name.as_deref() == Some(name),
         }
     }
 
-    fn compress_to(
-        &self,
-        mut output: &File,
-        output_failed: impl Fn(io::Error) -> Failure + Sync,
-    ) -> Result<(), Failure> {
-        let input_failed = Failure::about::<io::Error>(self.path);
-        let bar = report::progress(self.metadata.as_ref().map(std::fs::Metadata::len));
-        output.write_all(&self.header()).map_err(&output_failed)?;
-        ordered_pipeline(
-            self.threads,
-            || {
-                Ok(Slot {
-                    packer: Packer::new().map_err(&input_failed)?,
-                    data: Vec::with_capacity(STANDARD_BLOCK),
-                    frame: Vec::new(),
-                })
-            },
-            |slot| {
-                slot.data.clear();
-                let mut block = (&self.source).take(STANDARD_BLOCK as u64);
-                Ok(block.read_to_end(&mut slot.data).map_err(&input_failed)? > 0)
-            },
-            |slot| {
-                slot.packer
-                    .pack(&slot.data, &mut slot.frame)
-                    .map_err(&input_failed)
-            },
-            |slot| {
-                bar.inc(slot.data.len() as u64);
-                output.write_all(&slot.frame).map_err(&output_failed)
-            },
-            || self.source.stop(),
-        )?;
-        output.write_all(&END_MARKER).map_err(&output_failed)
+    /// The owner and mode of a remote file are made up, and not to be handed on.
+    fn local_file(&self) -> Option<&Status> {
+        (self.name.is_some() && matches!(self.source, Source::Local(_))).then_some(&self.status)
     }
 
-    /// As lzop does. Some network filesystems keep none of them, which is no failure.
-    fn copy_attributes_to(&self, output: &File) {
-        let mode = match &self.metadata {
-            Some(meta) => {
-                let _ = meta
-                    .modified()
-                    .and_then(|at| output.set_times(FileTimes::new().set_modified(at)));
-                // The group's bits are meant for that group alone.
-                match std::os::unix::fs::fchown(output, None, Some(meta.gid())) {
-                    Ok(()) => meta.mode() & 0o777,
-                    Err(_) => meta.mode() & 0o707 | (meta.mode() & 0o7) << 3,
+    fn bytes(&self) -> error::Result<Box<dyn Read + Send + '_>> {
+        Ok(match &self.source {
+            Source::Local(input) => Box::new(input),
+            Source::Remote(_, object) if !object.profile().can_seek => object.stream()?,
+            Source::Remote(_, object) => Box::new(Downloads::new().start(Arc::clone(object), 0..u64::MAX)),
+        })
+    }
+
+    /// Returns the index of what it wrote.
+    fn compress_to(
+        &self,
+        mut output: impl Write + Send,
+        threads: &Threads,
+        output_failed: impl Fn(io::Error) -> Failure,
+    ) -> Result<Vec<u8>, Failure> {
+        let label = self.name.as_ref().map_or(Label::PIPE, |name| Label {
+            name: name.as_bytes(),
+            mode: self.local_file().map_or(0, |file| file.mode),
+            mtime: self.status.version.mtime.0.max(0) as u64,
+            flags: 0,
+        });
+        let bar = report::progress(self.name.as_ref().map(|_| self.status.size()));
+        let (mut index, mut offset) = (Vec::new(), 0);
+        let written = Packing::default().write_member(
+            label,
+            self.bytes().map_err(Failure::about(&self.shown))?,
+            || {
+                if let Source::Local(input) = &self.source {
+                    input.stop();
                 }
-            }
-            None => 0o666 & !crate::storage::local::umask(),
+            },
+            || threads.count(),
+            |bytes, content_len| {
+                if content_len > 0 {
+                    index.extend(hadoop::encode_offsets([offset].into_iter()));
+                }
+                offset += bytes.len() as u64;
+                bar.inc(content_len as u64);
+                output.write_all(bytes)
+            },
+        );
+        match written {
+            Ok(()) => Ok(index),
+            Err(Fault::Input(error)) => Err(Failure::about(&self.shown)(error)),
+            Err(Fault::Output(error)) => Err(output_failed(error)),
+        }
+    }
+
+    fn attributes_for(&self, output: &File) -> Attributes {
+        let Some(input) = self.local_file() else {
+            return Attributes::default();
         };
-        let _ = output.set_permissions(Permissions::from_mode(mode));
+        // The group's bits are meant for that group alone.
+        let mode = match std::os::unix::fs::fchown(output, None, Some(input.gid)) {
+            Ok(()) => input.mode,
+            Err(_) => input.mode & 0o707 | (input.mode & 0o7) << 3,
+        };
+        Attributes {
+            mode: Some(mode),
+            ..Attributes::like(input)
+        }
     }
 }

@@ -12,6 +12,7 @@ mod info;
 mod logging;
 #[cfg(feature = "mount")]
 mod mount;
+mod new_file;
 mod options;
 mod pipe;
 mod report;

@@ -11,16 +11,32 @@ const OLDEST_VERSION: u16 = 0x0900;
 const FIRST_LONG_HEADER: u16 = 0x0940;
 const NEWEST_KNOWN_VERSION: u16 = 0x1040;
 
-const EXTRA_FIELD: u32 = 0x40;
-const MULTIPART: u32 = 0x400;
-const FILTER: u32 = 0x800;
-const HEADER_CRC32: u32 = 0x1000;
-const RESERVED: u32 = 0x000F_C000;
+/// The bits of [`Header::flags`], apart from those that announce the checksums of blocks.
+pub mod flag {
+    pub const STDIN: u32 = 0x4;
+    pub const STDOUT: u32 = 0x8;
+    pub const EXTRA_FIELD: u32 = 0x40;
+    pub const MULTIPART: u32 = 0x400;
+    pub const FILTER: u32 = 0x800;
+    pub const HEADER_CRC32: u32 = 0x1000;
+    /// The name has folders in it.
+    pub const PATH: u32 = 0x2000;
+    pub const RESERVED: u32 = 0x000F_C000;
+    pub const UNIX: u32 = 0x0300_0000;
+}
+
+pub(super) fn checksum(is_crc32: bool, bytes: &[u8]) -> u32 {
+    match is_crc32 {
+        true => crc32fast::hash(bytes),
+        false => simd_adler32::adler32(&bytes),
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
     pub version: u16,
     pub library_version: u16,
+    pub version_needed: u16,
     pub method: u8,
     pub level: Option<u8>,
     pub flags: u32,
@@ -77,10 +93,7 @@ impl<'a> Fields<'a> {
     /// Reads the checksum that covers everything from `start` to itself.
     fn verify_since(&mut self, start: usize, flags: u32) -> Result<(), HeaderError> {
         let covered = &self.bytes[start..self.at];
-        let actual = match flags & HEADER_CRC32 {
-            0 => simd_adler32::adler32(&covered),
-            _ => crc32fast::hash(covered),
-        };
+        let actual = checksum(flags & flag::HEADER_CRC32 != 0, covered);
         if self.number(4)? != actual {
             return Err(HeaderError::Checksum);
         }
@@ -105,7 +118,7 @@ impl Header {
         let method = fields.number(1)? as u8;
         let level = fields.number_if(long, 1)?.map(|level| level as u8);
         let flags = fields.number(4)?;
-        let filter = fields.number_if(flags & FILTER != 0, 4)?.unwrap_or(0);
+        let filter = fields.number_if(flags & flag::FILTER != 0, 4)?.unwrap_or(0);
         let mode = fields.number(4)?;
         let mtime_low = fields.number(4)?;
         let mtime_high = fields.number_if(long, 4)?.unwrap_or(0);
@@ -119,11 +132,11 @@ impl Header {
         if !(1..=3).contains(&method) {
             return Err(HeaderError::Method(method));
         }
-        if flags & RESERVED != 0 {
-            return Err(HeaderError::Reserved(flags & RESERVED));
+        if flags & flag::RESERVED != 0 {
+            return Err(HeaderError::Reserved(flags & flag::RESERVED));
         }
         let format = Format::new(flags, filter).ok_or(HeaderError::Filter(filter))?;
-        if flags & EXTRA_FIELD != 0 {
+        if flags & flag::EXTRA_FIELD != 0 {
             let start = fields.at;
             let len = fields.number(4)? as usize;
             if len > MAX_EXTRA_FIELD {
@@ -135,6 +148,7 @@ impl Header {
         Ok(Self {
             version,
             library_version,
+            version_needed: needed,
             method,
             level,
             flags,
@@ -149,8 +163,8 @@ impl Header {
     /// The features in use that hadoop-lzo does not implement.
     pub fn refused_by_hadoop(&self) -> impl Iterator<Item = &'static str> {
         let features = [
-            (self.flags & FILTER != 0, "a filter"),
-            (self.flags & MULTIPART != 0, "the multipart flag"),
+            (self.flags & flag::FILTER != 0, "a filter"),
+            (self.flags & flag::MULTIPART != 0, "the multipart flag"),
             (self.level.is_none(), "the header of lzop before 0.94"),
         ];
         features

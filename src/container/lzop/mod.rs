@@ -5,5 +5,5 @@ mod pack;
 mod trailer;
 pub(super) mod walk;
 
-pub use header::{Header, MAGIC};
-pub use pack::{END_MARKER, Packer, member_header};
+pub use header::{Header, MAGIC, flag};
+pub use pack::{Checked, END_MARKER, Fault, Label, Packer, Packing};

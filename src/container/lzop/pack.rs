@@ -1,61 +1,257 @@
-//! Writing, in the subset that both lzop and hadoop-lzo read.
+//! Writing members. The default settings give the subset that both lzop and hadoop-lzo read.
 
-use std::io;
+use std::io::{self, Read};
 
-use super::header::MAGIC;
+use super::header::{self, MAGIC, flag};
+use crate::container::STANDARD_BLOCK;
+use crate::lzo1x::{Compressor, Effort};
+use crate::sys::ordered_pipeline;
 
 pub const END_MARKER: [u8; 4] = [0; 4];
 
 // hadoop-lzo refuses a member that needs a newer lzop than 0x1010, and warns of a newer writer.
 const VERSION: u16 = 0x1010;
 const LIBRARY_VERSION: u16 = 0x2000;
-const VERSION_NEEDED: u16 = 0x0940;
-const METHOD_LZO1X_1: u8 = 1;
-const LEVEL: u8 = 5;
-const FLAGS_UNIX_ADLER32: u32 = 0x0300_0001;
 
-/// A header that announces an Adler-32 of each block. A name past 255 bytes is left out.
-pub fn member_header(name: &[u8], mode: u32, mtime: u64) -> Vec<u8> {
-    let name = if name.len() > 255 { &[] } else { name };
-    let fields = [
-        &VERSION.to_be_bytes()[..],
-        &LIBRARY_VERSION.to_be_bytes(),
-        &VERSION_NEEDED.to_be_bytes(),
-        &[METHOD_LZO1X_1, LEVEL],
-        &FLAGS_UNIX_ADLER32.to_be_bytes(),
-        &mode.to_be_bytes(),
-        &(mtime as u32).to_be_bytes(),
-        &((mtime >> 32) as u32).to_be_bytes(),
-        &[name.len() as u8],
-        name,
-    ]
-    .concat();
-    let checksum = simd_adler32::adler32(&fields.as_slice());
-    [&MAGIC[..], &fields, &checksum.to_be_bytes()].concat()
+/// What the checksums of a block cover.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Checked {
+    Nothing,
+    Content,
+    ContentAndPayload,
 }
 
-/// A compressor with its working memory.
-pub struct Packer(Box<minilzo_rs::LZO>);
+/// How the blocks of a member are made.
+#[derive(Clone, Copy)]
+pub struct Packing {
+    /// From 1 to 9, as in lzop.
+    pub level: u8,
+    pub checked: Checked,
+    /// In place of Adler-32.
+    pub uses_crc32: bool,
+    /// The stride of the byte delta; 0 is none.
+    pub filter: u8,
+}
 
-impl Packer {
-    pub fn new() -> io::Result<Self> {
-        let compressor = minilzo_rs::LZO::init().map_err(io::Error::other)?;
-        Ok(Self(Box::new(compressor)))
+impl Default for Packing {
+    fn default() -> Self {
+        Self {
+            level: 3,
+            checked: Checked::Content,
+            uses_crc32: false,
+            filter: 0,
+        }
+    }
+}
+
+/// What a header says about where the content came from.
+#[derive(Clone, Copy)]
+pub struct Label<'a> {
+    /// Left out if it is longer than 255 bytes.
+    pub name: &'a [u8],
+    pub mode: u32,
+    pub mtime: u64,
+    pub flags: u32,
+}
+
+impl Label<'_> {
+    /// With no mode, lzop gives the content that of the compressed file.
+    pub const PIPE: Self = Self {
+        name: b"",
+        mode: 0,
+        mtime: 0,
+        flags: flag::STDIN,
+    };
+}
+
+impl Packing {
+    pub fn header(self, label: Label<'_>) -> Vec<u8> {
+        let name = if label.name.len() > 255 {
+            &[]
+        } else {
+            label.name
+        };
+        let flags = self.flags() | label.flags;
+        let version_needed: u16 = match flags {
+            _ if flags & (flag::HEADER_CRC32 | flag::PATH) != 0 => 0x1001,
+            _ if flags & flag::FILTER != 0 => 0x0950,
+            _ => 0x0940,
+        };
+        let method_and_level = match self.level {
+            1 => [2, 1],
+            7.. => [3, self.level],
+            _ => [1, 5],
+        };
+        let filter = u32::from(self.filter).to_be_bytes();
+        let fields = [
+            &VERSION.to_be_bytes()[..],
+            &LIBRARY_VERSION.to_be_bytes(),
+            &version_needed.to_be_bytes(),
+            &method_and_level,
+            &flags.to_be_bytes(),
+            if self.filter == 0 { &[] } else { &filter },
+            &label.mode.to_be_bytes(),
+            &(label.mtime as u32).to_be_bytes(),
+            &((label.mtime >> 32) as u32).to_be_bytes(),
+            &[name.len() as u8],
+            name,
+        ]
+        .concat();
+        [&MAGIC[..], &fields, &self.checksum(&fields)].concat()
     }
 
-    /// Replaces `frame` with the block for `data`, which must not be empty.
-    pub fn pack(&mut self, data: &[u8], frame: &mut Vec<u8>) -> io::Result<()> {
-        let compressed = self.0.compress(data).map_err(io::Error::other)?;
-        let payload = if compressed.len() < data.len() {
-            &compressed
-        } else {
-            data
+    fn flags(self) -> u32 {
+        let (of_header, of_content, of_payload) = match self.uses_crc32 {
+            true => (flag::HEADER_CRC32, 0x100, 0x200),
+            false => (0, 0x1, 0x2),
         };
+        let of_blocks = match self.checked {
+            Checked::Nothing => 0,
+            Checked::Content => of_content,
+            Checked::ContentAndPayload => of_content | of_payload,
+        };
+        let filter = if self.filter == 0 { 0 } else { flag::FILTER };
+        flag::UNIX | of_header | of_blocks | filter
+    }
+
+    fn checksum(self, bytes: &[u8]) -> [u8; 4] {
+        header::checksum(self.uses_crc32, bytes).to_be_bytes()
+    }
+
+    /// Writes all of `input` as one member. `sink` gets the header, each block and the end marker,
+    /// each with the bytes of content that it holds. After a fault, `stop_input` must end a read
+    /// that is waiting. `threads` is not asked about an input of less than a block.
+    pub fn write_member(
+        self,
+        label: Label<'_>,
+        mut input: impl Read + Send,
+        stop_input: impl Fn() + Sync,
+        threads: impl FnOnce() -> usize,
+        mut sink: impl FnMut(&[u8], usize) -> io::Result<()> + Send,
+    ) -> Result<(), Fault> {
+        let mut first = Slot::new(self);
+        first.fill(&mut input)?;
+        sink(&self.header(label), 0).map_err(Fault::Output)?;
+        // A terminal would wait for a second end of input.
+        let mut has_ended = first.len < STANDARD_BLOCK;
+        let threads = if has_ended { 1 } else { threads() };
+        let mut first = Some(first);
+        ordered_pipeline(
+            threads,
+            || Ok(None),
+            |slot: &mut Option<Slot>| {
+                let slot = match first.take() {
+                    Some(first) => slot.insert(first),
+                    None if has_ended => return Ok(false),
+                    None => slot
+                        .get_or_insert_with(|| Slot::new(self))
+                        .fill(&mut input)?,
+                };
+                has_ended = slot.len < STANDARD_BLOCK;
+                Ok(slot.len > 0)
+            },
+            |slot| {
+                slot.iter_mut().for_each(Slot::pack);
+                Ok(())
+            },
+            |slot| {
+                let mut filled = slot.iter();
+                filled.try_for_each(|slot| sink(&slot.frame, slot.len).map_err(Fault::Output))
+            },
+            stop_input,
+        )?;
+        sink(&END_MARKER, 0).map_err(Fault::Output)
+    }
+}
+
+/// The side on which writing a member failed.
+pub enum Fault {
+    Input(io::Error),
+    Output(io::Error),
+}
+
+/// What one thread needs for a block.
+struct Slot {
+    packer: Packer,
+    buffer: Vec<u8>,
+    len: usize,
+    frame: Vec<u8>,
+}
+
+impl Slot {
+    fn new(packing: Packing) -> Self {
+        Self {
+            packer: Packer::new(packing),
+            buffer: vec![0; STANDARD_BLOCK],
+            len: 0,
+            frame: Vec::new(),
+        }
+    }
+
+    /// Unlike `read_to_end`, asks for the whole block at once and clears nothing.
+    fn fill(&mut self, input: &mut impl Read) -> Result<&mut Self, Fault> {
+        self.len = 0;
+        while self.len < STANDARD_BLOCK {
+            match input.read(&mut self.buffer[self.len..]) {
+                Ok(0) => break,
+                Ok(len) => self.len += len,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(Fault::Input(error)),
+            }
+        }
+        Ok(self)
+    }
+
+    fn pack(&mut self) {
+        self.packer.pack(&self.buffer[..self.len], &mut self.frame);
+    }
+}
+
+/// Makes blocks, and keeps its working memory between them.
+pub struct Packer {
+    packing: Packing,
+    compressor: Compressor,
+    filtered: Vec<u8>,
+}
+
+impl Packer {
+    pub fn new(packing: Packing) -> Self {
+        let effort = match packing.level {
+            7.. => Effort::Best(packing.level),
+            _ => Effort::Fast,
+        };
+        Self {
+            packing,
+            compressor: Compressor::new(effort),
+            filtered: Vec::new(),
+        }
+    }
+
+    /// Replaces `frame` with the block for `content`, which must not be empty.
+    pub fn pack(&mut self, content: &[u8], frame: &mut Vec<u8>) {
+        let packing = self.packing;
+        let filtered = match usize::from(packing.filter) {
+            0 => content,
+            stride => {
+                let (first, later) = content.split_at(stride.min(content.len()));
+                let deltas = std::iter::zip(later, content).map(|(a, b)| a.wrapping_sub(*b));
+                first.clone_into(&mut self.filtered);
+                self.filtered.extend(deltas);
+                &self.filtered
+            }
+        };
+        let compressed = self.compressor.compress(filtered);
+        let is_stored = compressed.len() >= content.len();
+        let payload = if is_stored { filtered } else { compressed };
         frame.clear();
-        frame.extend((data.len() as u32).to_be_bytes());
+        frame.extend((content.len() as u32).to_be_bytes());
         frame.extend((payload.len() as u32).to_be_bytes());
-        frame.extend(simd_adler32::adler32(&data).to_be_bytes());
+        if packing.checked != Checked::Nothing {
+            frame.extend(packing.checksum(content));
+        }
+        if packing.checked == Checked::ContentAndPayload && !is_stored {
+            frame.extend(packing.checksum(payload));
+        }
         frame.extend_from_slice(payload);
-        Ok(())
     }
 }
