@@ -78,7 +78,7 @@ pub struct Frames<R> {
     crc: Option<(Sums, Arc<dyn Object>)>,
     /// The offset after the last block so far.
     pub(super) position: u64,
-    has_ended: bool,
+    pub(super) has_ended: bool,
     /// Comes after the blocks before it.
     failure: Option<Error>,
     pub(super) summary: Summary,

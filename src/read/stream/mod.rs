@@ -40,10 +40,16 @@ pub fn decompress<E: From<Error> + Send>(
     mut sink: impl FnMut(Event<'_>) -> Result<(), E> + Send,
 ) -> Result<Summary, E> {
     let memory = Memory::new(BUDGET);
+    let mut first = Vec::new();
+    frames.fill(&memory, &mut first)?;
     ordered_pipeline(
-        threads,
+        // A small input starts no thread.
+        if frames.has_ended { 1 } else { threads },
         || Ok(Vec::new()),
-        |batch| frames.fill(&memory, batch).map_err(E::from),
+        |batch| {
+            batch.append(&mut first);
+            Ok(!batch.is_empty() || frames.fill(&memory, batch)?)
+        },
         |batch| {
             unpack(batch);
             Ok(())
