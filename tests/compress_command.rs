@@ -195,3 +195,33 @@ fn standard_input_is_not_appended_to_itself() {
     shell(root.path(), "seq 200000 | cmp - a", 0);
     shell(root.path(), "$0 compress </dev/null >/dev/null", 0);
 }
+
+#[test]
+fn force_removes_hadoops_checksums_of_the_old_file() {
+    let root = folder();
+    let script = "seq 9 >a; $0 compress --index a; touch .a.lzo.crc .a.lzo.index.crc .a.crc";
+    shell(root.path(), script, 0);
+    shell(root.path(), "$0 compress a", 1);
+    assert!(root.path().join(".a.lzo.crc").exists());
+    shell(root.path(), "$0 compress --force a", 0);
+    assert_eq!(
+        names_in(root.path()),
+        [".a.crc", "a", "a.lzo", "a.lzo.index"]
+    );
+}
+
+#[test]
+fn outputs_belong_to_the_owner_of_the_input() {
+    let root = folder();
+    // Only root can give the input away.
+    shell(
+        root.path(),
+        "seq 9 >a; chown 5:6 a; $0 compress --index a",
+        0,
+    );
+    let owners = ["a", "a.lzo", "a.lzo.index"].map(|name| {
+        let meta = root.path().join(name).metadata().unwrap();
+        (meta.uid(), meta.gid())
+    });
+    assert_eq!(owners, [owners[0]; 3]);
+}

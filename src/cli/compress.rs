@@ -87,11 +87,16 @@ fn default_output(input: &Location) -> Result<Location, Failure> {
 }
 
 fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Failure> {
-    let output = args.output.clone().map_or_else(|| default_output(source), Ok)?;
+    let output = args
+        .output
+        .clone()
+        .map_or_else(|| default_output(source), Ok)?;
     let (path, shown_output) = (output.as_path(), output.name());
     let stdout = Status::of(io::stdout()).map_err(Failure::of_output)?;
     let is_stdout = is_dash(&output) || path.is_some_and(|path| leads_to(path, &stdout));
-    let device = path.and_then(|path| path.metadata().ok()).filter(|meta| !meta.is_file());
+    let device = path
+        .and_then(|path| path.metadata().ok())
+        .filter(|meta| !meta.is_file());
     if args.index && (is_stdout || device.is_some()) {
         return Err(Failure::usage(
             "--index needs a regular output file; name one with -o",
@@ -109,7 +114,9 @@ fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Fai
         }
         _ if is_stdout => raw_stdout()?,
         Some(disk) if disk.file_type().is_block_device() && !args.force => {
-            return Err(Failure::about(&shown_output)("is a disk; --force overwrites it"));
+            return Err(Failure::about(&shown_output)(
+                "is a disk; --force overwrites it",
+            ));
         }
         // A device or a FIFO is written to, never replaced.
         Some(_) => {
@@ -118,28 +125,51 @@ fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Fai
         }
         None => return write_file(args, remotes, &input, &output),
     };
-    input.compress_to(&stream, &args.threads, Failure::of_output).map(drop)
+    input
+        .compress_to(&stream, &args.threads, Failure::of_output)
+        .map(drop)
 }
 
-fn write_file(args: &Args, remotes: &Remotes, input: &Input, output: &Location) -> Result<(), Failure> {
+fn write_file(
+    args: &Args,
+    remotes: &Remotes,
+    input: &Input,
+    output: &Location,
+) -> Result<(), Failure> {
     let shown = output.name();
     let shown_index = PathBuf::from(hadoop::index_name(shown.as_os_str()));
-    let (failed, io_failed) = (Failure::about::<Error>(&shown), Failure::about::<io::Error>(&shown));
+    let (failed, io_failed) = (
+        Failure::about::<Error>(&shown),
+        Failure::about::<io::Error>(&shown),
+    );
     let (folder, name) = output.parent(remotes).map_err(&failed)?;
-    let is_taken = |name: &OsStr, shown: &Path| match folder.stat(name).map_err(Failure::about(shown))? {
-        Some(old) if input.is(&*folder, name, &old) => Err(Failure::about(shown)("is also the input")),
+    let is_taken = |name: &OsStr, shown: &Path| match folder
+        .stat(name)
+        .map_err(Failure::about(shown))?
+    {
+        Some(old) if input.is(&*folder, name, &old) => {
+            Err(Failure::about(shown)("is also the input"))
+        }
         Some(_) if !args.force => Err(Failure::about(shown)("already exists; --force replaces it")),
         old => Ok(old.is_some()),
     };
     let (index_name, crc_name) = (hadoop::index_name(&name), crc::name_for(&name));
-    let (replaces, had_index) = (is_taken(&name, &shown)?, is_taken(&index_name, &shown_index)?);
+    let (replaces, had_index) = (
+        is_taken(&name, &shown)?,
+        is_taken(&index_name, &shown_index)?,
+    );
     let had_crc = args.force && is_taken(&crc_name, &shown.with_file_name(&crc_name))?;
     // The index and the checksums of the old file would make Hadoop misread or refuse the new one.
     let remove_companions = || {
         let companions = [(had_index, &index_name), (had_crc, &crc_name)];
-        companions.iter().filter(|old| old.0).try_for_each(|(_, name)| {
-            folder.remove(name).map_err(Failure::about(&shown.with_file_name(name)))
-        })
+        companions
+            .iter()
+            .filter(|old| old.0)
+            .try_for_each(|(_, name)| {
+                folder
+                    .remove(name)
+                    .map_err(Failure::about(&shown.with_file_name(name)))
+            })
     };
 
     let index;
@@ -149,7 +179,8 @@ fn write_file(args: &Args, remotes: &Remotes, input: &Input, output: &Location) 
         let attributes = input.attributes_for(new.file());
         remove_companions()?;
         // A power cut must not take both the old file and the new.
-        new.finish(attributes, replaces, replaces).map_err(&io_failed)?;
+        new.finish(attributes, replaces, replaces)
+            .map_err(&io_failed)?;
     } else {
         let mut upload = folder.put(&name, None).map_err(&failed)?;
         index = input.compress_to(&mut upload, &args.threads, &io_failed)?;
@@ -181,7 +212,10 @@ impl Input {
         let (status, name, source) = match location.as_path() {
             Some(path) => {
                 let input = StoppableInput::open(path)?;
-                let name = path.file_name().filter(|_| path != "-").map(OsStr::to_owned);
+                let name = path
+                    .file_name()
+                    .filter(|_| path != "-")
+                    .map(OsStr::to_owned);
                 (Status::of(&input.file)?, name, Source::Local(input))
             }
             None => {
@@ -205,7 +239,9 @@ impl Input {
     fn is(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> bool {
         match &self.source {
             Source::Local(_) => is_same_file(&self.status, status),
-            Source::Remote(own, _) => own.address() == folder.address() && self.name.as_deref() == Some(name),
+            Source::Remote(own, _) => {
+                own.address() == folder.address() && self.name.as_deref() == Some(name)
+            }
         }
     }
 
@@ -218,7 +254,9 @@ impl Input {
         Ok(match &self.source {
             Source::Local(input) => Box::new(input),
             Source::Remote(_, object) if !object.profile().can_seek => object.stream()?,
-            Source::Remote(_, object) => Box::new(Downloads::new().start(Arc::clone(object), 0..u64::MAX)),
+            Source::Remote(_, object) => {
+                Box::new(Downloads::new().start(Arc::clone(object), 0..u64::MAX))
+            }
         })
     }
 
