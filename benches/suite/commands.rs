@@ -29,7 +29,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
             &compress,
             ["lzop", "-c"],
             &csv.plain,
-            1.7,
+            2.6,
         ),
     ] {
         let run = |words: &[&str]| time_commands([command(words, path)]);
@@ -67,7 +67,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
 }
 
 /// Watches a command that gets `copies` of `input` on a pipe.
-fn peak(mut command: Command, input: &[u8], copies: usize) -> f64 {
+pub fn peak(mut command: Command, input: &[u8], copies: usize) -> f64 {
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::null())

@@ -4,6 +4,7 @@ mod commands;
 mod datasets;
 mod decode;
 mod indexing;
+mod lzop;
 mod measure;
 mod memory;
 mod reading;
@@ -21,6 +22,7 @@ const GROUPS: [(&str, Group); 7] = [
     ("decode", decode::run),
     ("mount", reading::run),
     ("commands", commands::run),
+    ("lzop", lzop::run),
     ("index", indexing::run),
     ("memory", memory::run),
     ("scale", scale::run),

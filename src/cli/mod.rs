@@ -10,6 +10,7 @@ mod index;
 mod info;
 #[cfg(feature = "mount")]
 mod logging;
+mod lzop;
 #[cfg(feature = "mount")]
 mod mount;
 mod new_file;
@@ -40,6 +41,7 @@ use self::failure::Failure;
     version,
     args_override_self = true,
     max_term_width = 100,
+    subcommands = [lzop::command()],
     after_help = "Examples:
   lzofs mount /data /mnt/lzo       Show each .lzo with its content, parts and index
   lzofs mount --table s3://b/t m   Show a Hive folder as engines should read it
@@ -72,7 +74,11 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    let outcome = parse(std::env::args_os().collect()).and_then(|command| match command {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    if let Some(code) = lzop::intercept(&arguments) {
+        return code;
+    }
+    let outcome = parse(arguments).and_then(|command| match command {
         #[cfg(feature = "mount")]
         Command::Mount(args) => mount::run(args),
         #[cfg(feature = "mount")]

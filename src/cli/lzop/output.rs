@@ -1,0 +1,309 @@
+//! Where members go. A file gets its name only when it is whole, and an input is deleted only
+//! after that.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, OFlags};
+use rustix::io::Errno;
+
+use super::input::Input;
+use super::log::Log;
+use super::options::{Destination, Mode, Options};
+use super::sparse;
+use crate::cli::cat::raw_stdout;
+use crate::cli::failure::Failure;
+use crate::cli::new_file::{Attributes, NewFile, is_same_file, leads_to};
+use crate::storage::{FileType, Status, Version};
+use crate::sys::shown;
+
+const EXISTS: &str = "already exists; not overwritten without -f";
+const IS_INPUT: &str = "is also an input";
+
+pub enum Place {
+    /// The one output of `-c` or `-o`.
+    Joint,
+    /// `folder` is the user's choice. `name` may have folders in it, which are not trusted.
+    Own { folder: PathBuf, name: PathBuf },
+}
+
+impl Place {
+    /// For messages and listings.
+    pub fn path(&self, options: &Options) -> PathBuf {
+        match (self, &options.destination) {
+            (Self::Own { folder, name }, _) => folder.join(name),
+            (Self::Joint, Destination::File(path)) => path.clone(),
+            (Self::Joint, _) => "<stdout>".into(),
+        }
+    }
+}
+
+enum Target {
+    /// Standard output, a device or a FIFO.
+    Stream(File),
+    New(NewFile, Attributes),
+}
+
+struct Output {
+    target: Target,
+    path: PathBuf,
+    len: u64,
+}
+
+pub struct Outputs<'a> {
+    options: &'a Options,
+    current: Option<Output>,
+    is_in_member: bool,
+    /// The file of `-o` was given up, so there is nowhere left to write.
+    pub is_lost: bool,
+    /// Inputs to delete once the current output is finished.
+    spent: Vec<(PathBuf, Version)>,
+}
+
+impl<'a> Outputs<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            current: None,
+            is_in_member: false,
+            is_lost: false,
+            spent: Vec::new(),
+        }
+    }
+
+    /// `attributes` are for an output that holds this input alone.
+    pub fn begin_member(
+        &mut self,
+        input: &Input<'_>,
+        place: &Place,
+        attributes: Attributes,
+    ) -> Result<(), Failure> {
+        if let Some(Output {
+            target: Target::New(_, attributes),
+            ..
+        }) = &mut self.current
+            && self.options.files.len() == 1
+        {
+            *attributes = of_joint_file(input);
+        }
+        if self.current.is_none() {
+            let path = place.path(self.options);
+            let target = match (place, &self.options.destination) {
+                (Place::Own { folder, name }, _) => self.create(input, folder, name, attributes),
+                (Place::Joint, Destination::File(path)) => self.open_named(input, path, attributes),
+                (Place::Joint, _) => self.checked_stream(input, raw_stdout()?),
+            };
+            let target = target.map_err(Failure::about(&path))?;
+            self.current = Some(Output {
+                target,
+                path,
+                len: 0,
+            });
+        }
+        self.is_in_member = true;
+        Ok(())
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some(output) = &mut self.current else {
+            return Ok(());
+        };
+        match &mut output.target {
+            Target::Stream(stream) => stream.write_all(bytes)?,
+            Target::New(new, _) if self.options.mode == Mode::Decompress => {
+                sparse::write_at(new.file(), bytes, output.len)?;
+            }
+            Target::New(new, _) => new.file().write_all(bytes)?,
+        }
+        output.len += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// What an error of [`write`](Self::write) means to the user.
+    pub fn failure(&self, error: io::Error) -> Failure {
+        match &self.current {
+            Some(output) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Failure::about(&output.path)(error)
+            }
+            _ => Failure::of_output(error),
+        }
+    }
+
+    pub fn end_member(&mut self) -> Result<(), Failure> {
+        self.is_in_member = false;
+        match self.options.joins_outputs() {
+            true => Ok(()),
+            false => self.finish_current(),
+        }
+    }
+
+    /// After a failure: drops a file that holds only part of a member.
+    pub fn abandon_member(&mut self) {
+        let is_file = |output: &mut Output| matches!(output.target, Target::New(..));
+        if std::mem::take(&mut self.is_in_member) && self.current.take_if(is_file).is_some() {
+            self.is_lost = self.options.joins_outputs();
+            self.spent.clear();
+        }
+    }
+
+    /// Says that all of `input` has been written.
+    pub fn release(&mut self, input: &Input<'_>, log: &mut Log<'_>) {
+        if let Some(path) = input.path.filter(|_| self.options.deletes_inputs) {
+            self.spent.push((path.to_owned(), input.status.version));
+        }
+        if !self.options.joins_outputs() {
+            self.finish(log);
+        }
+    }
+
+    pub fn finish(&mut self, log: &mut Log<'_>) {
+        let spent = std::mem::take(&mut self.spent);
+        if let Err(failure) = self.finish_current() {
+            return log.fail(failure);
+        }
+        for (path, then) in spent {
+            // Deleting another link to the file moves its ctime.
+            let is_as_read = |now: Version| now == then || then.differs_in_ctime_alone(now);
+            let deleted =
+                fs::stat(&path).and_then(|now| match is_as_read(Status::from(now).version) {
+                    true => fs::unlink(&path).map(|()| true),
+                    false => Ok(false),
+                });
+            match deleted {
+                Ok(true) | Err(Errno::NOENT) => {}
+                Ok(false) => log.warn(&path, "not deleted, since it changed after it was opened"),
+                Err(errno) => log.warn(&path, format_args!("not deleted: {errno}")),
+            }
+        }
+    }
+
+    fn finish_current(&mut self) -> Result<(), Failure> {
+        let Some(Output { target, path, len }) = self.current.take() else {
+            return Ok(());
+        };
+        let (may_replace, must_last) = (self.options.force > 0, self.options.deletes_inputs);
+        let finished = match target {
+            Target::New(new, attributes) => {
+                let sized = new.file().set_len(len);
+                sized.and_then(|()| new.finish(attributes, may_replace, must_last))
+            }
+            Target::Stream(stream) if must_last => match fs::fsync(stream) {
+                // A pipe has no disk behind it.
+                Err(Errno::INVAL) => Ok(()),
+                synced => synced.map_err(io::Error::from),
+            },
+            Target::Stream(_) => Ok(()),
+        };
+        finished.map_err(Failure::about(&path))
+    }
+
+    fn is_an_input(&self, input: &Input<'_>, file: &Status) -> bool {
+        let mut named = self.options.files.iter().filter(|path| *path != "-");
+        is_same_file(&input.status, file) || named.any(|path| leads_to(path, file))
+    }
+
+    fn checked_stream(&self, input: &Input<'_>, stream: File) -> io::Result<Target> {
+        let status = Status::of(&stream)?;
+        if status.is_file() && self.is_an_input(input, &status) {
+            return Err(io::Error::other(IS_INPUT));
+        }
+        if self.options.force == 0 && stream.is_terminal() {
+            return Err(io::Error::other(
+                "data is not written to a terminal without -f",
+            ));
+        }
+        Ok(Target::Stream(stream))
+    }
+
+    /// The file of `-o`. The user named it, so a link is followed and a device is written to.
+    fn open_named(
+        &self,
+        input: &Input<'_>,
+        path: &Path,
+        mut attributes: Attributes,
+    ) -> io::Result<Target> {
+        if input.path.is_none() || self.options.files.len() > 1 {
+            attributes = of_joint_file(input);
+        }
+        match path.symlink_metadata() {
+            Ok(_) if self.options.force == 0 => return Err(io::Error::other(EXISTS)),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        let is_stdout = |file| Status::of(io::stdout()).is_ok_and(|out| is_same_file(&out, file));
+        let new = match &fs::stat(path).map(Status::from) {
+            Ok(file) if file.is_file() && self.is_an_input(input, file) => {
+                return Err(io::Error::other(IS_INPUT));
+            }
+            Ok(file) if !file.is_file() || is_stdout(file) => {
+                return File::create(path).map(Target::Stream);
+            }
+            Ok(_) => NewFile::at(&path.canonicalize()?),
+            Err(_) => NewFile::at(path),
+        };
+        Ok(Target::New(new?, attributes))
+    }
+
+    /// A file whose name was derived or stored. No link below `folder` is followed.
+    fn create(
+        &self,
+        input: &Input<'_>,
+        folder: &Path,
+        name: &Path,
+        attributes: Attributes,
+    ) -> io::Result<Target> {
+        let (parent, name) = (name.parent(), name.file_name().unwrap_or_default());
+        let folder = descend(folder, parent.unwrap_or(Path::new("")))?;
+        let refusal = match Status::at(&folder, name.as_ref()) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            Err(_) => None,
+            Ok(_) if self.options.force == 0 => Some(EXISTS),
+            Ok(old) if is_same_file(&old, &input.status) => Some(IS_INPUT),
+            Ok(old) if old.is_file() || old.file_type() == FileType::Symlink => None,
+            Ok(_) => Some("exists, and is not a regular file"),
+        };
+        match refusal {
+            Some(refusal) => Err(io::Error::other(refusal)),
+            None => Ok(Target::New(
+                NewFile::within(folder, name.to_owned())?,
+                attributes,
+            )),
+        }
+    }
+}
+
+/// No one time or owner is right for a file that joins several members.
+fn of_joint_file(first_input: &Input<'_>) -> Attributes {
+    Attributes {
+        mode: first_input.as_file().map(|file| file.mode),
+        ..Attributes::default()
+    }
+}
+
+/// Opens `below` in `top`, making the folders that are missing.
+fn descend(top: &Path, below: &Path) -> io::Result<OwnedFd> {
+    let (flags, no_mode) = (
+        OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
+        fs::Mode::empty(),
+    );
+    let mut folder = fs::open(Path::new(".").join(top), flags, no_mode)?;
+    for name in below {
+        match fs::mkdirat(&folder, name, fs::Mode::from_raw_mode(0o777)) {
+            Ok(()) | Err(Errno::EXIST) => {}
+            Err(errno) => return Err(errno.into()),
+        }
+        folder = match fs::openat(&folder, name, flags | OFlags::NOFOLLOW, no_mode) {
+            Err(Errno::NOTDIR | Errno::LOOP) => {
+                let cause = format!(
+                    "{} is not a folder, and links are not followed",
+                    shown(name)
+                );
+                return Err(io::Error::other(cause));
+            }
+            opened => opened?,
+        };
+    }
+    Ok(folder)
+}
