@@ -39,8 +39,8 @@ pub struct Plan {
     advance: [u8; SLOTS],
     distance: [u16; SLOTS],
     /// Scratch space for the distances' two bytes.
-    offset_low: [u8; WINDOW],
-    offset_high: [u8; WINDOW],
+    distance_low: [u8; WINDOW],
+    distance_high: [u8; WINDOW],
     window: Range<usize>,
 }
 
@@ -65,8 +65,8 @@ impl Plan {
             literals: [0; SLOTS],
             advance: [0; SLOTS],
             distance: [0; SLOTS],
-            offset_low: [0; WINDOW],
-            offset_high: [0; WINDOW],
+            distance_low: [0; WINDOW],
+            distance_high: [0; WINDOW],
             window: 0..0,
         }
     }
@@ -121,18 +121,17 @@ impl Plan {
         let (b3, b4, b5) = (shifted(3), shifted(4), shifted(5));
         let (match_len, distance) = (&mut self.match_len[..len], &mut self.distance[..len]);
         let (literals, advance) = (&mut self.literals[..len], &mut self.advance[..len]);
-        let (low, high) = (&mut self.offset_low[..len], &mut self.offset_high[..len]);
+        let (low, high) = (&mut self.distance_low[..len], &mut self.distance_high[..len]);
         for i in 0..len {
             let step = step_at([b0[i], b1[i], b2[i], b3[i], b4[i], b5[i]]);
             match_len[i] = step.match_len;
             literals[i] = step.literals;
             advance[i] = step.advance;
-            [low[i], high[i]] = step.offset;
+            [low[i], high[i]] = step.distance;
         }
         // One 16-bit value in the loop above would halve the positions it handles at a time.
         for i in 0..len {
-            let base = u16::from(b0[i] >= 32);
-            distance[i] = u16::from_le_bytes([low[i], high[i]]).wrapping_add(base);
+            distance[i] = u16::from_le_bytes([low[i], high[i]]);
         }
     }
 }
@@ -154,8 +153,8 @@ fn prefetch(input: &[u8]) {
 /// A [`Step`] in bytes alone.
 struct NarrowStep {
     match_len: u8,
-    /// Little-endian: the distance of a far match, and one less than that of any other.
-    offset: [u8; 2],
+    /// Little-endian.
+    distance: [u8; 2],
     literals: u8,
     advance: u8,
 }
@@ -204,9 +203,15 @@ fn step_at([opcode, b1, b2, b3, b4, b5]: [u8; MAX_HEADER]) -> NarrowStep {
     let overlaps = (high == 0) & (low < len_less_one);
     // What an opcode below 16 means depends on the step before.
     let unplanned = overlaps | (opcode < 16);
+    let match_len = pick(unplanned, UNPLANNED, len_less_one.saturating_add(1));
+    // Only a far match holds its distance as it is. The others hold one less.
+    let carry = !far & (low == u8::MAX);
     NarrowStep {
-        match_len: pick(unplanned, UNPLANNED, len_less_one.saturating_add(1)),
-        offset: [low, high | far_base],
+        match_len,
+        distance: [
+            low.wrapping_add(u8::from(!far)),
+            (high | far_base).wrapping_add(u8::from(carry)),
+        ],
         literals,
         advance: header.saturating_add(literals),
     }
