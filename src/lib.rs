@@ -52,7 +52,6 @@ pub mod internals {
     }
 
     pub use crate::container::crc;
-    pub use crate::container::lzop::{Unpack, unpack_batch};
     pub use crate::container::{Container, Ending, Unpack, unpack_batch};
     pub use crate::error::Error;
     pub use crate::index::{Scheduler, Table, decode_table, encode_table, hadoop, scan};
