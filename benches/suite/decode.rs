@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_ulong, c_void};
 use std::{fs, ptr};
 
 use libloading::{Library, Symbol};
-use lzofs::internals::lzo1x::{self, Job, LANES};
+use lzofs::internals::lzo1x::{self, Decoder, Job, LANES};
 
 use crate::datasets::{Dataset, Datasets};
 use crate::measure::{alternate, print_header, print_row, time};
@@ -23,7 +23,16 @@ pub struct Block<'a> {
     adler32: u32,
 }
 
-/// Prints two rows for each data set: blocks in batches, and one block at a time.
+/// A build of the decoder, how many blocks it gets at once, and the ratio that it should reach.
+struct Way {
+    name: String,
+    decoder: Decoder,
+    lanes: usize,
+    target: Option<f64>,
+}
+
+/// Prints two rows for each data set, blocks in batches and one block at a time, and for the CSV
+/// a row for each build that a processor with narrower vectors would get.
 pub fn run(datasets: &Datasets) -> Result<(), Box<dyn Error>> {
     let baseline = liblzo2()?;
     print_header();
@@ -33,9 +42,32 @@ pub fn run(datasets: &Datasets) -> Result<(), Box<dyn Error>> {
         (&datasets.executable, 2.5),
         (&datasets.web_log, 1.7),
     ] {
-        compare(dataset, baseline, target)?;
+        let ways = [
+            ("batched", LANES, Some(target)),
+            ("one block at a time", 1, None),
+        ];
+        let ways = ways.map(|(name, lanes, target)| Way {
+            name: name.to_owned(),
+            decoder: lzo1x::decode_batch,
+            lanes,
+            target,
+        });
+        compare(dataset, baseline, ways)?;
     }
-    Ok(())
+    let narrower = lzo1x::decoders().filter_map(|(build, decoder)| {
+        let target = match build {
+            "AVX2" => 3.5,
+            "baseline" => 2.5,
+            _ => return None,
+        };
+        Some(Way {
+            name: format!("batched, with the {build} build"),
+            decoder,
+            lanes: LANES,
+            target: Some(target),
+        })
+    });
+    compare(&datasets.csv, baseline, narrower)
 }
 
 /// Loaded at run time because minilzo-rs links in its own function of the same name.
@@ -47,34 +79,35 @@ pub fn liblzo2() -> Result<Decompress, Box<dyn Error>> {
     Ok(*function)
 }
 
-fn compare(dataset: &Dataset, baseline: Decompress, target: f64) -> Result<(), Box<dyn Error>> {
+fn compare(
+    dataset: &Dataset,
+    baseline: Decompress,
+    ways: impl IntoIterator<Item = Way>,
+) -> Result<(), Box<dyn Error>> {
     let file = fs::read(&dataset.lzo)?;
     let blocks = compressed_blocks(&file)
         .ok_or_else(|| format!("{} is not a whole lzop file", dataset.lzo.display()))?;
     let bytes = blocks.iter().map(|block| block.len as u64).sum();
     let mut outputs = vec![vec![0; BLOCK_LEN]; LANES];
     let mut baseline_output = vec![0; BLOCK_LEN];
-    for (way, lanes, target) in [
-        ("batched", LANES, Some(target)),
-        ("one block at a time", 1, None),
-    ] {
+    for way in ways {
         let medians = alternate(
             ROUNDS,
-            || time(|| decode_ours(&blocks, &mut outputs[..lanes])),
+            || time(|| decode_ours(&blocks, &mut outputs[..way.lanes], way.decoder)),
             || time(|| decode_baseline(&blocks, &mut baseline_output, baseline)),
         );
-        let work = format!("Decode the {}, {way}", dataset.name);
-        print_row(&work, medians, Some(bytes), target);
+        let work = format!("Decode the {}, {}", dataset.name, way.name);
+        print_row(&work, medians, Some(bytes), way.target);
     }
     Ok(())
 }
 
-fn decode_ours(blocks: &[Block], outputs: &mut [Vec<u8>]) {
+fn decode_ours(blocks: &[Block], outputs: &mut [Vec<u8>], decoder: Decoder) {
     for batch in blocks.chunks(outputs.len()) {
         let mut jobs: Vec<_> = std::iter::zip(batch, &mut *outputs)
             .map(|(block, output)| Job::new(block.payload, &mut output[..block.len]))
             .collect();
-        lzo1x::decode_batch(&mut jobs);
+        decoder(&mut jobs);
         for (job, block) in jobs.iter().zip(batch) {
             assert_eq!(job.result, Ok(()));
             assert_eq!(simd_adler32::adler32(&&*job.output), block.adler32);
