@@ -1,9 +1,9 @@
-//! The fast decoder, alone and in batches, against the reference. The input is LZO1X streams
-//! with `SEPARATOR` between them.
+//! Each build of the fast decoder, alone and in batches, against the reference. The input is LZO1X
+//! streams with `SEPARATOR` between them.
 
 #![no_main]
 
-use lzofs::internals::lzo1x::{self, Job, reference};
+use lzofs::internals::lzo1x::{self, Decoder, Job, reference};
 
 const SEPARATOR: &[u8] = b"NEXT";
 const MAX_STREAMS: usize = 3;
@@ -46,13 +46,13 @@ fn cases_of(stream: &[u8]) -> Vec<Case> {
     vec![Case::new(stream, stream.len() * 8)]
 }
 
-fn check_batch(cases: &[Case], filler: u8) {
+fn check_batch(decoder: Decoder, cases: &[Case], filler: u8) {
     let mut outputs: Vec<_> = cases.iter().map(|case| vec![filler; case.len]).collect();
     let pairs = cases.iter().zip(&mut outputs);
     let mut jobs: Vec<_> = pairs
         .map(|(case, out)| Job::new(&case.input, out))
         .collect();
-    lzo1x::decode_batch(&mut jobs);
+    decoder(&mut jobs);
     for (case, job) in cases.iter().zip(&jobs) {
         case.check(job.result.is_ok(), job.output);
     }
@@ -65,13 +65,13 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         cases.extend(cases_of(&data[start..end]));
         start = end + SEPARATOR.len();
     }
-    for case in &cases {
-        let mut output = vec![0xff; case.len];
-        let result = lzo1x::decode(&case.input, &mut output);
-        case.check(result.is_ok(), &output);
+    let builds: Vec<_> = lzo1x::decoders().collect();
+    let (_, decoder) = builds[data.len() % builds.len()];
+    for alone in cases.chunks(1) {
+        check_batch(decoder, alone, 0xff);
     }
     // First good streams beside bad ones, then beside each other.
-    check_batch(&cases, 0x5a);
+    check_batch(decoder, &cases, 0x5a);
     cases.sort_by_key(|case| case.expected.is_none());
-    check_batch(&cases, 0xc3);
+    check_batch(decoder, &cases, 0xc3);
 });
