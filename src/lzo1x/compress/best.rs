@@ -49,8 +49,8 @@ impl Best {
     pub fn new(level: u8) -> Self {
         let tries = match level {
             ..=7 => 24,
-            8 => 64,
-            9.. => 192,
+            8 => 40,
+            9.. => 64,
         };
         Self {
             finder: Finder::new(tries),
