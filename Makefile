@@ -7,7 +7,7 @@ PREFIX ?= /usr/local
 STRESS_SECONDS ?= 600
 FUZZ_SECONDS ?= 600
 
-.PHONY: build demo test conformance stress fuzz bench test-engines lint
+.PHONY: build demo test conformance stress fuzz bench test-engines test-arm lint
 .PHONY: install uninstall deb test-install
 
 build:
@@ -48,6 +48,9 @@ bench:
 test-engines: build
 	@scripts/need-fuse
 	@scripts/test-engines $(LZOFS)
+
+test-arm:
+	@scripts/test-arm
 
 # Under sudo this takes what `make` built: root seldom has cargo, and must not own the build.
 install: $(if $(SUDO_USER),,$(if $(shell command -v cargo),build))
