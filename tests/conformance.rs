@@ -45,12 +45,16 @@ struct Expected {
 
 impl Expected {
     fn all() -> impl Iterator<Item = Self> {
-        table("expected.tsv").into_iter().map(|row| Self {
+        Self::from_table("expected.tsv").chain(Self::from_table("tables.tsv"))
+    }
+
+    fn from_table(name: &str) -> impl Iterator<Item = Self> + use<> {
+        table(name).into_iter().map(|row| Self {
             file: row[0].clone(),
             outcome: row[1].clone(),
             good_bytes: row[2].parse().unwrap(),
             sha256: row[3].clone(),
-            index_sha256: Some(row[4].clone()).filter(|hash| hash != "-"),
+            index_sha256: row.get(4).cloned().filter(|hash| hash != "-"),
         })
     }
 
@@ -71,7 +75,7 @@ fn check_mount(allow_truncated: bool) {
     for row in Expected::all() {
         let file = &row.file;
         let expected_error = (!row.ends_cleanly(allow_truncated)).then_some(libc::EIO);
-        let plain = mount.path(file.strip_suffix(".lzo").unwrap());
+        let plain = mount.path(file.rsplit_once(".lzo").unwrap().0);
         let (bytes, end) = read_until_error(&plain);
         row.assert_good_bytes(&bytes);
         assert_eq!(
@@ -109,7 +113,10 @@ fn check_mount(allow_truncated: bool) {
             mount.read(file) == fs::read(corpus().join(file)).unwrap(),
             "{file}"
         );
-        let index = mount.read(format!("{file}.index"));
+        let index = match file.ends_with(".lzo") {
+            true => mount.read(format!("{file}.index")),
+            false => Vec::new(),
+        };
         assert!(
             row.index_sha256
                 .as_ref()
@@ -154,7 +161,10 @@ fn verify_and_cat_agree_with_every_row() {
 
         let from_file = lzofs().arg("cat").arg(&path).output().unwrap();
         let from_pipe = with_input(lzofs().args(["cat", "-"]), &fs::read(&path).unwrap());
-        for cat in [from_file, from_pipe] {
+        // A pipe has no `.crc` beside it, and an empty one is a failure.
+        let crc = path.with_file_name(format!(".{}.crc", path.file_name().unwrap().display()));
+        let is_same_on_a_pipe = !crc.exists() && path.metadata().unwrap().len() > 0;
+        for cat in [Some(from_file), is_same_on_a_pipe.then_some(from_pipe)].into_iter().flatten() {
             row.assert_good_bytes(&cat.stdout);
             assert_eq!(cat.status.code(), exit_code, "{}", row.file);
             assert_eq!(cat.stderr.is_empty(), row.outcome == "ok", "{}", row.file);
@@ -165,7 +175,7 @@ fn verify_and_cat_agree_with_every_row() {
 #[test]
 fn index_writes_what_hadoop_wrote() {
     let folder = support::mount::folder();
-    for row in Expected::all() {
+    for row in Expected::from_table("expected.tsv") {
         let copy = folder.path().join(row.file.replace('/', "-"));
         fs::copy(corpus().join(&row.file), &copy).unwrap();
         let run = lzofs()

@@ -3,7 +3,7 @@
 mod growing;
 
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
@@ -280,4 +280,26 @@ fn a_handle_that_reads_through_the_page_cache_sees_a_change_of_ctime_alone() {
     sources.rewrite_keeping_mtime("notes", b"new");
     sleep(ONE_SECOND);
     assert_eq!(read_range(&file, 0..3).unwrap(), b"new");
+}
+
+#[test]
+fn a_handle_survives_renames_and_changes_of_mode() {
+    let (sources, [sample, _]) = (Sources::new(), twins(BLOCKS, false));
+    sources.write("a.lzo", &sample.file.bytes);
+    let mount = sources.mount(&[]);
+    let file = File::open(mount.path("a")).unwrap();
+    let changes: [&dyn Fn() -> std::io::Result<()>; 4] = [
+        &|| fs::set_permissions(sources.path("a.lzo"), fs::Permissions::from_mode(0o600)),
+        &|| fs::rename(sources.path("a.lzo"), sources.path("b.lzo")),
+        &|| fs::hard_link(sources.path("b.lzo"), sources.path("c.lzo")),
+        &|| fs::rename(sources.path("b.lzo"), sources.path("d.lzo")),
+    ];
+    for (change, block) in changes.iter().zip([30, 5, 20, 10]) {
+        // The clock must tick between two changes.
+        sleep(Duration::from_millis(20));
+        change().unwrap();
+        let span = sample.span(block).start..sample.span(block).start + 8192;
+        assert_same(&read_range(&file, span.clone()).unwrap(), &sample.content[span], "a");
+    }
+    assert_eq!(stale_blocks(&file, &sample, "a"), 0);
 }

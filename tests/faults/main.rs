@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use rustix::process::{Signal, kill_process};
 use support::faulty_mount::FaultyMount;
 use support::faulty_source::EVERYWHERE;
-use support::mount::Unmounter;
+use support::mount::{Mount, Unmounter};
 use support::sources::{
     Sample, Sources, assert_errno, assert_one_line, lines_about, read_range, size_of,
 };
@@ -31,9 +31,9 @@ fn a_scan_that_fails_is_not_taken_for_truncation_and_is_tried_again() {
     let (faulty, sample) = faulty_with_sample(&["--allow-truncated", "--parts", "2"]);
     let FaultyMount { mount, storage, .. } = &faulty;
     storage.fail("a.lzo", sample.file.offsets[4] as u64..u64::MAX);
-    succeed(limited("ls").arg("-l").arg(mount.root()));
+    succeed(limited("ls").arg(mount.root()));
     for view in ["a", "a.lzo.index"] {
-        assert!(size_of(&mount.path(view)) > 0);
+        assert_errno(fs::metadata(mount.path(view)), libc::EIO, view);
         assert_errno(fs::read(mount.path(view)), libc::EIO, view);
     }
     let listing = fs::read_dir(mount.path("a.lzo.splits")).and_then(|mut d| d.next().unwrap());
@@ -141,4 +141,24 @@ fn a_killed_daemon_gives_errors_and_its_place_can_be_mounted_again() {
     assert_same(&mount.read("a"), &sample.content, "a");
     drop(file);
     succeed(lzofs().arg("unmount").arg(mount.root()));
+}
+
+#[test]
+fn a_daemon_out_of_descriptors_gives_an_error_and_never_a_size() {
+    let (sources, sample) = (Sources::new(), Sample::text(1, 4, 100_000));
+    sources.write("a.lzo", &sample.file.bytes);
+    sources.write("b.lzo", &sample.file.bytes);
+    let mount = Mount::start(sources.root(), &[], &["prlimit", "--nofile=48"], 120);
+    let opened = std::iter::repeat_with(|| File::open(mount.path("a")));
+    let (held, refusals): (Vec<_>, Vec<_>) = opened.take(48).partition(Result::is_ok);
+    assert!(!held.is_empty() && !refusals.is_empty());
+    for refusal in refusals {
+        assert_errno(refusal, libc::EMFILE, "an open");
+    }
+    assert_errno(fs::metadata(mount.path("b")), libc::EMFILE, "a stat");
+    assert_one_line(&mount, "b.lzo", &["Too many open files"]);
+
+    drop(held);
+    eventually("the daemon has closed them", || mount.stat("open_handles") == 0);
+    assert_eq!(size_of(&mount.path("b")), sample.content.len());
 }

@@ -7,7 +7,7 @@ use support::data::noise;
 use support::faulty_source::FaultySource;
 use support::mount::{Mount, folder};
 use support::sources::{Sample, Sources, assert_errno, assert_one_line};
-use support::{assert_same, names_in, read_until_error};
+use support::{assert_same, lzofs, names_in, read_until_error, succeed};
 
 /// A file with enough blocks for its table to be kept, and a place to keep it.
 struct Kept {
@@ -145,4 +145,25 @@ fn a_store_that_cannot_be_written_costs_one_log_line() {
     }
     assert_eq!(kept.scans(), 1);
     assert!(kept.entry().is_file());
+}
+
+#[test]
+fn commands_share_the_store_with_mounts_and_verify_does_not_trust_it() {
+    let (sources, store, mountpoint) = (Sources::new(), Sources::new(), folder());
+    let sample = Sample::of(noise(2, 300 * 10_000), 10_000, true);
+    sources.write("a.lzo", &sample.file.bytes);
+    let storage = FaultySource::mount(sources.root(), mountpoint.path()).unwrap();
+    let reads_of = |command: &[&str]| {
+        let before = storage.counts("a.lzo").reads;
+        let index_dir = ["--index-dir".as_ref(), store.root().as_os_str()];
+        succeed(lzofs().args(command).args(index_dir).arg(mountpoint.path().join("a.lzo")));
+        storage.counts("a.lzo").reads - before
+    };
+    assert!(reads_of(&["info"]) >= 300);
+    assert!(reads_of(&["cat", "--split-size=1000000", "--part=1", "--length=1"]) < 30);
+    assert!(reads_of(&["splits"]) < 30 && reads_of(&["info"]) < 30);
+    assert!(reads_of(&["verify"]) > 300 && reads_of(&["cat"]) < 300);
+    let mount = Mount::new(mountpoint.path(), &["--index-dir", store.root().to_str().unwrap()]);
+    assert_same(&mount.read("a"), &sample.content, "a");
+    assert_eq!(mount.stat("files_scanned"), 0);
 }

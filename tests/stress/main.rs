@@ -38,6 +38,8 @@ struct Tally {
     changes: AtomicU64,
     handles: AtomicU64,
     bytes: AtomicU64,
+    /// Read right from a version that a change had made.
+    changed_bytes: AtomicU64,
     stale: AtomicU64,
     half_written: AtomicU64,
 }
@@ -95,7 +97,7 @@ impl Subject<'_> {
 
     /// Reads through one handle, all of whose answers must fit one version.
     fn read(&self, mount: &Mount, view: View, rng: &mut Rng) -> io::Result<()> {
-        let name = &self.name;
+        let (name, has_changed) = (&self.name, self.tally.changes.load(Relaxed) > 0);
         let file = File::open(mount.path(match view {
             View::Plain => name.clone(),
             View::Index => format!("{name}.lzo.index"),
@@ -124,6 +126,9 @@ impl Subject<'_> {
             let place = format_args!("{len} bytes at {offset} of {size}");
             assert!(!possible.is_empty(), "{name} {view:?}: wrong: {place}");
             self.tally.bytes.fetch_add(len as u64, Relaxed);
+            if has_changed && !matches!(view, View::Index) {
+                self.tally.changed_bytes.fetch_add(len as u64, Relaxed);
+            }
             offset += len;
             if len == 0 {
                 break;
@@ -149,6 +154,14 @@ impl Subject<'_> {
                 self.tally.half_written.fetch_add(1, Relaxed);
             }
             _ => panic!("{} {view:?}: {error}", self.name),
+        }
+    }
+
+    /// Errors alone would pass for a run with no wrong byte.
+    fn was_read(&self) -> bool {
+        match self.change {
+            Change::Never => self.tally.bytes.load(Relaxed) > 0,
+            _ => self.tally.changed_bytes.load(Relaxed) > 0,
         }
     }
 
@@ -191,7 +204,9 @@ fn load(mount: &Mount, source: &Path, subjects: &[Subject<'_>], time: Duration) 
     thread::scope(|scope| {
         let repeat = |seed: usize, step: &dyn Fn(&mut Rng)| {
             let mut rng = Rng::with_seed(seed as u64);
-            while !stop.load(Relaxed) && started.elapsed() < time {
+            // A busy machine may need longer to read every kind of file.
+            let is_due = || started.elapsed() < time + STALL && !subjects.iter().all(Subject::was_read);
+            while !stop.load(Relaxed) && (started.elapsed() < time || is_due()) {
                 step(&mut rng);
             }
         };
@@ -254,6 +269,9 @@ fn readers_get_no_wrong_byte_while_sources_change() {
     let time = Duration::from_secs(seconds);
     let memory = load(&mount, source.path(), &subjects, time);
     subjects.iter().for_each(Subject::summarize);
+    for subject in &subjects {
+        assert!(subject.was_read(), "{} was never read", subject.name);
+    }
     let (early, late) = memory.split_at(memory.len() / 2);
     let [early, late] = [early, late].map(|half| *half.iter().max().unwrap());
     println!("peak memory: {early} KiB in the first half, {late} KiB in the second");

@@ -87,3 +87,30 @@ impl Assembled {
             .collect()
     }
 }
+
+/// The most that Hadoop puts in one chunk by default.
+pub const CHUNK: usize = 245_693;
+
+/// Hadoop's `LzoCodec` container, with each group cut into chunks of `chunk_len`.
+pub fn deflate<'a>(groups: impl IntoIterator<Item = &'a [u8]>, chunk_len: usize) -> Assembled {
+    let (mut bytes, mut offsets) = (Vec::new(), Vec::new());
+    let mut compressor = minilzo_rs::LZO::init().unwrap();
+    for group in groups {
+        let mut start = bytes.len();
+        bytes.extend((group.len() as u32).to_be_bytes());
+        for chunk in group.chunks(chunk_len) {
+            let stream = compressor.compress(chunk).unwrap();
+            bytes.extend((stream.len() as u32).to_be_bytes());
+            bytes.extend(stream);
+            offsets.push(std::mem::replace(&mut start, bytes.len()));
+        }
+    }
+    Assembled { bytes, offsets }
+}
+
+/// What Hadoop keeps in `.NAME.crc`.
+pub fn crc(file: &[u8]) -> Vec<u8> {
+    let sums = file.chunks(512).map(crc32fast::hash);
+    let fields = [u32::from_be_bytes(*b"crc\0"), 512].into_iter().chain(sums);
+    fields.flat_map(u32::to_be_bytes).collect()
+}
