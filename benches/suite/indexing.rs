@@ -16,8 +16,8 @@ const NETWORK_DELAY: Duration = Duration::from_millis(5);
 pub fn run(datasets: &Datasets) -> Outcome {
     print_header();
     let big = datasets.repeated_csv(49)?;
-    compare("Indexing 7.5 GB, cold", &big, 5, evict, Some(4.0))?;
-    compare("Indexing 7.5 GB in the page cache", &big, 11, |_| {}, None)?;
+    compare("Indexing 7.5 GB, cold", &big, 5, evict, Some(8.0))?;
+    compare("Indexing 7.5 GB in the page cache", &big, 11, |_| {}, Some(1.3))?;
 
     let name = datasets.csv.lzo.file_name().ok_or("the CSV has no name")?;
     let mountpoint = folder();

@@ -9,6 +9,8 @@ mod measure;
 mod memory;
 mod reading;
 mod scale;
+mod slow;
+mod tables;
 
 use std::error::Error;
 use std::path::Path;
@@ -18,12 +20,14 @@ use datasets::Datasets;
 type Outcome = Result<(), Box<dyn Error>>;
 type Group = fn(&Datasets) -> Outcome;
 
-const GROUPS: [(&str, Group); 7] = [
+const GROUPS: &[(&str, Group)] = &[
     ("decode", decode::run),
     ("mount", reading::run),
     ("commands", commands::run),
     ("lzop", lzop::run),
     ("index", indexing::run),
+    ("slow", slow::run),
+    ("tables", tables::run),
     ("memory", memory::run),
     ("scale", scale::run),
     ("listing", scale::listing),
@@ -39,7 +43,7 @@ fn main() -> Outcome {
         return Err(format!("there is no group called {name}").into());
     }
     let datasets = datasets::prepare(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench"))?;
-    for (name, run) in GROUPS {
+    for &(name, run) in GROUPS {
         if wanted.is_empty() || wanted.contains(&name) {
             println!("\n## {name}\n");
             run(&datasets)?;
