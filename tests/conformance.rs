@@ -67,6 +67,18 @@ impl Expected {
         assert_eq!(bytes.len(), self.good_bytes, "{}", self.file);
         assert_eq!(sha256(bytes), self.sha256, "{}", self.file);
     }
+
+    /// Damage that only decoding finds may cost the rest of its page.
+    #[track_caller]
+    fn assert_good_pages(&self, bytes: &[u8]) {
+        if self.outcome != "corrupt" || bytes.len() >= self.good_bytes {
+            return self.assert_good_bytes(bytes);
+        }
+        let cat = lzofs().arg("cat").arg(corpus().join(&self.file)).output();
+        let good = cat.unwrap().stdout;
+        self.assert_good_bytes(&good);
+        assert!(good.starts_with(bytes) && good.len() - bytes.len() < 4096, "{}", self.file);
+    }
 }
 
 fn check_mount(allow_truncated: bool) {
@@ -77,7 +89,7 @@ fn check_mount(allow_truncated: bool) {
         let expected_error = (!row.ends_cleanly(allow_truncated)).then_some(libc::EIO);
         let plain = mount.path(file.rsplit_once(".lzo").unwrap().0);
         let (bytes, end) = read_until_error(&plain);
-        row.assert_good_bytes(&bytes);
+        row.assert_good_pages(&bytes);
         assert_eq!(
             end.err().and_then(|e| e.raw_os_error()),
             expected_error,
@@ -103,7 +115,7 @@ fn check_mount(allow_truncated: bool) {
         let up_to_the_damage = parts
             .iter()
             .take(first_bad.map_or(usize::MAX, |bad| bad + 1));
-        row.assert_good_bytes(
+        row.assert_good_pages(
             &up_to_the_damage
                 .flat_map(|part| part.0.clone())
                 .collect::<Vec<_>>(),
