@@ -5,6 +5,7 @@ LZOFS := $(TARGET_DIR)/release/lzofs
 
 PREFIX ?= /usr/local
 STRESS_SECONDS ?= 600
+STRESS_PROFILE ?= release
 FUZZ_SECONDS ?= 600
 
 .PHONY: build demo test conformance stress fuzz bench test-engines test-arm lint
@@ -34,7 +35,7 @@ conformance:
 stress:
 	@scripts/need build-essential fuse3 lzop
 	@scripts/need-fuse
-	LZOFS_STRESS_SECONDS=$(STRESS_SECONDS) cargo test --locked --release --test stress -- --nocapture
+	LZOFS_STRESS_SECONDS=$(STRESS_SECONDS) cargo test --locked --profile $(STRESS_PROFILE) --test stress -- --nocapture
 
 fuzz:
 	@scripts/fuzz $(FUZZ_SECONDS)

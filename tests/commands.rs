@@ -167,11 +167,7 @@ fn progress_shows_on_a_terminal_only() {
         "/dev/null",
     ]);
     script
-        .envs([
-            ("binary()", binary()),
-            ("TERM", "xterm"),
-            ("SHELL", "/bin/sh"),
-        ])
+        .envs([("LZOFS", binary()), ("TERM", "xterm"), ("SHELL", "/bin/sh")])
         .env_remove("NO_COLOR");
     let screen = String::from_utf8(succeed(script.current_dir(&root))).unwrap();
     assert!(
@@ -193,7 +189,7 @@ fn help_has_examples_and_bad_usage_exits_with_2() {
     }
     for line in [
         "",
-        "cat",
+        "cat ftp://host/a.lzo",
         "cat --part=0 -",
         "splits --split-size=0 a",
         "splits --split-size=1M --parts=2 a",

@@ -77,7 +77,11 @@ impl Expected {
         let cat = lzofs().arg("cat").arg(corpus().join(&self.file)).output();
         let good = cat.unwrap().stdout;
         self.assert_good_bytes(&good);
-        assert!(good.starts_with(bytes) && good.len() - bytes.len() < 4096, "{}", self.file);
+        assert!(
+            good.starts_with(bytes) && good.len() - bytes.len() < 4096,
+            "{}",
+            self.file
+        );
     }
 }
 
@@ -176,7 +180,10 @@ fn verify_and_cat_agree_with_every_row() {
         // A pipe has no `.crc` beside it, and an empty one is a failure.
         let crc = path.with_file_name(format!(".{}.crc", path.file_name().unwrap().display()));
         let is_same_on_a_pipe = !crc.exists() && path.metadata().unwrap().len() > 0;
-        for cat in [Some(from_file), is_same_on_a_pipe.then_some(from_pipe)].into_iter().flatten() {
+        for cat in [Some(from_file), is_same_on_a_pipe.then_some(from_pipe)]
+            .into_iter()
+            .flatten()
+        {
             row.assert_good_bytes(&cat.stdout);
             assert_eq!(cat.status.code(), exit_code, "{}", row.file);
             assert_eq!(cat.stderr.is_empty(), row.outcome == "ok", "{}", row.file);

@@ -17,7 +17,13 @@ pub fn run(datasets: &Datasets) -> Outcome {
     print_header();
     let big = datasets.repeated_csv(49)?;
     compare("Indexing 7.5 GB, cold", &big, 5, evict, Some(8.0))?;
-    compare("Indexing 7.5 GB in the page cache", &big, 11, |_| {}, Some(1.3))?;
+    compare(
+        "Indexing 7.5 GB in the page cache",
+        &big,
+        11,
+        |_| {},
+        Some(1.3),
+    )?;
 
     let name = datasets.csv.lzo.file_name().ok_or("the CSV has no name")?;
     let mountpoint = folder();

@@ -20,7 +20,11 @@ pub fn run(datasets: &Datasets) -> Outcome {
     for name in names.clone() {
         fs::copy(&datasets.csv.lzo, backing.path().join(name))?;
     }
-    succeed(lzofs().args(["index", "--index-dir=none"]).arg(backing.path()));
+    succeed(
+        lzofs()
+            .args(["index", "--index-dir=none"])
+            .arg(backing.path()),
+    );
     let storage = FaultySource::mount(backing.path(), source.path())?;
     let set_delay = |millis| {
         for name in names.clone() {
@@ -40,7 +44,12 @@ pub fn run(datasets: &Datasets) -> Outcome {
         time(|| drop(fs::metadata(mount.path(format!("queued/{}", FILES - 1))).unwrap()))
     };
     let work = "`stat` behind a full queue, against one alone, at 10 ms a read";
-    print_row(work, alternate(ROUNDS, || stat(true), || stat(false)), None, 0.5);
+    print_row(
+        work,
+        alternate(ROUNDS, || stat(true), || stat(false)),
+        None,
+        0.5,
+    );
 
     let index = |threads| {
         let words = [binary(), "index", "--index-dir=none", threads];
@@ -57,6 +66,11 @@ pub fn run(datasets: &Datasets) -> Outcome {
     };
     let at_100_mb_per_second = || Duration::from_secs_f64(size as f64 / 100e6);
     let work = "First `cat` at 50 ms a read, scan included, against 100 MB/s";
-    print_row(work, alternate(ROUNDS, cat, at_100_mb_per_second), Some(size), 1.0);
+    print_row(
+        work,
+        alternate(ROUNDS, cat, at_100_mb_per_second),
+        Some(size),
+        1.0,
+    );
     Ok(())
 }

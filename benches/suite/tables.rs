@@ -16,9 +16,15 @@ const SMALL_FILES: usize = 10_000;
 
 pub fn run(datasets: &Datasets) -> Outcome {
     let folder = tempfile::tempdir_in(&datasets.folder)?;
-    let (path, csv) = (|name: &str| folder.path().join(name), fs::read(&datasets.csv.plain)?);
+    let (path, csv) = (
+        |name: &str| folder.path().join(name),
+        fs::read(&datasets.csv.plain)?,
+    );
     let lzop = Assembled::new(csv.chunks(CHUNK), false).bytes;
-    fs::write(path("groups.lzo_deflate"), deflate(csv.chunks(CHUNK), CHUNK).bytes)?;
+    fs::write(
+        path("groups.lzo_deflate"),
+        deflate(csv.chunks(CHUNK), CHUNK).bytes,
+    )?;
     fs::write(path("bare.lzo"), &lzop)?;
     fs::write(path("checked.lzo"), &lzop)?;
     fs::write(path(".checked.lzo.crc"), crc(&lzop))?;
@@ -30,7 +36,11 @@ pub fn run(datasets: &Datasets) -> Outcome {
         time_commands([command(&["cat"], &mount.path(name).with_extension(""))])
     };
     for (work, name, target) in [
-        ("`.lzo_deflate` against `.lzo`", "groups.lzo_deflate", 1.0 / 1.1),
+        (
+            "`.lzo_deflate` against `.lzo`",
+            "groups.lzo_deflate",
+            1.0 / 1.1,
+        ),
         ("With a `.crc` against without", "checked.lzo", 1.0 / 1.15),
     ] {
         let target = (target * 100.0_f64).round() / 100.0;
@@ -40,15 +50,29 @@ pub fn run(datasets: &Datasets) -> Outcome {
         print_row(&format!("{work}: a mount"), medians, None, target);
     }
     for len in [200, 20_000] {
-        find(&path(&format!("of-{len}")), &Assembled::new([&csv[..len]], false).bytes)?;
+        find(
+            &path(&format!("of-{len}")),
+            &Assembled::new([&csv[..len]], false).bytes,
+        )?;
     }
 
     let one_group = path("one-group.lzo_deflate");
     fs::write(&one_group, deflate([&csv.repeat(3)[..]], CHUNK).bytes)?;
     println!("\n| One group of 1.08 GB | Peak memory |\n|---|---|");
-    for words in [&["cat"][..], &["cat", "--offset=900M", "--length=1M"], &["splits", "--parts=16"]] {
-        let run = command(&[&[binary()], words, &["--index-dir=none"]].concat(), &one_group);
-        println!("| `lzofs {}` | {:.1} MiB |", words.join(" "), peak(run, &[], 0));
+    for words in [
+        &["cat"][..],
+        &["cat", "--offset=900M", "--length=1M"],
+        &["splits", "--parts=16"],
+    ] {
+        let run = command(
+            &[&[binary()], words, &["--index-dir=none"]].concat(),
+            &one_group,
+        );
+        println!(
+            "| `lzofs {}` | {:.1} MiB |",
+            words.join(" "),
+            peak(run, &[], 0)
+        );
     }
     let mount = Mount::new(&one_group, &["--index-dir=none", "--parts=16"]);
     let parts = mount.part_paths("one-group.lzo_deflate");
@@ -68,7 +92,15 @@ fn find(folder: &Path, file: &[u8]) -> Outcome {
         let mount = Mount::new(folder, &["--index-dir=none", option]);
         time_commands([command(&["find"], mount.root())])
     };
-    let work = format!("`find` over 10,000 files of {} bytes, `--table` against `--views plain`", file.len());
-    print_row(&work, alternate(ROUNDS, || find("--table"), || find("--views=plain")), None, 0.5);
+    let work = format!(
+        "`find` over 10,000 files of {} bytes, `--table` against `--views plain`",
+        file.len()
+    );
+    print_row(
+        &work,
+        alternate(ROUNDS, || find("--table"), || find("--views=plain")),
+        None,
+        0.5,
+    );
     Ok(())
 }

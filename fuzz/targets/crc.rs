@@ -9,11 +9,14 @@ use lzofs::internals::{Container, Ending, memory};
 /// The first piece that does not fit, unless the `.crc` is ignored.
 fn check(crc: &[u8], file: &[u8], container: Container) -> Option<Option<std::ops::Range<u64>>> {
     let object = memory::object(file);
-    let sums = Verdict::of(memory::object(crc), &*object, container).unwrap().1?;
+    let sums = Verdict::of(memory::object(crc), &*object, container)
+        .unwrap()
+        .1?;
     let middle = file.len() as u64 / 2;
     sums.ending(&*object, middle, Ending::Clean).unwrap();
     let range = sums.coverage.widen(middle..file.len() as u64);
-    sums.first_mismatch(range.start, &file[range.start as usize..]).unwrap();
+    sums.first_mismatch(range.start, &file[range.start as usize..])
+        .unwrap();
     Some(sums.first_mismatch(0, file).unwrap())
 }
 

@@ -12,7 +12,7 @@ use super::codec::{decode_table, encode_table};
 use super::{Scheduler, Store, Table, hadoop, scan_pipe};
 use crate::storage::memory::MemoryStorage;
 use crate::storage::{Location, Object, Profile, RemoteOptions, Remotes, Status};
-use crate::testing::{deflate, member, random_bytes, scan, stored, text};
+use crate::testing::{deflate, member, member_with, random_bytes, scan, stored, text};
 
 fn serial_scan(bytes: &[u8]) -> Table {
     scan_pipe(bytes).unwrap().0
@@ -271,4 +271,33 @@ fn a_remote_entry_goes_by_its_version_and_costs_no_read() {
     storage.write("a", &file);
     assert_eq!(store.load(path, &*object(&storage)), None);
     assert_eq!(storage.reads.load(Relaxed), 0);
+}
+
+/// Commit 2f2db1e wrote this entry, for this file at this path and with these times.
+#[test]
+fn an_entry_of_the_first_release_opens() {
+    const NAME: &str = "tables-v1/2b1ff57438230683";
+    let entry = include_bytes!("fixtures/tables-v1/2b1ff57438230683");
+    let bytes: Vec<u8> = (0..130).collect();
+    let file = [member(bytes.chunks(1)), member_with(0, bytes.chunks(1))].concat();
+    let file = &file[..file.len() - 5];
+    let source = posing(file, |status| {
+        status.version.mtime = (1798277563, 188180450);
+        status.version.ctime = (1798277563, 188180450);
+    });
+
+    let folder = tempfile::tempdir().unwrap();
+    let (store, path) = (
+        store_in(folder.path(), 1 << 20),
+        Path::new("/data/fixture.lzo"),
+    );
+    std::fs::create_dir(folder.path().join("tables-v1")).unwrap();
+    std::fs::write(folder.path().join(NAME), entry).unwrap();
+    let table = store.load(path, &source).unwrap();
+    assert_eq!((table.member_count(), table.block_count()), (2, 259));
+    assert_eq!(table, serial_scan(file));
+
+    // That release can read today's entries too.
+    store.save(path, &source, &table);
+    assert!(std::fs::read(folder.path().join(NAME)).unwrap() == entry);
 }

@@ -299,7 +299,11 @@ fn a_handle_survives_renames_and_changes_of_mode() {
         sleep(Duration::from_millis(20));
         change().unwrap();
         let span = sample.span(block).start..sample.span(block).start + 8192;
-        assert_same(&read_range(&file, span.clone()).unwrap(), &sample.content[span], "a");
+        assert_same(
+            &read_range(&file, span.clone()).unwrap(),
+            &sample.content[span],
+            "a",
+        );
     }
     assert_eq!(stale_blocks(&file, &sample, "a"), 0);
 }

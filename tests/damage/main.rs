@@ -33,7 +33,8 @@ fn oddities_that_lose_nothing_get_a_warning() {
     let followed_by = |tail: &[u8]| [&first.file.bytes, tail].concat();
     sources.write("members.lzo", &followed_by(&second.file.bytes));
     sources.write("garbage.lzo", &followed_by(b"<!-- end of download -->"));
-    sources.write("padded.lzo", &followed_by(&[0; 600_000]));
+    sources.write("padded.lzo", &followed_by(&[0; 512]));
+    sources.write("zeroed.lzo", &followed_by(&[0; 600_000]));
     sources.write("empty.lzo", b"");
     let mount = sources.mount(&[]);
 
@@ -43,6 +44,8 @@ fn oddities_that_lose_nothing_get_a_warning() {
     );
     all_get(&mount.path("garbage"), &first.content);
     all_get(&mount.path("padded"), &first.content);
+    all_get(&mount.path("zeroed"), &first.content);
+    assert_one_line(&mount, "zeroed.lzo", &["WARN", "only zeros"]);
     all_get(&mount.path("empty"), b"");
     assert_eq!(mount.read("members.lzo.index"), first.file.index());
     assert_one_line(&mount, "members.lzo", &["WARN", "2 members", "Hadoop"]);
@@ -145,13 +148,13 @@ fn a_mapping_gives_good_bytes_or_sigbus_and_never_zeros() {
 #[test]
 fn an_unreadable_file_is_not_empty_and_the_log_says_what_it_is() {
     let sources = Sources::new();
-    let raw_codec = b"\x00\x01\x00\x00\x00\x00\x00\x05\x12a\x11\x00\x00".to_vec();
+    let snappy = b"\0\0\0\x05\0\0\0\x07\x05\x10hello".to_vec();
     let cases = [
         (
             b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03".to_vec(),
             "looks like gzip",
         ),
-        (raw_codec, "looks like Hadoop's raw LzoCodec"),
+        (snappy, "looks like Hadoop's Snappy codec"),
         (text(1, 2000), "looks like plain text"),
         (vec![0; 5000], "not an lzop file"),
         (sample().patched(25, b"\xff"), "header's checksum is wrong"),

@@ -159,6 +159,8 @@ fn a_daemon_out_of_descriptors_gives_an_error_and_never_a_size() {
     assert_one_line(&mount, "b.lzo", &["Too many open files"]);
 
     drop(held);
-    eventually("the daemon has closed them", || mount.stat("open_handles") == 0);
+    eventually("the daemon has closed them", || {
+        mount.stat("open_handles") == 0
+    });
     assert_eq!(size_of(&mount.path("b")), sample.content.len());
 }

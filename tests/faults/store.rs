@@ -156,14 +156,22 @@ fn commands_share_the_store_with_mounts_and_verify_does_not_trust_it() {
     let reads_of = |command: &[&str]| {
         let before = storage.counts("a.lzo").reads;
         let index_dir = ["--index-dir".as_ref(), store.root().as_os_str()];
-        succeed(lzofs().args(command).args(index_dir).arg(mountpoint.path().join("a.lzo")));
+        succeed(
+            lzofs()
+                .args(command)
+                .args(index_dir)
+                .arg(mountpoint.path().join("a.lzo")),
+        );
         storage.counts("a.lzo").reads - before
     };
     assert!(reads_of(&["info"]) >= 300);
     assert!(reads_of(&["cat", "--split-size=1000000", "--part=1", "--length=1"]) < 30);
     assert!(reads_of(&["splits"]) < 30 && reads_of(&["info"]) < 30);
     assert!(reads_of(&["verify"]) > 300 && reads_of(&["cat"]) < 300);
-    let mount = Mount::new(mountpoint.path(), &["--index-dir", store.root().to_str().unwrap()]);
+    let mount = Mount::new(
+        mountpoint.path(),
+        &["--index-dir", store.root().to_str().unwrap()],
+    );
     assert_same(&mount.read("a"), &sample.content, "a");
     assert_eq!(mount.stat("files_scanned"), 0);
 }

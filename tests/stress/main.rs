@@ -205,7 +205,8 @@ fn load(mount: &Mount, source: &Path, subjects: &[Subject<'_>], time: Duration) 
         let repeat = |seed: usize, step: &dyn Fn(&mut Rng)| {
             let mut rng = Rng::with_seed(seed as u64);
             // A busy machine may need longer to read every kind of file.
-            let is_due = || started.elapsed() < time + STALL && !subjects.iter().all(Subject::was_read);
+            let is_due =
+                || started.elapsed() < time + STALL && !subjects.iter().all(Subject::was_read);
             while !stop.load(Relaxed) && (started.elapsed() < time || is_due()) {
                 step(&mut rng);
             }

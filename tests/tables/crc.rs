@@ -21,7 +21,10 @@ fn a_flipped_bit_costs_its_block_unless_the_crc_is_ignored() {
 
     // A literal, which still decodes.
     let word = memchr::memmem::find(&sample.file.bytes[sample.file.offsets[3] + 1000..], b"0,");
-    sources.write("a.lzo", &sample.patched(sample.file.offsets[3] + 1000 + word.unwrap(), b"1"));
+    sources.write(
+        "a.lzo",
+        &sample.patched(sample.file.offsets[3] + 1000 + word.unwrap(), b"1"),
+    );
     let mount = sources.mount(&[]);
     let (read, end) = read_until_error(&mount.path("a"));
     assert_errno(end, libc::EIO, "a");
@@ -45,7 +48,9 @@ fn another_files_crc_is_ignored_with_a_warning() {
     let mount = sources.mount(&[]);
     assert_same(&mount.read("a"), &sample.content, "a");
     assert_one_line(&mount, "a.lzo", &["belongs to another file"]);
-    let report = json(&succeed(lzofs().args(["verify", "--json"]).arg(sources.root())));
+    let report = json(&succeed(
+        lzofs().args(["verify", "--json"]).arg(sources.root()),
+    ));
     assert!(report[0]["outcome"] == "warning" && report[0]["has_checksums"] == false);
 }
 
@@ -59,6 +64,9 @@ fn a_crc_that_would_pair_with_a_view_is_hidden() {
         sources.write(name, &crc(&sample.file.bytes));
     }
     let mount = sources.mount(&["--views=lzo,plain"]);
-    assert_eq!(names_in(mount.root()), [".a.lzo.crc", ".real.crc", "a", "a.lzo", "real", "real.lzo"]);
+    assert_eq!(
+        names_in(mount.root()),
+        [".a.lzo.crc", ".real.crc", "a", "a.lzo", "real", "real.lzo"]
+    );
     assert!(!mount.path(".a.crc").exists());
 }

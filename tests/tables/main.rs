@@ -34,7 +34,10 @@ fn hive_folder() -> (Sources, Vec<(&'static str, u64)>) {
         ("dt=1/.part-0.lzo.crc", &crc(&first)),
         ("dt=1/part-0.lzo.index", &[7; 16]),
         ("dt=1/part-0.lzo.index.tmp", &[7; 8]),
-        ("dt=1/000001_0.lzo_deflate", &deflate(rows(2).chunks(9000), 9000).bytes),
+        (
+            "dt=1/000001_0.lzo_deflate",
+            &deflate(rows(2).chunks(9000), 9000).bytes,
+        ),
         ("dt=1/000002_0", &as_hadoop_writes(&rows(3))),
         ("dt=1/flume.lzo.tmp", &lzop(&rows(4), &[])),
         ("dt=1/plain.txt", &rows(5)),
@@ -50,7 +53,9 @@ fn hive_folder() -> (Sources, Vec<(&'static str, u64)>) {
         ("_temporary/part-1.lzo", &first),
         (".hive-staging_x=1/part-1.lzo", &first),
     ];
-    files.iter().for_each(|(name, bytes)| sources.write(name, bytes));
+    files
+        .iter()
+        .for_each(|(name, bytes)| sources.write(name, bytes));
     let shown = [
         ("_col=1/B.LZO_DEFLATE", 7),
         ("_col=1/a", 6),
@@ -64,8 +69,16 @@ fn hive_folder() -> (Sources, Vec<(&'static str, u64)>) {
 }
 
 fn files_in(mount: &Mount) -> Vec<String> {
-    let found = succeed(limited("find").arg(mount.root()).args(["-type", "f", "-printf", "%P\n"]));
-    let mut files: Vec<String> = String::from_utf8(found).unwrap().lines().map(String::from).collect();
+    let found = succeed(
+        limited("find")
+            .arg(mount.root())
+            .args(["-type", "f", "-printf", "%P\n"]),
+    );
+    let mut files: Vec<String> = String::from_utf8(found)
+        .unwrap()
+        .lines()
+        .map(String::from)
+        .collect();
     files.sort();
     files
 }
@@ -73,18 +86,33 @@ fn files_in(mount: &Mount) -> Vec<String> {
 /// The paths in a command's report, below `root`.
 fn reported(command: &[&str], root: &Path) -> Vec<String> {
     let report = json(&succeed(lzofs().args(command).arg("--json").arg(root)));
-    let paths = report.as_array().unwrap().iter().map(|file| file["path"].as_str().unwrap());
-    paths.map(|path| path[root.as_os_str().len() + 1..].to_owned()).collect()
+    let paths = report
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|file| file["path"].as_str().unwrap());
+    paths
+        .map(|path| path[root.as_os_str().len() + 1..].to_owned())
+        .collect()
 }
 
 #[test]
 fn a_table_shows_each_data_file_once_and_nothing_else() {
     let (sources, shown) = hive_folder();
     let mount = sources.mount(&["--table"]);
-    for hidden in ["_SUCCESS", "_temporary", "dt=1/no-rows", "dt=1/000003_0", "dt=1/part-0.lzo"] {
+    for hidden in [
+        "_SUCCESS",
+        "_temporary",
+        "dt=1/no-rows",
+        "dt=1/000003_0",
+        "dt=1/part-0.lzo",
+    ] {
         assert_errno(fs::metadata(mount.path(hidden)), libc::ENOENT, hidden);
     }
-    assert_eq!(files_in(&mount), Vec::from_iter(shown.iter().map(|file| file.0)));
+    assert_eq!(
+        files_in(&mount),
+        Vec::from_iter(shown.iter().map(|file| file.0))
+    );
     for (name, seed) in shown {
         assert_same(&mount.read(name), &rows(seed), name);
     }
@@ -112,7 +140,10 @@ fn a_table_never_hides_a_damaged_file() {
     sources.write("zeros.lzo_deflate", &[0; 8]);
     sources.write("text.lzo", b"abc\n");
     let mount = sources.mount(&["--table"]);
-    assert_eq!(names_in(mount.root()), ["cut", "cut-misnamed", "text", "zeros"]);
+    assert_eq!(
+        names_in(mount.root()),
+        ["cut", "cut-misnamed", "text", "zeros"]
+    );
     for name in names_in(mount.root()) {
         assert_errno(fs::read(mount.path(&name)), libc::EIO, &name);
     }
@@ -135,8 +166,18 @@ fn a_table_drops_no_rows_over_a_name() {
     sources.write("emptied.lzo", &packed(7));
 
     let mount = sources.mount(&["--table"]);
-    let shown = [("a", 1), ("a.LZO", 2), ("a.lzo_deflate", 3), ("emptied", 7), ("folder.lzo", 6), ("kept", 4)];
-    assert_eq!(files_in(&mount), Vec::from_iter(shown.iter().map(|file| file.0).chain(["other"])));
+    let shown = [
+        ("a", 1),
+        ("a.LZO", 2),
+        ("a.lzo_deflate", 3),
+        ("emptied", 7),
+        ("folder.lzo", 6),
+        ("kept", 4),
+    ];
+    assert_eq!(
+        files_in(&mount),
+        Vec::from_iter(shown.iter().map(|file| file.0).chain(["other"]))
+    );
     for (name, seed) in shown {
         assert_same(&mount.read(name), &rows(seed), name);
     }
@@ -144,18 +185,42 @@ fn a_table_drops_no_rows_over_a_name() {
     names_in(mount.root());
     assert_one_line(&mount, "a.lzo_deflate", &["loses that name to a.lzo"]);
     assert_one_line(&mount, "kept.lzo", &["shadowed"]);
-    assert!(lines_about(&mount, "other.lzo").concat().contains("30001 bytes"));
+    assert!(
+        lines_about(&mount, "other.lzo")
+            .concat()
+            .contains("30001 bytes")
+    );
 }
 
 #[test]
 fn excluded_files_and_folders_are_gone_from_mounts_and_commands() {
     let (sources, _) = hive_folder();
-    let excludes = ["--exclude=_*", "--exclude=.*", "--exclude", "dt=*/no-rows", "--exclude=*.tmp"];
+    let excludes = [
+        "--exclude=_*",
+        "--exclude=.*",
+        "--exclude",
+        "dt=*/no-rows",
+        "--exclude=*.tmp",
+    ];
     let mount = sources.mount(&[&excludes[..], &["--views=plain", "-o", "exclude=0*"]].concat());
-    let shown = ["dt=1/part-0", "dt=1/part-9.lzo._COPYING_", "dt=1/plain.txt", "dt=1/zero-bytes", "dt=1_$folder$"];
+    let shown = [
+        "dt=1/part-0",
+        "dt=1/part-9.lzo._COPYING_",
+        "dt=1/plain.txt",
+        "dt=1/zero-bytes",
+        "dt=1_$folder$",
+    ];
     assert_eq!(files_in(&mount), shown);
-    assert_errno(fs::metadata(mount.path("_col=1/a")), libc::ENOENT, "a folder");
-    assert_errno(fs::metadata(mount.path("dt=1/no-rows")), libc::ENOENT, "a view");
+    assert_errno(
+        fs::metadata(mount.path("_col=1/a")),
+        libc::ENOENT,
+        "a folder",
+    );
+    assert_errno(
+        fs::metadata(mount.path("dt=1/no-rows")),
+        libc::ENOENT,
+        "a view",
+    );
     for command in ["verify", "info", "index"] {
         let command = [&[command, "--exclude=0*"], &excludes[..]].concat();
         assert_eq!(reported(&command, sources.root()), ["dt=1/part-0.lzo"]);
@@ -170,7 +235,10 @@ fn commands_say_what_they_passed_over() {
     sources.write("notes.txt", &rows(3));
     for command in ["verify", "info", "index"] {
         let said = fail(lzofs().arg(command).arg(sources.root()), 0);
-        assert!(said.contains("found no") && said.contains("2 files with lzop's magic"), "{said}");
+        assert!(
+            said.contains("found no") && said.contains("2 files with lzop's magic"),
+            "{said}"
+        );
     }
 }
 
@@ -178,8 +246,18 @@ fn commands_say_what_they_passed_over() {
 fn dialects_keep_records_whole_in_mounts_and_commands() {
     let sources = Sources::new();
     let cases: [(&[u8], &[&str]); 3] = [
-        (b"1,12|\"x,\"line one\nline two\"\n", &["--quote=double", "--field-separator=,"]),
-        (b"1\x01\"a\\\"\nb\"\x01c,\"d\n", &["--quote=double", "--field-separator=0x01", "--escape=backslash"]),
+        (
+            b"1,12|\"x,\"line one\nline two\"\n",
+            &["--quote=double", "--field-separator=,"],
+        ),
+        (
+            b"1\x01\"a\\\"\nb\"\x01c,\"d\n",
+            &[
+                "--quote=double",
+                "--field-separator=0x01",
+                "--escape=backslash",
+            ],
+        ),
         (b"1\tone\\\ntwo\\\\\n", &["--escape=backslash"]),
     ];
     for (record, options) in cases {
@@ -188,8 +266,16 @@ fn dialects_keep_records_whole_in_mounts_and_commands() {
         let options = [options, &["--split-size=100"]].concat();
         let parts = sources.mount(&options).parts("a.lzo");
         assert!(parts.len() > 10 && parts.concat() == content);
-        assert!(parts.iter().all(|part| part.len() % record.len() == 0), "{options:?}");
-        let cat = succeed(lzofs().args(["cat", "--part=5"]).args(&options).arg(sources.path("a.lzo")));
+        assert!(
+            parts.iter().all(|part| part.len() % record.len() == 0),
+            "{options:?}"
+        );
+        let cat = succeed(
+            lzofs()
+                .args(["cat", "--part=5"])
+                .args(&options)
+                .arg(sources.path("a.lzo")),
+        );
         assert_eq!(cat, parts[5]);
     }
     let same = ["splits", "--escape=,", "--field-separator=,", "a.lzo"];
