@@ -121,7 +121,8 @@ impl Plan {
         let (b3, b4, b5) = (shifted(3), shifted(4), shifted(5));
         let (match_len, distance) = (&mut self.match_len[..len], &mut self.distance[..len]);
         let (literals, advance) = (&mut self.literals[..len], &mut self.advance[..len]);
-        let (low, high) = (&mut self.distance_low[..len], &mut self.distance_high[..len]);
+        let low = &mut self.distance_low[..len];
+        let high = &mut self.distance_high[..len];
         for i in 0..len {
             let step = step_at([b0[i], b1[i], b2[i], b3[i], b4[i], b5[i]]);
             match_len[i] = step.match_len;
