@@ -38,7 +38,11 @@ pub fn owner(name: &[u8]) -> Option<&[u8]> {
 pub fn find(folder: &dyn Folder, source: &OsStr) -> Result<Option<Status>> {
     match name_for(source) {
         name if name.len() > MAX_NAME => Ok(None),
-        name => Ok(folder.stat(&name)?.filter(Status::is_file)),
+        name => match folder.stat(&name) {
+            // So S3 says "absent" to one who may read objects but not list them.
+            Err(Error::Refused(_)) if folder.profile().is_metered => Ok(None),
+            status => Ok(status?.filter(Status::is_file)),
+        },
     }
 }
 

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::backend::Item;
 use super::listings::Answer;
 use super::object::RemoteObject;
-use super::retry::Patience;
 use super::site::Site;
 use super::upload::RemoteUpload;
 use super::{MAX_KEY, absent, is_usable, unusable_key};
@@ -41,7 +40,7 @@ impl RemoteFolder {
         let Some(key) = self.key(name) else {
             return Ok(None);
         };
-        let item = (self.site).run(async |session| session.look_up(&key, Patience::Full).await)?;
+        let item = (self.site).run(async |session| session.look_up(&key).await)?;
         if let Some(item) = &item {
             self.site.has_streams.store(item.is_stream, Relaxed);
         }
@@ -120,7 +119,7 @@ impl Folder for RemoteFolder {
         let key = self.key(name).ok_or_else(unusable_key)?;
         self.site.run(async |session| {
             let remove = || session.backend.remove(&key);
-            let removed = session.retrier.run(Patience::Full, remove).await;
+            let removed = session.retrier.run(remove).await;
             session.listings.forget(&key);
             if_present(removed).map(drop)
         })

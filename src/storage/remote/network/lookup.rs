@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::backend::{Item, Page};
 use super::is_usable;
 use super::listings::{Answer, Names, Question};
-use super::retry::Patience;
 use super::site::Session;
 use crate::error::{Error, Result, if_present};
 
@@ -17,12 +16,10 @@ impl Session {
     pub async fn list(&self, prefix: &str) -> Result<Arc<Answer>> {
         let question = Question::Prefix(prefix.into());
         let ask = async {
-            let mut page = self.page(prefix, None, None, Patience::Full).await?;
+            let mut page = self.page(prefix, None, None).await?;
             let mut items = std::mem::take(&mut page.items);
             while let Some(token) = page.next {
-                page = self
-                    .page(prefix, Some(&token), None, Patience::Full)
-                    .await?;
+                page = self.page(prefix, Some(&token), None).await?;
                 if page.next.as_ref() == Some(&token) {
                     return Err(Error::failed("the server repeats a page of its listing"));
                 }
@@ -35,7 +32,7 @@ impl Session {
     }
 
     /// One listing of the keys that start alike answers for `a`, `a.lzo`, `a.lzo.index` and so on.
-    pub async fn look_up(&self, key: &str, patience: Patience) -> Result<Option<Item>> {
+    pub async fn look_up(&self, key: &str) -> Result<Option<Item>> {
         let (folder, name) = key.split_at(key.rfind('/').map_or(0, |slash| slash + 1));
         let pick = |answer: &Answer| match answer {
             Answer::Names(names) => {
@@ -55,7 +52,7 @@ impl Session {
             if !self.backend.is_flat() || refusal.is_some() {
                 break;
             }
-            let ask = self.first_page(folder, prefix, patience);
+            let ask = self.first_page(folder, prefix);
             let question = Question::Prefix(prefix.into());
             let answer = self.listings.answer(&question, ask).await?;
             if let Some(item) = pick(&answer) {
@@ -65,7 +62,7 @@ impl Session {
             }
         }
         let ask = async {
-            let item = self.ask_about(key, patience).await?;
+            let item = self.ask_about(key).await?;
             let names = item.map(|item| (name.into(), item));
             Ok(Answer::Names(names.into_iter().collect()))
         };
@@ -78,13 +75,13 @@ impl Session {
     }
 
     /// Whether anything is under a prefix.
-    pub async fn has_folder(&self, prefix: &str, patience: Patience) -> Result<bool> {
-        let page = self.page(prefix, None, Some(1), patience).await?;
+    pub async fn has_folder(&self, prefix: &str) -> Result<bool> {
+        let page = self.page(prefix, None, Some(1)).await?;
         Ok(!page.items.is_empty() || page.next.is_some())
     }
 
-    async fn first_page(&self, folder: &str, prefix: &str, patience: Patience) -> Result<Answer> {
-        match self.page(prefix, None, None, patience).await {
+    async fn first_page(&self, folder: &str, prefix: &str) -> Result<Answer> {
+        match self.page(prefix, None, None).await {
             Ok(Page { next: Some(_), .. }) => Ok(Answer::TooMany),
             Ok(page) => Ok(Answer::Names(names_in(folder, page.items, |_| ()))),
             // Many may read an object who may not list its folder.
@@ -93,27 +90,27 @@ impl Session {
         }
     }
 
-    async fn ask_about(&self, key: &str, patience: Patience) -> Result<Option<Item>> {
+    async fn ask_about(&self, key: &str) -> Result<Option<Item>> {
+        let mut refusal = None;
         if self.backend.is_flat() {
-            match self.has_folder(&format!("{key}/"), patience).await {
+            match self.has_folder(&format!("{key}/")).await {
                 Ok(true) => return Ok(Some(Item::folder())),
-                Ok(false) | Err(Error::Refused(_)) => {}
+                Ok(false) => {}
+                Err(error @ Error::Refused(_)) => refusal = Some(error),
                 Err(error) => return Err(error),
             }
         }
-        let head = self.retrier.run(patience, || self.backend.head(key));
-        Ok(if_present(head.await)?.filter(|_| !key.ends_with(FOLDER_MARKER)))
+        let head = self.retrier.run(|| self.backend.head(key));
+        match (if_present(head.await)?, refusal) {
+            // It may be a folder.
+            (None, Some(refusal)) => Err(refusal),
+            (item, _) => Ok(item.filter(|_| !key.ends_with(FOLDER_MARKER))),
+        }
     }
 
-    async fn page(
-        &self,
-        prefix: &str,
-        token: Option<&str>,
-        most: Option<usize>,
-        patience: Patience,
-    ) -> Result<Page> {
+    async fn page(&self, prefix: &str, token: Option<&str>, most: Option<usize>) -> Result<Page> {
         let list = || self.backend.list(prefix, token, most);
-        self.retrier.run(patience, list).await
+        self.retrier.run(list).await
     }
 }
 

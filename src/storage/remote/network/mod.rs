@@ -27,7 +27,6 @@ use super::Remotes;
 use crate::error::{Error, Result};
 use crate::storage::{Folder, Found, Scheme, Url, is_valid_name};
 use folder::RemoteFolder;
-use retry::Patience;
 use site::Site;
 
 /// Longer than any storage allows.
@@ -38,9 +37,9 @@ pub fn find(remotes: &Remotes, url: &Url) -> Result<Found> {
     let must_be_folder = url.scheme != Scheme::Web && url.with_secrets().ends_with('/');
     let is_folder = site.run(async |session| {
         if key.is_empty() {
-            return session.has_folder("", Patience::First).await.map(|_| true);
+            return session.has_folder("").await.map(|_| true);
         }
-        match session.look_up(key, Patience::First).await? {
+        match session.look_up(key).await? {
             Some(item) if item.is_folder || !must_be_folder => {
                 site.has_streams.store(item.is_stream, Relaxed);
                 Ok(item.is_folder)

@@ -8,7 +8,7 @@ use bytes::{Buf, Bytes};
 use futures_util::TryStreamExt;
 
 use super::backend::{Attempt, Chunks, Fault, Item, Ranges};
-use super::retry::{Meter, Patience};
+use super::retry::Meter;
 use super::runtime::PerProcess;
 use super::site::Site;
 use crate::error::{Error, Result};
@@ -50,7 +50,7 @@ impl File {
             let open = || Arc::clone(&session.backend).open(&self.key, &self.item);
             let (ranges, was_tried) = (self.ranges.get(open), Cell::new(false));
             let attempt = || attempt(&**ranges, was_tried.replace(true));
-            match session.retrier.run(Patience::Full, attempt).await {
+            match session.retrier.run(attempt).await {
                 Err(Error::Changed | Error::Absent(_)) => {
                     session.listings.forget(&self.key);
                     Err(Error::Changed)

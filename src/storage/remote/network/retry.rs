@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -15,6 +15,10 @@ use super::backend::{Attempt, Fault, Remedy};
 use crate::error::{Error, Result};
 use crate::storage::Traffic;
 
+/// A little under the 60 seconds that users are promised.
+const PATIENCE: Duration = Duration::from_secs(55);
+/// With a storage that has never answered. The promise is 15 seconds.
+const FIRST_PATIENCE: Duration = Duration::from_secs(11);
 const STALL: Duration = Duration::from_secs(10);
 /// The silence that an attempt is allowed once its time is nearly up.
 const LAST_STALL: Duration = Duration::from_secs(1);
@@ -22,23 +26,6 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 /// For faults that waiting does not mend.
 const MAX_REMEDIES: u32 = 2;
-
-#[derive(Clone, Copy)]
-pub enum Patience {
-    /// With a storage that has not answered yet, or for cleaning up.
-    First,
-    Full,
-}
-
-impl Patience {
-    /// A little under the 15 and 60 seconds that users are promised.
-    fn limit(self) -> Duration {
-        Duration::from_secs(match self {
-            Self::First => 11,
-            Self::Full => 55,
-        })
-    }
-}
 
 tokio::task_local!(static METER: Meter);
 
@@ -82,27 +69,46 @@ impl Meter {
 
 #[derive(Clone)]
 pub struct Retrier {
-    pub connections: Arc<Semaphore>,
-    pub traffic: Arc<Traffic>,
+    connections: Arc<Semaphore>,
+    traffic: Arc<Traffic>,
+    has_answered: Arc<AtomicBool>,
 }
 
 impl Retrier {
+    pub fn new(connections: &Arc<Semaphore>, traffic: &Arc<Traffic>) -> Self {
+        Self {
+            connections: Arc::clone(connections),
+            traffic: Arc::clone(traffic),
+            has_answered: Arc::default(),
+        }
+    }
+
+    /// For cleaning up after a failure.
+    pub fn impatient(&self) -> Self {
+        Self::new(&self.connections, &self.traffic)
+    }
+
     /// The time limit runs from the first sign of trouble, and never cuts off bytes that flow.
     pub async fn run<T, F: Future<Output = Attempt<T>>>(
         &self,
-        patience: Patience,
         mut attempt: impl FnMut() -> F,
     ) -> Result<T> {
         let meter = Meter::new(Arc::clone(&self.traffic));
         let (mut deadline, mut pause, mut remedies) = (None, FIRST_PAUSE, 0);
         loop {
             let connection = self.connections.acquire().await;
-            let fault = match watch(&meter, deadline, attempt()).await {
+            let result = watch(&meter, deadline, attempt()).await;
+            drop(connection);
+            let is_answer = !matches!(&result, Err(fault) if fault.remedy == Remedy::Waiting);
+            let patience = match self.has_answered.fetch_or(is_answer, Relaxed) {
+                true => PATIENCE,
+                false => FIRST_PATIENCE,
+            };
+            let fault = match result {
                 Ok(value) => return Ok(value),
                 Err(fault) => fault,
             };
-            drop(connection);
-            let end = *deadline.get_or_insert(meter.last_progress() + patience.limit());
+            let end = *deadline.get_or_insert(meter.last_progress() + patience);
             let jittered = pause.mul_f32(0.5 + fastrand::f32() / 2.0);
             remedies += u32::from(fault.remedy != Remedy::Waiting);
             if fault.remedy == Remedy::None

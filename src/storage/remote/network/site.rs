@@ -81,10 +81,7 @@ impl Site {
         let connections = self.connections.get(|| Arc::new(Semaphore::new(most)));
         Ok(Session {
             backend: self.backend().await?,
-            retrier: Retrier {
-                connections: Arc::clone(connections),
-                traffic: Arc::clone(&self.traffic),
-            },
+            retrier: Retrier::new(connections, &self.traffic),
             listings: Listings::new(self.options.metadata_ttl),
         })
     }

@@ -8,7 +8,6 @@ use bytes::Bytes;
 use tokio::task::JoinSet;
 
 use super::backend::Parts;
-use super::retry::Patience;
 use super::site::{Session, Site};
 use crate::error::{Error, Result};
 use crate::storage::Upload;
@@ -65,7 +64,7 @@ impl RemoteUpload {
         let begin = || Arc::clone(&session.backend).begin(&self.key);
         let parts = match self.parts.clone() {
             Some(parts) => parts,
-            None => session.retrier.run(Patience::Full, begin).await?,
+            None => session.retrier.run(begin).await?,
         };
         self.parts = Some(Arc::clone(&parts));
         let others = match parts.takes_any_order() {
@@ -77,7 +76,7 @@ impl RemoteUpload {
         let (retrier, target) = (session.retrier.clone(), Arc::clone(&parts));
         self.in_flight.spawn(async move {
             let put = || target.put(index, content.clone());
-            retrier.run(Patience::Full, put).await
+            retrier.run(put).await
         });
         self.sent += 1;
         Ok(parts)
@@ -96,12 +95,12 @@ impl RemoteUpload {
         if self.parts.is_none() {
             let content = Bytes::from(mem::take(&mut self.buffer));
             let put = || session.backend.put(&self.key, content.clone(), may_replace);
-            return session.retrier.run(Patience::Full, put).await;
+            return session.retrier.run(put).await;
         }
         let parts = self.send_part(session).await?;
         self.wait_for_all_but(0).await?;
         let complete = || parts.complete(may_replace);
-        session.retrier.run(Patience::Full, complete).await?;
+        session.retrier.run(complete).await?;
         self.parts = None;
         Ok(())
     }
@@ -148,7 +147,7 @@ impl Drop for RemoteUpload {
         let abort = || {
             self.site.run(async |session| {
                 self.in_flight.shutdown().await;
-                session.retrier.run(Patience::First, || parts.abort()).await
+                session.retrier.impatient().run(|| parts.abort()).await
             })
         };
         // An interruption is often why the upload is dropped.
