@@ -1,9 +1,9 @@
 """Replaces DistributedLzoIndexer: spreads `lzofs index` over Spark's executors.
 
-The tree must be writable at the same path on every node, and lzofs installed there.
+The tree is a URL, or a path that is the same on every node. lzofs must be installed on each.
 Exits with 1 if any file failed.
 
-spark-submit --master spark://HOST:7077 index_spark.py /shared/data
+spark-submit --master spark://HOST:7077 index_spark.py s3://logs/2024
 """
 
 import argparse
@@ -29,24 +29,12 @@ class Outcome(NamedTuple):
     cause: str
 
 
-def find_files(tree: bytes) -> tuple[list[bytes], list[Outcome]]:
-    """Returns the tree's .lzo files, and a failure for each folder that cannot be listed."""
-    errors: list[OSError] = []
-    files = [
-        os.path.join(folder, name)
-        for folder, _, names in os.walk(tree, onerror=errors.append)
-        for name in names
-        if name.lower().endswith(b".lzo")
-    ]
-    return files, [Outcome(error.filename, "failed", str(error.strerror)) for error in errors]
-
-
-def index_files(lzofs: str, partition: Iterable[bytes]) -> Iterator[Outcome]:
-    """Runs on an executor. If lzofs itself fails, so does the task, and Spark retries it."""
-    files = list(partition)
-    if not files:
+def run_index(lzofs: str, paths: Iterable[bytes], *flags: str) -> Iterator[Outcome]:
+    """If lzofs itself fails on an executor, so does the task, and Spark retries it."""
+    paths = list(paths)
+    if not paths:
         return
-    done = subprocess.run([lzofs, "index", "--json", "--", *files], capture_output=True)
+    done = subprocess.run([lzofs, "index", "--json", *flags, "--", *paths], capture_output=True)
     if done.returncode not in (0, 1) or not done.stdout:
         raise RuntimeError(f"lzofs ended with status {done.returncode}: {done.stderr!r}")
     for row in json.loads(done.stdout):
@@ -56,17 +44,20 @@ def index_files(lzofs: str, partition: Iterable[bytes]) -> Iterator[Outcome]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Write Hadoop's .lzo.index files with Spark.")
-    parser.add_argument("tree", type=os.fsencode, help="a folder on shared storage")
-    parser.add_argument("--lzofs", default="lzofs", help="where lzofs is on the executors")
+    parser.add_argument("tree", type=os.fsencode, help="a folder on shared storage, or its URL")
+    parser.add_argument("--lzofs", default="lzofs", help="where lzofs is on every node")
     args = parser.parse_args()
 
     # Executors have another working directory.
-    files, outcomes = find_files(os.path.realpath(args.tree))
+    tree = args.tree if b"://" in args.tree else os.path.realpath(args.tree)
+    found = list(run_index(args.lzofs, [tree], "--list"))
+    files = [outcome.path for outcome in found if outcome.status == "listed"]
+    outcomes = [outcome for outcome in found if outcome.status != "listed"]
     with SparkSession.builder.appName("lzofs index").getOrCreate() as spark:
         context = spark.sparkContext
         tasks = max(4 * context.defaultParallelism, len(files) // FILES_PER_TASK + 1)
         batches = context.parallelize(files, tasks)
-        outcomes += batches.mapPartitions(partial(index_files, args.lzofs)).collect()
+        outcomes += batches.mapPartitions(partial(run_index, args.lzofs)).collect()
 
     for path, status, cause in sorted(outcomes):
         if status == "failed":

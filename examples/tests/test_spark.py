@@ -1,5 +1,7 @@
 import os
 import re
+import secrets
+from urllib.parse import quote
 
 import pytest
 from cluster import WORKERS, spark_cluster
@@ -70,8 +72,45 @@ def test_the_indexer_takes_any_name_and_reports_failures(cluster, source, tmp_pa
     assert failure.startswith(f"failed: {str(damaged)!r}: truncated at offset")
     assert summary == "7 written, 1 replaced, 0 current, 1 failed"
     assert {path: path.read_bytes() for path in source.rglob("*.index")} == indexes
-    assert len(set(namespaces.read_text().split())) == WORKERS
+    on_workers = set(namespaces.read_text().split()) - {os.readlink("/proc/self/ns/mnt")}
+    assert len(on_workers) == WORKERS
     assert not list(tmp_path.parent.rglob("injected"))
 
     damaged.unlink()
     assert cluster.submit(job, source) == b"0 written, 0 replaced, 8 current, 0 failed\n"
+
+
+@pytest.mark.parametrize("scheme", ["s3", "hdfs"])
+def test_the_indexer_takes_a_url_and_needs_no_mount(cluster, scheme, source):
+    # scripts/with-servers sets these, and the credentials that the workers inherit.
+    s3, hdfs = os.environ["LZOFS_TEST_S3"], os.environ["LZOFS_TEST_HDFS"]
+    folder = secrets.token_hex()
+    names = ["a.lzo", "two words.lzo", "dt=10%3A00/b+c.lzo"]
+    lzos = {name: pipeline('benchmark_csv "$1" | lzop', f"{len(name)}000") for name in names}
+    for name, lzo in {**lzos, "cut.lzo": lzos["a.lzo"][:-1000]}.items():
+        (source / name).parent.mkdir(exist_ok=True)
+        (source / name).write_bytes(lzo)
+
+    if scheme == "s3":
+        tree = f"s3://test/{folder}"
+        keys = "{AWS_ACCESS_KEY_ID}:{AWS_SECRET_ACCESS_KEY}".format_map(os.environ)
+        curl = ["curl", "-sf", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", keys]
+        curl += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
+        for name in [*names, "cut.lzo"]:
+            run(*curl, "--upload-file", source / name, f"{s3}/test/{folder}/{quote(name)}")
+
+        def fetch(name):
+            return run(*curl, f"{s3}/test/{folder}/{quote(name)}")
+    else:
+        tree, dfs = f"{hdfs}/{folder}", os.environ["LZOFS_TEST_HDFS_DFS"]
+        run(dfs, "-put", source, tree)
+
+        def fetch(name):
+            return run(dfs, "-cat", f"{tree}/{name}")
+
+    output = cluster.submit(EXAMPLES / "index_spark.py", tree, status=1)
+    failure, summary = output.decode().splitlines()
+    assert failure.startswith(f"failed: '{tree}/cut.lzo': truncated at offset")
+    assert summary == "3 written, 0 replaced, 0 current, 1 failed"
+    for name, lzo in lzos.items():
+        assert fetch(f"{name}.index") == hadoop_index(lzo)

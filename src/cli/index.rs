@@ -34,6 +34,10 @@ pub struct Args {
     #[arg(long)]
     check: bool,
 
+    /// Scan nothing; only name the files, so that many machines can share the work
+    #[arg(long, conflicts_with_all = ["check", "verify"])]
+    list: bool,
+
     /// Also decode each file, and fail it if a block is corrupt
     #[arg(long)]
     verify: bool,
@@ -65,6 +69,11 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
         as_json: args.json,
     };
     let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| match subject {
+        Subject::File(_) if args.list => Ok(Finding {
+            text: Some("listed".into()),
+            json: json!({"status": "listed"}),
+            ..Finding::default()
+        }),
         Subject::File(opened) => index(args, library, path, &opened, advance),
         Subject::StandardInput => Err(Error::failed("a pipe has no place for an index")),
     };
