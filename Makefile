@@ -42,7 +42,7 @@ fuzz:
 
 # ONLY=decode,mount picks groups; docs/performance.md lists them.
 bench:
-	@scripts/need build-essential fuse3 lzop liblzo2-dev
+	@scripts/need build-essential fuse3 lzop liblzo2-dev curl
 	@scripts/need-fuse
 	cargo bench --locked --features internals --bench suite -- $(ONLY)
 

@@ -260,3 +260,26 @@ fn splits_hold_the_records_of_hadoops_mappers() {
         assert_eq!(found.collect::<Vec<_>>(), rows, "{file} at {size}");
     }
 }
+
+#[test]
+#[cfg(feature = "remote")]
+fn a_url_gives_what_the_path_gives_with_parts_found_by_search() {
+    let server = support::proxy::Proxy::serving(&corpus());
+    let compare = |file: &str, options: &[&str]| {
+        let url = format!("{}/{}", server.endpoint(), file);
+        let [remote, local] = [url.into(), corpus().join(file)].map(|source: PathBuf| {
+            let mut cat = lzofs();
+            cat.args(["cat", "--index-dir=none"]).env("no_proxy", "*");
+            let output = cat.args(options).arg(source).output().unwrap();
+            (output.status.code(), sha256(&output.stdout))
+        });
+        assert_eq!(remote, local, "{file} {options:?}");
+    };
+    for row in Expected::all() {
+        compare(&row.file, &[]);
+        compare(&row.file, &["--parts=2", "--part=1"]);
+    }
+    for row in table("splits.tsv") {
+        compare(&row[0], &["--split-size", &row[1], "--part", &row[2]]);
+    }
+}

@@ -8,6 +8,7 @@ mod lzop;
 mod measure;
 mod memory;
 mod reading;
+mod remote;
 mod scale;
 mod slow;
 mod tables;
@@ -29,6 +30,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("slow", slow::run),
     ("tables", tables::run),
     ("memory", memory::run),
+    ("remote", remote::run),
     ("scale", scale::run),
     ("listing", scale::listing),
 ];

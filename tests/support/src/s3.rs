@@ -30,7 +30,7 @@ fn curl() -> Command {
     curl.args(["--silent", "--show-error", "--fail", "--path-as-is"])
         .args(["--aws-sigv4", "aws:amz:us-east-1:s3"])
         .args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"])
-        .args(["--header", "Expect:", "--user"])
+        .arg("--user")
         .arg(format!(
             "tester:{}",
             server_setting("AWS_SECRET_ACCESS_KEY")
@@ -39,6 +39,7 @@ fn curl() -> Command {
 }
 
 /// A prefix that no other test uses.
+#[derive(Clone)]
 pub struct Prefix {
     bucket: &'static str,
     pub name: String,

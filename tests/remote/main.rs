@@ -1,0 +1,14 @@
+//! Remote sources through the built binary, on the servers of `scripts/with-servers`.
+
+mod breakdowns;
+mod clouds;
+mod costs;
+mod credentials;
+mod faults;
+mod hdfs;
+mod journeys;
+mod names;
+mod rig;
+mod store;
+mod uploads;
+mod web;
