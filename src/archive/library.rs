@@ -100,7 +100,7 @@ pub struct Library {
     store: Option<Store>,
     scheduler: Scheduler,
     /// Work that a caller waits for runs apart from it, so that the caller can leave.
-    awaited: Pool,
+    pub(super) awaited: Pool,
 }
 
 impl Library {
@@ -223,7 +223,7 @@ impl Library {
     pub fn indexed(self: &Arc<Self>, opened: &Opened) -> Result<Arc<IndexedFile>> {
         let content = self.content(opened)?;
         let coverage = content.crc.as_ref().and_then(|crc| crc.1.coverage);
-        let open_sums = |coverage| Sums::open(&*opened.folder, opened.name(), coverage);
+        let open_sums = |coverage| Sums::reopened(self.open_crc(opened), coverage);
         Ok(Arc::new(IndexedFile {
             sums: coverage.map(open_sums).transpose()?,
             object: Arc::clone(&opened.object),
@@ -247,9 +247,9 @@ impl Library {
         }
         let file = self.indexed(opened)?;
         if opened.entry.parts.begin() {
-            // One part takes no decoding to find.
+            // One part of plain lines takes no decoding to find.
             let ranges = split::compressed_ranges(&file.content.table, rules.size);
-            let in_place = ranges.is_ok_and(|ranges| ranges.len() == 1);
+            let in_place = !rules.needs_context() && ranges.is_ok_and(|ranges| ranges.len() == 1);
             let (library, entry) = (Arc::clone(self), Arc::clone(&opened.entry));
             let find = move || {
                 entry.parts.settle(|| {
@@ -274,6 +274,11 @@ impl Library {
         }
     }
 
+    fn open_crc(&self, opened: &Opened) -> Result<Arc<dyn Object>> {
+        let crc = opened.folder.open(&crc::name_for(opened.name()))?;
+        Ok(MeteredFile::wrap(crc, &self.engine, None))
+    }
+
     /// The `.crc` of a file that lacks checksums.
     pub(super) fn crc_of(
         &self,
@@ -284,7 +289,7 @@ impl Library {
         let Some(version) = self.crc_version(folder, opened.name())? else {
             return Ok(None);
         };
-        let (verdict, sums) = Verdict::reach(folder, opened.name(), &*file, container)?;
+        let (verdict, sums) = Verdict::reach(self.open_crc(opened), &*file, container)?;
         Ok(Some((
             version,
             CrcCheck {
@@ -310,7 +315,8 @@ impl Library {
         self.catalog
             .charge(&opened.path, &opened.entry, table.heap_bytes());
         let mut crc = None;
-        if let Some(container) = table.container().filter(|_| table.lacks_checksums())
+        let container = table.container().unwrap_or(Container::Hadoop);
+        if table.lacks_checksums()
             && let Some((version, check)) = self.crc_of(opened, container)?
         {
             if let Some(sums) = check.sums {

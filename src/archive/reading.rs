@@ -2,8 +2,7 @@
 
 use std::io::{ErrorKind, Read};
 use std::ops::Range;
-use std::sync::Arc;
-use std::thread;
+use std::sync::{Arc, mpsc};
 
 use super::{Library, Opened};
 use crate::error::{Error, Result};
@@ -11,6 +10,7 @@ use crate::index::Search;
 use crate::read::stream::{Blocks, Frames, ObjectReader, Summary};
 use crate::read::{IndexedFile, RangeSlices, Slice};
 use crate::split::{Cuts, Landing, Part, SearchedPart, SplitRules, read_header};
+use crate::sys::interrupt;
 
 /// A part's last record ends in the next part's first batch, and a walk may look one block further.
 const MARGIN: u64 = 768 << 10;
@@ -203,18 +203,19 @@ impl Library {
         range: u64,
         landing: &mut Option<Landing>,
     ) -> Result<Option<Reading>> {
-        let (object, format) = (&*opened.object, search.format);
-        let cuts = Cuts::new(object.status().size(), rules.size);
+        let (cuts, format) = (
+            Cuts::new(opened.object.status().size(), rules.size),
+            search.format,
+        );
         let next_cut = cuts.start_of(range + 1);
-        let find = |cut: Option<u64>| cut.map_or(Ok(None), |cut| search.block_from(object, cut));
-        let (start, end, header) = thread::scope(|scope| -> Result<_> {
-            let start = thread::Builder::new()
-                .spawn_scoped(scope, || find(cuts.start_of(range).filter(|_| range > 0)))?;
-            let end = thread::Builder::new().spawn_scoped(scope, || find(next_cut))?;
-            let header = read_header(self.blocks_from_start(opened, 0)?, rules, cuts.size)?;
-            let [start, end] = [start, end].map(|search| search.join().unwrap_or(Ok(None)));
-            Ok((start?, end?, header))
-        })?;
+        let [start, end] = [cuts.start_of(range).filter(|_| range > 0), next_cut].map(|cut| {
+            let (object, (found, answer)) = (Arc::clone(&opened.object), mpsc::sync_channel(1));
+            let find = move || cut.map_or(Ok(None), |cut| search.block_from(&*object, cut));
+            self.awaited.spawn(move || drop(found.send(find())));
+            answer
+        });
+        let header = read_header(self.blocks_from_start(opened, 0)?, rules, cuts.size)?;
+        let (start, end) = (interrupt::receive(&start)??, interrupt::receive(&end)??);
         // Then no reader searches.
         let Some(header) = header else {
             return Ok(None);
@@ -228,14 +229,10 @@ impl Library {
             (0, _) => self.blocks_from_start(opened, expected_end)?,
             (_, None) => return Ok(None),
             (_, Some(offset)) => {
-                let crc = match format.has_checksums() {
-                    true => None,
-                    false => self.crc_of(opened, format.container())?.map(|crc| crc.1),
-                };
-                let open = |start| self.bytes(opened, start..expected_end);
-                Blocks::new(
-                    Frames::at_block(offset, format, crc, open),
-                    self.settings.threads,
+                let bytes = self.bytes(opened, offset..expected_end);
+                self.blocks(
+                    opened,
+                    Frames::at_block(bytes, offset, format),
                     expected_end,
                 )
             }
@@ -252,17 +249,26 @@ impl Library {
         opened: &Opened,
         expected_end: u64,
     ) -> Result<Blocks<Bytes>> {
-        let frames = match opened.object.profile().can_seek {
-            true => {
-                let bytes = self.bytes(opened, 0..expected_end);
-                let (library, opened) = (Arc::clone(self), opened.clone());
-                Frames::new(bytes).with_crc(move |container| {
-                    Ok(library.crc_of(&opened, container)?.map(|crc| crc.1))
-                })
-            }
-            false => Frames::new(opened.object.stream()?),
+        let bytes = match opened.object.profile().can_seek {
+            true => self.bytes(opened, 0..expected_end),
+            false => opened.object.stream()?,
         };
-        Ok(Blocks::new(frames, self.settings.threads, expected_end))
+        Ok(self.blocks(opened, Frames::new(bytes), expected_end))
+    }
+
+    fn blocks(
+        self: &Arc<Self>,
+        opened: &Opened,
+        mut frames: Frames<Bytes>,
+        expected_end: u64,
+    ) -> Blocks<Bytes> {
+        if opened.object.profile().can_seek {
+            let (library, opened) = (Arc::clone(self), opened.clone());
+            frames = frames.with_crc(move |container| {
+                Ok(library.crc_of(&opened, container)?.map(|crc| crc.1))
+            });
+        }
+        Blocks::new(frames, self.settings.threads, expected_end)
     }
 
     /// The file's bytes from the start of `expected` on.

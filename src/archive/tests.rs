@@ -110,6 +110,7 @@ fn a_crc_is_believed_only_as_far_as_it_fits_its_file() {
         Outcome::Warning,
         "not in Hadoop's format",
     );
+    check(b"", &crc, 0, Outcome::Truncated, "covers more");
     // One sum cannot show that it is another file's.
     check(
         &deflate([&content[..100]], 100),
@@ -263,6 +264,23 @@ fn a_search_that_is_misled_fails_a_part_and_names_the_scan() {
             .0
             .is_ok()
     );
+}
+
+#[test]
+fn a_searched_part_checks_a_later_member_against_the_crc() {
+    let mut noise = vec![0; 3 * MIB];
+    Rng::with_seed(9).fill(&mut noise);
+    let mut file = [
+        member(noise.chunks(100_000)),
+        member_with(0, [&noise[..9000]]),
+    ]
+    .concat();
+    let (crc, at) = (crc_of(&file), file.len() - 4000);
+    file[at] ^= 1;
+    let storage = stored(REMOTE, &file);
+    storage.write(".a.crc", &crc);
+    let (read, has_scanned) = part(&storage, in_parts(2), PartId::Number(1), false);
+    assert!(matches!(read, Err(Error::Damaged(_))) && !has_scanned);
 }
 
 #[test]

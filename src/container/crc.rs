@@ -46,6 +46,11 @@ pub fn find(folder: &dyn Folder, source: &OsStr) -> Result<Option<Status>> {
     }
 }
 
+/// Whether a `.crc` has more sums than a file of a few bytes would get.
+pub fn is_for_more_than(crc: &Status, few_bytes: u64) -> bool {
+    crc.size() > HEADER_LEN + few_bytes.min(1) * SUM_LEN
+}
+
 /// What a `.crc` is good for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Verdict {
@@ -55,17 +60,16 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// Opens the `.crc` that [`find`] found, and holds it against its file.
+    /// Holds a `.crc` against its file, given the attempt to open it.
     pub fn reach(
-        folder: &dyn Folder,
-        source: &OsStr,
+        crc: Result<Arc<dyn Object>>,
         file: &dyn Object,
         container: Container,
     ) -> Result<(Self, Option<Sums>)> {
-        match if_present(folder.open(&name_for(source))) {
+        match if_present(crc) {
             Ok(Some(crc)) => Self::of(crc, file, container),
             Ok(None) => Ok((Self::default(), None)),
-            Err(Error::Refused(cause)) if !folder.profile().is_metered => {
+            Err(Error::Refused(cause)) if !file.profile().is_metered => {
                 Ok((Self::ignored(&format!("cannot be read: {cause}")), None))
             }
             Err(error) => Err(error),
@@ -190,9 +194,9 @@ impl Sums {
         }
     }
 
-    /// Opens again the `.crc` that a verdict was reached on.
-    pub fn open(folder: &dyn Folder, source: &OsStr, coverage: Coverage) -> Result<Self> {
-        let crc = folder.open(&name_for(source)).map_err(about_crc)?;
+    /// From a new attempt to open the `.crc` that a verdict was reached on.
+    pub fn reopened(crc: Result<Arc<dyn Object>>, coverage: Coverage) -> Result<Self> {
+        let crc = crc.map_err(about_crc)?;
         match crc.status().size() >= HEADER_LEN + coverage.sums * SUM_LEN {
             true => Ok(Self::new(coverage, crc)),
             false => Err(Error::Changed),

@@ -94,9 +94,9 @@ impl Table {
         self.members.first().map(|member| member.format.container())
     }
 
-    /// Whether some member's blocks may come without a checksum.
+    /// Whether some member's blocks may come without a checksum, or there is no member to say.
     pub fn lacks_checksums(&self) -> bool {
-        self.members.iter().any(|m| !m.format.has_checksums())
+        self.file_size == 0 || self.members.iter().any(|m| !m.format.has_checksums())
     }
 
     /// The offset after the last whole block.

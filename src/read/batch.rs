@@ -76,12 +76,12 @@ impl Engine {
             }
             span => span?,
         };
-        drop(permit);
         file.check_frame(claims[0].index(), &span)?;
         let others = claims[1..blocks.len()].iter();
         let sound = 1 + others
             .take_while(|c| file.check_frame(c.index(), &span).is_ok())
             .count();
+        drop(permit);
         let end = claims[0].index() + sound;
         claims.truncate(sound);
         outputs.truncate(sound);

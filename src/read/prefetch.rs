@@ -66,7 +66,7 @@ impl Prefetcher {
             }
             let end = wanted.end.min(start + advance.batch_len);
             let (work, reader_at) = (work.clone(), Arc::downgrade(&advance.current_block));
-            pool.spawn(move || {
+            pool.offer(move || {
                 if let Some(reader_at) = reader_at.upgrade() {
                     work(start.max(reader_at.load(Relaxed))..end);
                 }
@@ -137,7 +137,7 @@ impl Engine {
             let work = self.decoder_of(file);
             self.prefetcher
                 .requests
-                .spawn(move || work(index..index + 1));
+                .offer(move || work(index..index + 1));
         }
     }
 

@@ -75,6 +75,7 @@ pub struct SearchedPart<R> {
     landing: Option<Landing>,
     is_past_cut: bool,
     has_ended: bool,
+    failure: Option<Error>,
     allow_truncated: bool,
 }
 
@@ -95,6 +96,7 @@ impl<R: Read> SearchedPart<R> {
             landing,
             is_past_cut: false,
             has_ended: false,
+            failure: None,
             allow_truncated,
         }
     }
@@ -105,6 +107,15 @@ impl<R: Read> SearchedPart<R> {
 
     /// An error is repeated for every later call.
     pub fn next_slice(&mut self) -> Result<Option<Slice>> {
+        match &self.failure {
+            Some(error) => Err(error.clone()),
+            None => self
+                .advance()
+                .inspect_err(|error| self.failure = Some(error.clone())),
+        }
+    }
+
+    fn advance(&mut self) -> Result<Option<Slice>> {
         if let Some(slice) = self.header.next() {
             return Ok(Some(slice));
         }

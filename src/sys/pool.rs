@@ -40,25 +40,41 @@ impl Pool {
 
     /// A job's panic ends only that job.
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        if !self.queue(Box::new(job)) {
+            // Out of threads: the caller stands in for the worker that was counted.
+            work(&self.shared, Duration::ZERO);
+        }
+    }
+
+    /// For a pool of jobs that may be left undone, and that must not run on the caller's thread.
+    pub fn offer(&self, job: impl FnOnce() + Send + 'static) {
+        if !self.queue(Box::new(job)) {
+            let mut state = self.shared.0.lock();
+            state.workers -= 1;
+            let dropped = (state.workers == 0).then(|| std::mem::take(&mut state.jobs));
+            drop(state);
+            drop(dropped);
+        }
+    }
+
+    /// Returns false if a worker was counted and did not start.
+    fn queue(&self, job: Job) -> bool {
         let (state, job_added) = &*self.shared;
         let mut locked = state.lock();
-        locked.jobs.push_back(Box::new(job));
+        locked.jobs.push_back(job);
         let grows = locked.jobs.len() > locked.idle_workers && locked.workers < self.max_workers;
         locked.workers += usize::from(grows);
         drop(locked);
         job_added.notify_one();
         if !grows {
-            return;
+            return true;
         }
         let shared = Arc::clone(&self.shared);
         let thread = std::thread::Builder::new().name(self.name.into());
         let started = thread
             .stack_size(STACK)
             .spawn(move || work(&shared, LINGER));
-        if started.is_err() {
-            // Out of threads: the caller stands in for the worker that was counted.
-            work(&self.shared, Duration::ZERO);
-        }
+        started.is_ok()
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a file's first bytes say, asked once for each version.
 
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::names;
 use crate::container::lzop::MAGIC;
-use crate::container::{Ending, Pipe, Step, Walker};
+use crate::container::{Ending, Pipe, Step, Walker, crc};
 use crate::error::{Error, Result};
 use crate::storage::{Folder, Status, Version};
 
@@ -29,7 +30,8 @@ pub enum Head {
     Other,
 }
 
-pub struct Heads(Mutex<LruCache<Version, Head>>);
+/// By a hash of the path too, since files on HDFS may have equal versions.
+pub struct Heads(Mutex<LruCache<(u64, Version), Head>>);
 
 impl Default for Heads {
     fn default() -> Self {
@@ -43,7 +45,8 @@ impl Heads {
         if status.size() < EMPTY_GROUP.len() as u64 {
             return Ok(Head::Other);
         }
-        if let Some(&head) = self.0.lock().get(&status.version) {
+        let path = BuildHasherDefault::<DefaultHasher>::new().hash_one((folder.address(), name));
+        if let Some(&head) = self.0.lock().get(&(path, status.version)) {
             return Ok(head);
         }
         let Some((bytes, opened)) = first_bytes(folder, name)? else {
@@ -55,21 +58,26 @@ impl Heads {
             false if bytes == EMPTY_GROUP => Head::EmptyGroup,
             false => Head::Other,
         };
-        self.0.lock().put(opened, head);
+        self.0.lock().put((path, opened), head);
         Ok(head)
     }
 
-    /// Whether a regular file has zero bytes, or is a sound source with no content.
+    /// Whether a regular file has zero bytes, or is a source with no content, and is sound.
     pub fn holds_nothing(
         &self,
         folder: &dyn Folder,
         name: &OsStr,
         status: &Status,
     ) -> Result<bool> {
+        let is_source = || names::is_source_name_in_any_case(name.as_bytes());
+        let has_lost_bytes = || -> Result<bool> {
+            let crc = crc::find(folder, name)?;
+            Ok(crc.is_some_and(|crc| crc::is_for_more_than(&crc, status.size())))
+        };
         Ok(match status.size() {
-            0 => true,
-            4 if names::is_source_name_in_any_case(name.as_bytes()) => {
-                self.of(folder, name, status)? == Head::EmptyGroup
+            0 => !(is_source() && has_lost_bytes()?),
+            4 if is_source() => {
+                self.of(folder, name, status)? == Head::EmptyGroup && !has_lost_bytes()?
             }
             MIN_LZOP_LEN..=MAX_EMPTY_LEN => self.of(folder, name, status)? == Head::EmptyLzop,
             _ => false,

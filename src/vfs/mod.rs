@@ -33,6 +33,7 @@ use self::nodes::Nodes;
 use self::reports::Reports;
 use self::retries::Retries;
 use crate::archive::{Backlog, Library, Settings};
+use crate::container::crc;
 use crate::split::SplitPolicy;
 use crate::storage::local::Links;
 use crate::storage::{Folder, Found, Location, Space};
@@ -82,7 +83,7 @@ impl Vfs {
                 mountpoint: config.mountpoint.as_path().into(),
                 is_wanted: match config.is_table || is_file {
                     true => |_| true,
-                    false => names::is_source_name,
+                    false => |name| names::is_source_name(crc::owner(name).unwrap_or(name)),
                 },
             },
         };

@@ -139,7 +139,7 @@ impl Vfs {
             Ok(content) if content.size() != size => {
                 let message = format!(
                     "its content has {} bytes, but the real file that is shown in its place has \
-                     {size}; --exclude one of them if they hold different rows",
+                     {size}; rename one of them if they hold different rows",
                     content.size()
                 );
                 self.reports.warn(&content.path, &message);

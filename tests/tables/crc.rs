@@ -35,6 +35,15 @@ fn a_flipped_bit_costs_its_block_unless_the_crc_is_ignored() {
     for command in [&["cat"][..], &["index", "--verify"]] {
         assert!(fail(lzofs().args(command).arg(&path), 1).contains("--ignore-crc"));
     }
+    let links = Sources::new();
+    for name in ["a.lzo", ".a.lzo.crc"] {
+        std::os::unix::fs::symlink(sources.path(name), links.path(name)).unwrap();
+    }
+    assert_errno(
+        std::fs::read(links.mount(&[]).path("a")),
+        libc::EIO,
+        "links",
+    );
     let unchecked = succeed(lzofs().args(["cat", "--ignore-crc"]).arg(&path));
     assert!(unchecked.len() == sample.content.len() && unchecked != sample.content);
     assert!(sources.mount(&["-o", "ignore_crc"]).read("a") == unchecked);

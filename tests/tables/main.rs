@@ -139,10 +139,12 @@ fn a_table_never_hides_a_damaged_file() {
     sources.write("cut-misnamed", &empty[..20]);
     sources.write("zeros.lzo_deflate", &[0; 8]);
     sources.write("text.lzo", b"abc\n");
+    sources.write("was-emptied.lzo_deflate", b"");
+    sources.write(".was-emptied.lzo_deflate.crc", &crc(&rows(1)));
     let mount = sources.mount(&["--table"]);
     assert_eq!(
         names_in(mount.root()),
-        ["cut", "cut-misnamed", "text", "zeros"]
+        ["cut", "cut-misnamed", "text", "was-emptied", "zeros"]
     );
     for name in names_in(mount.root()) {
         assert_errno(fs::read(mount.path(&name)), libc::EIO, &name);

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use super::frames::{Frames, Pending, Summary, blocks_of, unpack};
 use crate::container::Frame;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::read::Decoded;
 use crate::read::memory::Memory;
 use crate::sys::{Pool, interrupt};
@@ -31,8 +31,6 @@ pub struct Blocks<R> {
     /// Each with the bytes that it decodes to.
     queued: VecDeque<(Receiver<Vec<Pending>>, usize)>,
     ready: std::vec::IntoIter<Pending>,
-    /// Repeated for every later call, so that an error never passes for the end.
-    failure: Option<Error>,
 }
 
 impl<R: Read> Blocks<R> {
@@ -46,7 +44,6 @@ impl<R: Read> Blocks<R> {
             expected_end,
             queued: VecDeque::new(),
             ready: Vec::new().into_iter(),
-            failure: None,
         }
     }
 
@@ -60,17 +57,9 @@ impl<R: Read> Blocks<R> {
         &self.frames.summary
     }
 
-    /// `None` after the last whole block; the summary then says how the file ends.
+    /// `None` after the last whole block; the summary then says how the file ends. Must not be
+    /// called again after an error.
     pub fn next_block(&mut self) -> Result<Option<StreamBlock>> {
-        match &self.failure {
-            Some(error) => Err(error.clone()),
-            None => self
-                .advance()
-                .inspect_err(|error| self.failure = Some(error.clone())),
-        }
-    }
-
-    fn advance(&mut self) -> Result<Option<StreamBlock>> {
         loop {
             match self.ready.next() {
                 Some(Pending::Member(_)) => {}

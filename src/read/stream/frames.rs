@@ -76,6 +76,8 @@ pub struct Frames<R> {
     /// Called for the first member whose blocks lack checksums.
     find_crc: Option<FindCrc>,
     crc: Option<(Sums, Arc<dyn Object>)>,
+    /// Of the first byte that the pipe gives.
+    start: u64,
     /// The offset after the last block so far.
     pub(super) position: u64,
     pub(super) has_ended: bool,
@@ -112,6 +114,7 @@ impl<R: Read> Frames<R> {
             walker: Walker::default(),
             find_crc: None,
             crc: None,
+            start: 0,
             position: 0,
             has_ended: false,
             failure: None,
@@ -128,37 +131,28 @@ impl<R: Read> Frames<R> {
         self
     }
 
-    /// Starts at a block. `open` gives the file's bytes from an offset on.
-    pub fn at_block(
-        offset: u64,
-        format: Format,
-        crc: Option<CrcCheck>,
-        open: impl FnOnce(u64) -> R,
-    ) -> Self {
-        let coverage = crc.as_ref().and_then(|crc| crc.verdict.coverage);
-        let start = coverage.map_or(offset, |coverage| coverage.widen(offset..offset).start);
-        let mut frames = Self::new(open(start));
-        frames.pipe.start_at(start);
+    /// For a `reader` that starts at the block at `offset`.
+    pub fn at_block(reader: R, offset: u64, format: Format) -> Self {
+        let mut frames = Self::new(reader);
+        frames.pipe.start_at(offset);
         frames.walker = Walker::at_block(offset, format);
-        frames.position = offset;
+        (frames.start, frames.position) = (offset, offset);
         frames.summary.members = 1;
-        frames.adopt(crc);
         frames
     }
 
-    fn adopt(&mut self, crc: Option<CrcCheck>) {
-        if let Some(CrcCheck {
-            verdict,
-            sums,
-            file,
-        }) = crc
-        {
-            self.summary.crc = verdict;
-            self.crc = sums.map(|sums| (sums, file));
+    fn look_for_crc(&mut self, container: Container) -> Result<()> {
+        let Some(find) = self.find_crc.take() else {
+            return Ok(());
+        };
+        if let Some(check) = find(container)? {
+            self.summary.crc = check.verdict;
+            self.crc = check.sums.map(|sums| (sums, check.file));
         }
         let coverage = self.summary.crc.coverage;
         self.pipe
             .keep_behind(coverage.map_or(0, |coverage| coverage.piece));
+        Ok(())
     }
 
     /// Returns whether the batch got anything. May wait for memory, which earlier batches free.
@@ -179,8 +173,8 @@ impl<R: Read> Frames<R> {
         match self.walker.step(&mut self.pipe)? {
             Step::Member(format, header) => {
                 self.summary.members += 1;
-                if let Some(find) = self.find_crc.take_if(|_| !format.has_checksums()) {
-                    self.adopt(find(format.container())?);
+                if !format.has_checksums() {
+                    self.look_for_crc(format.container())?;
                 }
                 Ok(Some(Pending::Member(header)))
             }
@@ -189,6 +183,7 @@ impl<R: Read> Frames<R> {
                 self.position = offset + frame.total_len() as u64;
                 if !frame.has_checksum() {
                     self.summary.has_unchecked_blocks = true;
+                    self.look_for_crc(frame.format.container())?;
                     self.check_crc(offset)?;
                 }
                 let mut buffers = loop {
@@ -208,6 +203,10 @@ impl<R: Read> Frames<R> {
                 })))
             }
             Step::End(ending) => {
+                // A file of zero bytes may have lost all that its `.crc` covers.
+                if self.summary.members == 0 && ending == Ending::Clean {
+                    self.look_for_crc(Container::Hadoop)?;
+                }
                 self.summary.ending = match &self.crc {
                     Some((sums, file)) => sums.ending(&**file, self.position, ending)?,
                     None => ending,
@@ -219,13 +218,19 @@ impl<R: Read> Frames<R> {
     }
 
     fn check_crc(&mut self, offset: u64) -> Result<()> {
-        let Some((sums, _)) = &self.crc else {
+        let Some((sums, file)) = &self.crc else {
             return Ok(());
         };
         let pieces = sums.coverage.widen(offset..self.position);
-        let bytes = self
-            .pipe
-            .peek(pieces.start, (pieces.end - pieces.start) as usize)?;
+        let (len, mut first) = ((pieces.end - pieces.start) as usize, Vec::new());
+        let bytes = match pieces.start < self.start {
+            true => {
+                first.resize(len, 0);
+                file.read_at(pieces.start, &mut first)?;
+                &first
+            }
+            false => self.pipe.peek(pieces.start, len)?,
+        };
         match sums.first_mismatch(pieces.start, bytes)? {
             Some(piece) => Err(crc::mismatch(offset, &piece).into()),
             None => Ok(()),
