@@ -1,8 +1,10 @@
 //! `-l`, `--ls` and `--info`, in lzop's columns. They read the framing and decode nothing.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -12,7 +14,8 @@ use super::members::{Member, Members};
 use super::{Run, label, names};
 use crate::cli::failure::Failure;
 use crate::container::lzop::Header;
-use crate::container::{Input as _, Pipe, Step, Walker};
+use crate::container::{self, Pipe, Step, Walker};
+use crate::error;
 
 const TITLE: &str = "method      compressed  uncompr. ratio uncompressed_name";
 const DATED_TITLE: &str = "\
@@ -83,14 +86,50 @@ impl Sizes {
     }
 }
 
+/// Lets a walk pass over the payloads without reading them.
+struct Seeking<'a> {
+    file: &'a File,
+    size: u64,
+    buffer: Vec<u8>,
+}
+
+impl container::Input for Seeking<'_> {
+    fn peek(&mut self, offset: u64, len: usize) -> error::Result<&[u8]> {
+        let len = self.size.saturating_sub(offset).min(len as u64);
+        self.buffer.resize(len as usize, 0);
+        self.file.read_exact_at(&mut self.buffer, offset)?;
+        Ok(&self.buffer)
+    }
+
+    fn reaches(&mut self, end: u64) -> error::Result<bool> {
+        Ok(end <= self.size)
+    }
+}
+
 impl Run<'_> {
     pub(super) fn list(&mut self, input: &Input<'_>, style: Style) -> Result<(), Failure> {
-        let mut members = Members::new(input, self.options);
-        let (mut pipe, mut walker) = (Pipe::new(&input.source), Walker::default());
+        if input.path.is_none() {
+            return self.walk(input, style, Pipe::new(&input.source));
+        }
+        let bytes = Seeking {
+            file: &input.source.file,
+            size: input.status.size(),
+            buffer: Vec::new(),
+        };
+        self.walk(input, style, bytes)
+    }
+
+    fn walk(
+        &mut self,
+        input: &Input<'_>,
+        style: Style,
+        mut bytes: impl container::Input,
+    ) -> Result<(), Failure> {
+        let (mut members, mut walker) = (Members::new(input, self.options), Walker::default());
         let mut current: Option<(Member, Sizes)> = None;
         loop {
             match walker
-                .step(&mut pipe)
+                .step(&mut bytes)
                 .map_err(Failure::about(input.name()))?
             {
                 Step::Member(_, header) => {
@@ -98,7 +137,7 @@ impl Run<'_> {
                     current = Some((members.next(header, &mut self.log)?, Sizes::default()));
                 }
                 Step::Block { offset, frame, .. } => {
-                    pipe.release_before(offset);
+                    bytes.release_before(offset);
                     members.has_blocks = true;
                     if let Some((_, sizes)) = &mut current {
                         sizes.packed += frame.payload_len as u64;
