@@ -269,7 +269,9 @@ fn a_url_gives_what_the_path_gives_with_parts_found_by_search() {
         let url = format!("{}/{}", server.endpoint(), file);
         let [remote, local] = [url.into(), corpus().join(file)].map(|source: PathBuf| {
             let mut cat = lzofs();
-            cat.args(["cat", "--index-dir=none"]).env("no_proxy", "*");
+            // A web URL is one file, with no `.crc` beside it.
+            cat.args(["cat", "--index-dir=none", "--ignore-crc"]);
+            cat.env("no_proxy", "*");
             let output = cat.args(options).arg(source).output().unwrap();
             (output.status.code(), sha256(&output.stdout))
         });

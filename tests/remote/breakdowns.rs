@@ -1,13 +1,10 @@
 //! Failures that take long to give up on. They run side by side, and first.
 
 use std::fs::{self, File};
-use std::io::Read;
-use std::time::{Duration, Instant};
 
 use support::mount::folder;
 use support::operating::assert_says;
 use support::proxy::{Action, Reply, Request};
-use support::s3::Prefix;
 use support::sources::{assert_errno, size_of};
 use support::{assert_same, fail, json, limited, names_in};
 
@@ -105,21 +102,14 @@ fn a_stall_that_passes_costs_only_time() {
 }
 
 fn a_waiting_reader_can_be_killed() {
-    let rig = Rig::at(Prefix::new());
-    rig.s3.put("a.lzo", &SMALL.lzo);
+    let rig = Rig::holding(&SMALL);
     let mount = rig.mount(&[]);
     inject(&rig.proxy, Request::is_read, |_| Action::Stall);
-    let started = Instant::now();
     fail(
         limited("timeout").args(["1", "cat"]).arg(mount.path("a")),
         124,
     );
-    assert!(
-        started.elapsed() < Duration::from_secs(45),
-        "it waited out the retries"
-    );
+    assert!(mount.stat("remote_retries") < 4, "it waited them out");
     rig.proxy.on_request(|_| Action::Pass);
-    let mut bytes = Vec::new();
-    (File::open(mount.path("a")).unwrap().read_to_end(&mut bytes)).unwrap();
-    assert_same(&bytes, &SMALL.plain, "after the stall");
+    assert_same(&mount.read("a"), &SMALL.plain, "after the stall");
 }
