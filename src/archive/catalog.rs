@@ -16,7 +16,7 @@ use crate::sys::Deferred;
 const BUDGET: usize = 64 << 20;
 const IDLE: Duration = Duration::from_secs(120);
 /// An entry's weight without its table.
-const OVERHEAD: usize = 640;
+const OVERHEAD: usize = 960;
 /// Bounds the search for an entry that is not in use.
 const MAX_SKIPPED: usize = 8;
 

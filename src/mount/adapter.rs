@@ -21,7 +21,7 @@ use super::habits::Habits;
 use super::passthrough::Backings;
 use super::pending::{Pending, Reply};
 use super::readdirplus::Entries;
-use super::xattr;
+use super::{limits, xattr};
 use crate::vfs::{Attr, Caller, OpenMode, Vfs};
 
 /// With the kernel's rounding, a change still shows within one second.
@@ -31,6 +31,8 @@ const TTL: Duration = Duration::from_millis(900);
 const MAX_BACKGROUND: u16 = u16::MAX;
 /// On a slow source, the rest of an answer goes without attributes.
 const LONGEST_DESCRIBING: Duration = Duration::from_millis(50);
+/// Its scratch memory would lie idle in one thread's heap, while the others' fill with inodes.
+const LONG_LISTING: Duration = Duration::from_millis(100);
 
 /// What exists only once the kernel has taken the mount.
 pub struct Connection {
@@ -328,6 +330,9 @@ impl Filesystem for Adapter {
         self.run(request, reply, move |fs, pending| {
             let device = &fs.connection.get().ok_or(Errno::IO)?.device;
             let ttl = fs.list(handle.0, position, pending.thread, &mut entries)?;
+            if position == 0 && pending.since.elapsed() > LONG_LISTING {
+                limits::return_free_memory();
+            }
             let sent = pending.reply().and_then(|reply| {
                 let sent = entries.send(device, pending.id, ttl);
                 // fuser insists on answering too. The kernel refuses a second answer.

@@ -102,7 +102,7 @@ fn wait_for_end(vfs: &Vfs, events: &mpsc::Receiver<Event>) -> Event {
             return event;
         }
         vfs.tidy();
-        return_free_memory();
+        limits::return_free_memory();
     }
 }
 
@@ -141,14 +141,5 @@ fn stop_signals() -> Vec<i32> {
     match on_hangup {
         libc::SIG_IGN => vec![SIGTERM, SIGINT],
         _ => vec![SIGTERM, SIGINT, SIGHUP],
-    }
-}
-
-/// glibc keeps freed memory for itself, as after the kernel forgets a large tree.
-fn return_free_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: `malloc_trim` takes no pointer and is thread-safe.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }

@@ -78,3 +78,12 @@ pub fn check_threads(receivers: usize) -> io::Result<()> {
         ))
     })
 }
+
+/// glibc keeps freed memory for itself, as after the kernel forgets a large tree.
+pub fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `malloc_trim` takes no pointer and is thread-safe.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

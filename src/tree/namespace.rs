@@ -7,11 +7,12 @@ use std::sync::OnceLock;
 
 use globset::GlobMatcher;
 
+use super::filter::NameFilter;
 use super::heads::{Head, Heads};
 use super::{names, table, views};
 use crate::error::Result;
 use crate::split::tails;
-use crate::storage::{FileType, Folder, Status, is_valid_name};
+use crate::storage::{Entry, FileType, Folder, Status, is_valid_name};
 use crate::sys::for_each_in_parallel;
 
 /// A thread pays off only for this many local files.
@@ -72,6 +73,8 @@ pub struct Shown {
     pub names: Vec<(Box<[u8]>, Target)>,
     /// The files that have a source's name, whether any view of them is shown or not.
     pub sources: Vec<Box<[u8]>>,
+    /// Of every real entry, hidden or not, if the folder had to be listed.
+    pub listed: Option<NameFilter>,
 }
 
 #[derive(Default)]
@@ -120,7 +123,8 @@ impl Namespace {
 
     /// `warn` hears of each view that is left out.
     pub fn list(&self, folder: &dyn Folder, warn: &dyn Fn(&[u8], &str)) -> Result<Shown> {
-        let real = self.entries(folder)?;
+        let mut listed = None;
+        let real = self.entries_seeing(folder, |all| listed = Some(NameFilter::of(all)))?;
         let probe: Probe<'_> = &|name| {
             let position = real.binary_search_by(|entry| (*entry.0).cmp(name));
             Ok(position.ok().map(|at| real[at].1))
@@ -159,6 +163,7 @@ impl Namespace {
             .filter(|entry| entry.1 == FileType::RegularFile);
         Ok(Shown {
             names: shown,
+            listed,
             sources: files
                 .map(|entry| entry.0)
                 .filter(|name| names::is_source_name(name))
@@ -242,6 +247,14 @@ impl Namespace {
 
     /// The real entries that `probe` would find, in order.
     pub(super) fn entries(&self, folder: &dyn Folder) -> Result<Vec<(Box<[u8]>, FileType)>> {
+        self.entries_seeing(folder, |_| {})
+    }
+
+    fn entries_seeing(
+        &self,
+        folder: &dyn Folder,
+        see: impl FnOnce(&[Entry]),
+    ) -> Result<Vec<(Box<[u8]>, FileType)>> {
         if let Some(only) = &self.only {
             let found = self.probe(folder, only.as_bytes())?;
             return Ok(found
@@ -249,8 +262,9 @@ impl Namespace {
                 .into_iter()
                 .collect());
         }
-        let entries = folder.list()?.into_iter();
-        let entries = entries.map(|entry| {
+        let entries = folder.list()?;
+        see(&entries);
+        let entries = entries.into_iter().map(|entry| {
             (
                 entry
                     .name

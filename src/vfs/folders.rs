@@ -13,8 +13,8 @@ use super::place::{Checked, Place};
 use super::reports::Reports;
 use super::{Result, Vfs, error};
 use crate::error::Error;
-use crate::storage::{Folder, Status};
-use crate::tree::names;
+use crate::storage::{Folder, Status, Version};
+use crate::tree::NameFilter;
 
 pub struct OpenFolder<'a> {
     pub place: Arc<Place>,
@@ -22,7 +22,8 @@ pub struct OpenFolder<'a> {
     reports: &'a Reports,
     /// A request asks about a source once for its name and again for each view.
     last_found: RefCell<Option<(OsString, Status)>>,
-    is_plainly_named: OnceCell<bool>,
+    /// The place's latest listing, if that still holds.
+    listed: OnceCell<Option<Arc<(Version, NameFilter)>>>,
 }
 
 impl OpenFolder<'_> {
@@ -41,7 +42,10 @@ impl OpenFolder<'_> {
         {
             return Ok(Some(*status));
         }
-        if has_rare_suffix(name.as_bytes()) && self.is_plainly_named() {
+        if self
+            .listed()
+            .is_some_and(|listed| listed.rules_out(name.as_bytes()))
+        {
             return Ok(None);
         }
         let status = self.storage.stat(name)?;
@@ -64,17 +68,13 @@ impl OpenFolder<'_> {
         status.map_err(self.failed(name))?.ok_or(Errno::NOENT)
     }
 
-    fn is_plainly_named(&self) -> bool {
-        *self.is_plainly_named.get_or_init(|| {
-            let listed = *self.place.plainly_named.lock();
-            listed.is_some_and(|then| self.storage.status().is_ok_and(|now| now.version == then))
-        })
+    fn listed(&self) -> Option<&NameFilter> {
+        let listed = self.listed.get_or_init(|| {
+            let listed = self.place.listed.lock().clone()?;
+            (self.storage.status().ok()?.version == listed.0).then_some(listed)
+        });
+        listed.as_ref().map(|listed| &listed.1)
     }
-}
-
-/// Each such suffix costs a probe for every name that is missing.
-pub fn has_rare_suffix(name: &[u8]) -> bool {
-    !name.ends_with(b".lzo") && names::is_source_name(name)
 }
 
 impl Vfs {
@@ -89,7 +89,7 @@ impl Vfs {
             storage,
             reports: &self.reports,
             last_found: RefCell::default(),
-            is_plainly_named: OnceCell::new(),
+            listed: OnceCell::new(),
         })
     }
 

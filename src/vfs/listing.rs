@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
-use super::folders::{OpenFolder, has_rare_suffix};
+use super::folders::OpenFolder;
 use super::handles::{Handle, Listing};
 use super::lookup::Purpose;
 use super::nodes::{Kind, Node, child_key};
@@ -80,7 +80,11 @@ impl Vfs {
         listing.push(b".", FileType::Directory);
         listing.push(b"..", FileType::Directory);
         if let Kind::Splits = node.kind {
-            let content = self.content(&folder, &self.open_source(&folder, &node.name)?)?;
+            let known = self.known_content(&folder, &node.name, folder.status(&node.name)?)?;
+            let content = match known {
+                Some(content) => content,
+                None => self.content(&folder, &self.open_source(&folder, &node.name)?)?,
+            };
             let count = self.split_count(&content)?;
             for number in 0..count {
                 let name = names::part_name(node.name.as_bytes(), number, count);
@@ -105,12 +109,7 @@ impl Vfs {
                 warn(name, "a symlink gets no views under --allow-other");
             }
         }
-        let all_names = shown.names.iter().map(|entry| &entry.0);
-        let has_rare_names = all_names
-            .chain(&shown.sources)
-            .any(|name| has_rare_suffix(name));
-        *folder.place.plainly_named.lock() = version.filter(|_| !has_rare_names);
-
+        *folder.place.listed.lock() = version.zip(shown.listed).map(Arc::new);
         let views = self.config.views;
         let needs_tables = views.index || views.plain || views.splits;
         // Nobody should pay for a listing with the scans of all its files.

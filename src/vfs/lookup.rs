@@ -71,16 +71,12 @@ impl Vfs {
             return Err(Errno::NAMETOOLONG);
         }
         let parent = self.nodes.get(parent)?;
-        let folder = self.folder_behind(&parent)?;
         let key = child_key(parent.key, name.as_bytes());
         let purpose = match self.retries.expects(caller, key) {
             true => Purpose::Reopen(caller),
             false => Purpose::Lookup,
         };
-        let attempt = || {
-            folder.look_afresh();
-            self.enter(&parent, &folder, name, purpose)
-        };
+        let attempt = || self.enter(&parent, &self.folder_behind(&parent)?, name, purpose);
         let mut attempts = std::iter::repeat_with(attempt).take(ATTEMPTS);
         let settled = attempts.find(|result| !matches!(result, Err(Errno::STALE)));
         settled.unwrap_or(Err(Errno::STALE)).inspect_err(|_| {

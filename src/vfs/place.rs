@@ -2,10 +2,12 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use crate::storage::{Folder, Identity, Version};
+use crate::tree::NameFilter;
 
 #[derive(Debug)]
 pub struct Place {
@@ -14,8 +16,8 @@ pub struct Place {
     pub parent_key: u64,
     /// Only where the kernel checks permissions, and not for the root.
     pub checked: Mutex<Option<Checked>>,
-    /// A version of the folder in which every source's name ended in `.lzo`.
-    pub plainly_named: Mutex<Option<Version>>,
+    /// The names of the latest listing, which hold while the folder has this version.
+    pub listed: Mutex<Option<Arc<(Version, NameFilter)>>>,
 }
 
 /// The folder against which the kernel has checked its callers' rights.
@@ -50,7 +52,7 @@ impl Place {
             path,
             parent_key,
             checked: Mutex::new(checked),
-            plainly_named: Mutex::default(),
+            listed: Mutex::default(),
         }
     }
 

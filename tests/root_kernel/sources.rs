@@ -149,7 +149,7 @@ fn a_deep_tree_costs_a_few_calls_for_each_folder() {
 }
 
 #[test]
-fn a_missing_name_costs_few_calls_in_a_folder_that_was_listed() {
+fn a_listing_answers_for_missing_names_until_the_folder_changes() {
     let site = Site::new();
     // Only a folder that has been still for a while is trusted to show its next change.
     std::thread::sleep(Duration::from_millis(2100));
@@ -159,5 +159,5 @@ fn a_missing_name_costs_few_calls_in_a_folder_that_was_listed() {
         fs::copy(site.source.join("a.csv.lzo"), site.source.join("odd.LzO")).unwrap();
         assert!(site.mountpoint.join("odd").exists());
     });
-    assert_eq!(trace.matches("\"missing").count(), 2, "{trace}");
+    assert_eq!(trace.matches("\"missing").count(), 0, "{trace}");
 }
