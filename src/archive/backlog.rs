@@ -6,11 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::Library;
 use crate::storage::Folder;
 use crate::sys::Pool;
+use crate::sys::sync::{Mutex, MutexGuard};
 
 const MAX_FILES: usize = 1 << 18;
 const MAX_FOLDERS: usize = 1024;
@@ -100,7 +99,7 @@ impl Backlog {
             state.folders.pop_front_if(|(_, names)| names.is_empty());
             state.queued -= 1;
             state.running += 1;
-            parking_lot::MutexGuard::unlocked(&mut state, || {
+            MutexGuard::unlocked(&mut state, || {
                 let (library, name) = (&self.library, OsStr::from_bytes(&name));
                 // Whoever needs a file that cannot be opened gets the error.
                 if let Ok(opened) = self

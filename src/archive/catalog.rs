@@ -6,12 +6,12 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
-use parking_lot::Mutex;
 
 use crate::read::{CacheId, Content};
 use crate::split::PartList;
 use crate::storage::{Change, Status, Version};
 use crate::sys::Deferred;
+use crate::sys::sync::Mutex;
 
 const BUDGET: usize = 64 << 20;
 const IDLE: Duration = Duration::from_secs(120);

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use globset::GlobMatcher;
 use indicatif::ProgressBar;
-use parking_lot::Mutex;
 
 use super::failure::{Failure, complain};
 use super::report::{self, Finding, Report};
@@ -16,6 +15,7 @@ use crate::archive::{Library, Opened};
 use crate::error::Result;
 use crate::storage::local::Links;
 use crate::storage::{Folder, Found, Location};
+use crate::sys::sync::Mutex;
 use crate::sys::{for_each_in_parallel, shown};
 use crate::tree::{Namespace, Visit, Walked, names};
 

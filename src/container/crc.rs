@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lru::LruCache;
-use parking_lot::Mutex;
 
 use super::{Container, Ending, be_u32};
 use crate::error::{Damage, Error, Outcome, Result, if_present};
 use crate::storage::{Folder, MAX_NAME, Object, Status};
 use crate::sys::Budget;
+use crate::sys::sync::Mutex;
 
 const MAGIC: &[u8] = b"crc\0";
 const HEADER_LEN: u64 = 8;

@@ -2,9 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::{Condvar, Mutex};
-
 use crate::sys::interrupt::CHECK_EVERY;
+use crate::sys::sync::{Condvar, Mutex};
 
 /// Scouts out at once, for scans that nobody waits for and for the others. Each makes one request
 /// at a time.

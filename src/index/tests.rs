@@ -6,12 +6,12 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use fastrand::Rng;
-use parking_lot::Mutex;
 
 use super::codec::{decode_table, encode_table};
 use super::{Scheduler, Store, Table, hadoop, scan_pipe};
 use crate::storage::memory::MemoryStorage;
 use crate::storage::{Location, Object, Profile, RemoteOptions, Remotes, Status};
+use crate::sys::sync::Mutex;
 use crate::testing::{deflate, member, member_with, random_bytes, scan, stored, text};
 
 fn serial_scan(bytes: &[u8]) -> Table {

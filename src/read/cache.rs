@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
-use parking_lot::{Condvar, Mutex};
 
 use super::memory::{Buffer, Memory, capacity_for, is_large};
 use crate::error::Result;
 use crate::sys::interrupt;
+use crate::sys::sync::{Condvar, Mutex, MutexGuard};
 
 /// Blocks that a sequential reader has passed stay for late requests, up to this much.
 const PASSED_GRACE: usize = 3 << 20;
@@ -220,14 +220,14 @@ impl Cache {
         let mut outcome = decode.outcome.lock();
         while outcome.is_none() {
             if self.shortages.load(Relaxed) != shortages {
-                parking_lot::MutexGuard::unlocked(&mut outcome, &mut *unpin);
+                MutexGuard::unlocked(&mut outcome, &mut *unpin);
             }
             let brief = Duration::from_millis(10);
             let waited = decode
                 .ended
                 .wait_while_for(&mut outcome, |o| o.is_none(), brief);
             if waited.timed_out() {
-                parking_lot::MutexGuard::unlocked(&mut outcome, interrupt::check)?;
+                MutexGuard::unlocked(&mut outcome, interrupt::check)?;
             }
         }
         Ok(outcome.clone().flatten())

@@ -4,14 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::Mutex;
-
 use super::Content;
 use crate::container::crc::{self, Sums};
 use crate::container::{self, MAX_FRAME_HEADER};
 use crate::error::{Damage, Error, Outcome, Result};
 use crate::index::Block;
 use crate::storage::{Change, Object};
+use crate::sys::sync::Mutex;
 
 /// A diagnosis takes up to a block of memory outside the budget.
 static ONE_DIAGNOSIS_AT_A_TIME: Mutex<()> = Mutex::new(());

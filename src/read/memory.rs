@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use memmap2::{Advice, MmapMut, MmapOptions};
-use parking_lot::{Condvar, Mutex};
+
+use crate::sys::sync::{Condvar, Mutex};
 
 const PAGE: usize = 4096;
 /// Buffers above this wait their turn instead of overdrawing the budget.

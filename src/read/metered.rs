@@ -6,14 +6,13 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 use super::cache::{Claim, Lookup};
 use super::memory::capacity_for;
 use super::pattern::Window;
 use super::{CacheId, Decoded, Engine, ReadPattern};
 use crate::error::{Error, Result};
 use crate::storage::{Change, Object, Profile, Status};
+use crate::sys::sync::Mutex;
 
 const PAGE: u64 = 1 << 20;
 /// A failure that took this long has used up the storage's retries. For as long again, those who

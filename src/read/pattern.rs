@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
+use crate::sys::sync::Mutex;
 
 /// Threads that share a descriptor each make their own run.
 const MAX_RUNS: usize = 16;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use parking_lot::Mutex;
+use crate::sys::sync::Mutex;
 
 pub struct ReaderCount {
     started: Instant,

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parking_lot::{Mutex, RwLock};
-
 use super::{Entry, FileType, Folder, Object, Profile, Status, Upload};
 use crate::error::{Error, Result};
+use crate::sys::sync::{Mutex, RwLock};
 
 /// One call on the storage.
 #[derive(Debug)]

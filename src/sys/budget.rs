@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
-
 use super::interrupt;
 use crate::error::Result;
+use crate::sys::sync::{Condvar, Mutex};
 
 #[derive(Default)]
 struct Ledger {

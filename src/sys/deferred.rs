@@ -3,10 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
-
 use super::interrupt;
 use crate::error::{Error, Result};
+use crate::sys::sync::{Condvar, Mutex};
 
 enum State<T> {
     Untried,

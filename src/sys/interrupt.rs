@@ -5,9 +5,8 @@ use std::rc::Rc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use parking_lot::{Condvar, MutexGuard};
-
 use crate::error::{Error, Result};
+use crate::sys::sync::{Condvar, MutexGuard};
 
 /// How long a wait may go without a [`check`].
 pub const CHECK_EVERY: Duration = Duration::from_millis(20);

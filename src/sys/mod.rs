@@ -3,11 +3,14 @@
 mod budget;
 mod deferred;
 pub mod interrupt;
+mod per_process;
 mod pipeline;
 mod pool;
+pub mod sync;
 
 pub use budget::{Budget, Permit};
 pub use deferred::Deferred;
+pub use per_process::PerProcess;
 pub use pipeline::{for_each_in_parallel, ordered_pipeline};
 pub use pool::Pool;
 

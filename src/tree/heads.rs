@@ -6,13 +6,13 @@ use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 
 use lru::LruCache;
-use parking_lot::Mutex;
 
 use super::names;
 use crate::container::lzop::MAGIC;
 use crate::container::{Ending, Pipe, Step, Walker, crc};
 use crate::error::{Error, Result};
 use crate::storage::{Folder, Status, Version};
+use crate::sys::sync::Mutex;
 
 /// A header with the longest name, and an end marker.
 const MAX_EMPTY_LEN: u64 = 320;

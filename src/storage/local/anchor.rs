@@ -7,12 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use rustix::fs::{self, CWD, FsWord, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use crate::error::Result;
 use crate::storage::Status;
+use crate::sys::sync::RwLock;
 
 /// Names an entry without opening it.
 pub const PLACE: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);

@@ -7,7 +7,6 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use rustix::fs::{self, Advice, Mode, OFlags};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
@@ -15,6 +14,7 @@ use super::descriptor_path;
 use crate::error::{Error, Result};
 use crate::storage::{Change, Object, Profile, Status};
 use crate::sys::interrupt;
+use crate::sys::sync::Mutex;
 
 const FUSE_SUPER_MAGIC: fs::FsWord = 0x6573_5546;
 /// The kernel takes a lease away after 45 seconds, unless it is configured otherwise.

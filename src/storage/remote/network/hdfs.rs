@@ -12,13 +12,13 @@ use futures_util::{StreamExt, TryStreamExt};
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::{FileReader, FileWriter};
 use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
-use parking_lot::Mutex;
 
 use super::backend::{Attempt, Backend, Chunks, Fault, Item, Page, Parts, Ranges};
 use super::retry::Meter;
 use super::{absent, invalid, taken};
 use crate::error::{Error, Result};
 use crate::storage::Url;
+use crate::sys::sync::Mutex;
 
 const DEFAULT_PORT: u16 = 8020;
 /// Enough to try each NameNode of a name service. Longer waits are the retrier's.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
-use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::backend::Item;
 use crate::error::{Error, Result};
+use crate::sys::sync::Mutex;
 
 /// About 40 MB of them.
 const MAX_NAMES: usize = 250_000;

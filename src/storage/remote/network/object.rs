@@ -9,10 +9,10 @@ use futures_util::TryStreamExt;
 
 use super::backend::{Attempt, Chunks, Fault, Item, Ranges};
 use super::retry::Meter;
-use super::runtime::PerProcess;
 use super::site::Site;
 use crate::error::{Error, Result};
 use crate::storage::{Object, Profile, Status};
+use crate::sys::PerProcess;
 
 pub struct RemoteObject {
     file: Arc<File>,
@@ -118,7 +118,7 @@ impl Object for RemoteObject {
 
 struct Stream {
     file: Arc<File>,
-    reply: PerProcess<parking_lot::Mutex<Option<Chunks>>>,
+    reply: PerProcess<crate::sys::sync::Mutex<Option<Chunks>>>,
     fetched: u64,
     /// `None` at the end.
     chunk: Option<Bytes>,

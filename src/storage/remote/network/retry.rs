@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::backend::{Attempt, Fault, Remedy};
 use crate::error::{Error, Result};
 use crate::storage::Traffic;
+use crate::sys::sync::Mutex;
 
 /// A little under the 60 seconds that users are promised.
 const PATIENCE: Duration = Duration::from_secs(55);

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
 use super::backend::Backend;
 use super::listings::Listings;
 use super::retry::Retrier;
-use super::runtime::{PerProcess, wait};
+use super::runtime::wait;
 use crate::error::Result;
 use crate::storage::{RemoteOptions, Remotes, Scheme, Time, Traffic, Url};
+use crate::sys::PerProcess;
+use crate::sys::sync::Mutex;
 
 #[derive(Default)]
 pub struct Sites {

@@ -9,7 +9,6 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use object_store::CredentialProvider;
 use object_store::aws::AwsCredential;
-use parking_lot::Mutex;
 use reqsign_aws_core::{Credential, DefaultCredentialProvider, SharedConfig};
 use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{
@@ -24,6 +23,7 @@ use super::clouds::variable;
 use super::transport;
 use crate::error::{Error, Result};
 use crate::storage::RemoteOptions;
+use crate::sys::sync::Mutex;
 
 const DEFAULT_REGION: &str = "us-east-1";
 /// Outside a cloud, nothing answers at its metadata address.

@@ -11,13 +11,13 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload};
-use parking_lot::{Mutex, RwLock};
 
 use super::super::backend::{Attempt, Backend, Chunks, Fault, Item, Page, Parts, Ranges, Remedy};
 use super::super::{taken, unusable_key};
 use super::transport::{IsListing, causes, root_cause};
 use super::xml;
 use crate::error::Error;
+use crate::sys::sync::{Mutex, RwLock};
 
 /// An upload shows progress after each of these.
 const UPLOAD_STEP: usize = 64 << 10;

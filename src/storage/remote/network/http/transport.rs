@@ -16,10 +16,10 @@ use object_store::client::{
 
 use super::super::backend::{Attempt, Fault, Remedy};
 use super::super::retry::Meter;
-use super::super::runtime::PerProcess;
 use super::super::{absent, invalid};
 use super::xml;
 use crate::error::{Error, Result};
+use crate::sys::PerProcess;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// S3 closes a connection that has been idle for 20 seconds.
