@@ -34,7 +34,7 @@ mod testing;
 mod tree;
 mod vfs;
 
-pub use api::{Index, Reader, Split, Writer};
+pub use api::{Archive, ArchiveOptions, Index, Reader, Split, SplitOptions, SplitReader, Writer};
 
 /// The `lzofs` binary's entry point. Not part of the library's interface.
 #[cfg(feature = "cli")]

@@ -1,15 +1,12 @@
 use std::fmt;
 use std::io::{self, BufRead, Read, Seek, SeekFrom};
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
-use crate::archive::{Library, Settings};
+use super::archive::seek;
+use super::{Archive, Split, SplitOptions};
 use crate::error::Error;
-use crate::read::{Decoded, IndexedFile, ReadPattern};
-use crate::split::{SplitRules, SplitSize};
-use crate::storage::Location;
+use crate::read::{Decoded, ReadPattern};
 
 /// The decompressed content of a `.lzo` file.
 ///
@@ -34,33 +31,19 @@ use crate::storage::Location;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 pub struct Reader {
-    library: Arc<Library>,
-    file: Arc<IndexedFile>,
+    archive: Archive,
     pattern: ReadPattern,
     position: u64,
     block: Option<(Range<u64>, Decoded)>,
 }
 
-/// One of Hadoop's splits of a file, and the lines that its mapper gets.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Split {
-    /// The split's bytes in the compressed file.
-    pub compressed: Range<u64>,
-    /// Its whole lines, as positions for [`Reader`]. May be empty.
-    pub decompressed: Range<u64>,
-}
-
 impl Reader {
     /// Opens a regular file or a URL, and reads its block headers unless this process has lately.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
-        let library = Library::sharing_tables(Settings::default());
-        let opened = library.open_at(&Location::parse(path.as_ref().as_os_str())?)?;
-        let file = library.indexed(&opened)?;
+        let archive = Archive::open(path)?;
         Ok(Self {
-            library,
-            pattern: ReadPattern::new(file.content.size()),
-            file,
+            pattern: ReadPattern::new(archive.size()),
+            archive,
             position: 0,
             block: None,
         })
@@ -68,7 +51,7 @@ impl Reader {
 
     /// The length of the content. For a damaged file it counts at least one byte that was lost.
     pub fn size(&self) -> u64 {
-        self.file.content.size()
+        self.archive.size()
     }
 
     /// The splits that hadoop-lzo makes of every `split_size` compressed bytes; at least one.
@@ -94,22 +77,11 @@ impl Reader {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn splits(&mut self, split_size: u64) -> io::Result<Vec<Split>> {
-        let invalid = |cause: String| io::Error::new(io::ErrorKind::InvalidInput, cause);
-        let size =
-            NonZeroU64::new(split_size).ok_or_else(|| invalid("a split size of 0".into()))?;
         self.block = None;
-        let rules = SplitRules::lines(SplitSize::Bytes(size));
-        let parts = match self.library.parts(&self.file, rules) {
-            Err(Error::Failed(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
-                return Err(invalid(cause.to_string()));
-            }
-            list => list?.parts,
-        };
-        let splits = parts.into_iter().map(|part| Split {
-            compressed: part.compressed,
-            decompressed: part.body,
-        });
-        Ok(splits.collect())
+        self.archive.splits(&SplitOptions {
+            split_size,
+            ..SplitOptions::default()
+        })
     }
 }
 
@@ -120,14 +92,12 @@ impl BufRead for Reader {
         let (span, block) = match &mut self.block {
             Some(held) => held,
             none => {
-                let content = &self.file.content;
+                let (file, engine) = (self.archive.file(), &self.archive.library.engine);
+                let content = &file.content;
                 let Some(index) = content.block_at(position).map_err(Error::from)? else {
                     return Ok(&[]);
                 };
-                let block = self
-                    .library
-                    .engine
-                    .block(&self.file, &self.pattern, index)?;
+                let block = engine.block(file, &self.pattern, index)?;
                 none.insert((content.table.block(index).content(), block))
             }
         };
@@ -152,20 +122,14 @@ impl Read for Reader {
 
 impl Seek for Reader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(distance) => self.size().checked_add_signed(distance),
-            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.position)
+        seek(&mut self.position, self.archive.size(), to)
     }
 }
 
 impl fmt::Debug for Reader {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Reader");
-        fields.field("path", &self.file.content.path);
+        fields.field("path", &self.archive.file().content.path);
         fields
             .field("position", &self.position)
             .finish_non_exhaustive()

@@ -4,6 +4,7 @@
 mod backlog;
 mod catalog;
 mod library;
+mod part_reader;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -11,4 +12,5 @@ mod tests;
 pub use backlog::Backlog;
 pub use catalog::Entry;
 pub use library::{Library, Opened, Settings};
+pub use part_reader::PartReader;
 pub use reading::{PartId, Reading};

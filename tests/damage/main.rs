@@ -1,5 +1,6 @@
 //! Damaged files through a mount: no wrong byte, and no clean end with data missing.
 
+mod archive;
 mod framing;
 mod readers;
 
