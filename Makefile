@@ -9,7 +9,7 @@ STRESS_PROFILE ?= release
 FUZZ_SECONDS ?= 600
 
 .PHONY: build demo test conformance stress fuzz bench test-engines test-arm lint
-.PHONY: install uninstall deb test-install
+.PHONY: install uninstall deb wheel test-install
 
 build:
 	@scripts/need build-essential fuse3
@@ -25,6 +25,7 @@ test:
 	@scripts/need build-essential fuse3 lzop acl rsync mount util-linux strace systemd
 	@scripts/need-fuse
 	scripts/with-servers cargo test --locked --no-fail-fast --config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
+	scripts/with-engines scripts/with-servers --only-s3 pytest python/tests
 
 conformance:
 	@test -d "$(CORPUS)" || { echo "Usage: make conformance CORPUS=DIR" >&2; exit 2; }
@@ -46,9 +47,11 @@ bench:
 	@scripts/need-fuse
 	cargo bench --locked --features internals --bench suite -- $(ONLY)
 
-test-engines: build
-	@scripts/need-fuse
-	@scripts/test-engines $(LZOFS)
+test-engines:
+	@scripts/test-engines
+
+wheel:
+	@scripts/build-wheel
 
 test-arm:
 	@scripts/test-arm
@@ -67,7 +70,7 @@ deb: build
 	gzip -9n "$(TARGET_DIR)"/release/generated/man/*.1
 	cargo deb --locked --no-build
 
-test-install: deb
+test-install: deb wheel
 	@scripts/need git lzop systemd
 	@scripts/need-fuse
 	@scripts/test-install "$(TARGET_DIR)"

@@ -5,7 +5,7 @@
 //! | [`Reader`] | `LzopInputStream`, `LzoInputStream` |
 //! | [`Writer`] | `LzopOutputStream`, `LzoOutputStream` |
 //! | [`Index`] | `LzoIndex` |
-//! | [`Reader::splits`] | `LzoTextInputFormat` |
+//! | [`Archive::splits`], [`Reader::splits`] | `LzoTextInputFormat` |
 //!
 //! Every failure is a [`std::io::Error`]. Its kind is `UnexpectedEof` for a truncated file,
 //! `InvalidData` for a corrupt one or one that is not lzop, and `StaleNetworkFileHandle` for one
@@ -40,15 +40,43 @@ pub use api::{Archive, ArchiveOptions, Index, Reader, Split, SplitOptions, Split
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub fn run_command_line() -> std::process::ExitCode {
-    cli::run()
+    cli::run(std::env::args_os().collect())
 }
 
-/// For the benchmark and the fuzz targets. Not part of the library's interface.
+/// For the Python package, the benchmark and the fuzz targets. Not part of the library's interface.
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals {
     pub mod lzo1x {
         pub use crate::lzo1x::*;
+    }
+    pub mod archive {
+        pub use crate::archive::{Library, Opened, PartId, PartReader, Reading, Settings};
+    }
+    pub mod error {
+        pub use crate::error::*;
+    }
+    pub mod read {
+        pub use crate::read::*;
+    }
+    pub mod split {
+        pub use crate::split::*;
+    }
+    pub mod storage {
+        pub use crate::storage::local::Links;
+        pub use crate::storage::{
+            Change, FileType, Folder, Found, Location, Object, Remotes, Status, Upload,
+        };
+    }
+    pub mod sys {
+        pub use crate::sys::*;
+    }
+    pub mod tree {
+        pub use crate::tree::*;
+    }
+    #[cfg(feature = "cli")]
+    pub mod cli {
+        pub use crate::cli::{keywords::Keywords, run, warnings::forward_warnings};
     }
 
     pub use crate::container::crc;

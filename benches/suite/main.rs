@@ -7,6 +7,7 @@ mod indexing;
 mod lzop;
 mod measure;
 mod memory;
+mod python;
 mod reading;
 mod remote;
 mod scale;
@@ -33,6 +34,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("remote", remote::run),
     ("scale", scale::run),
     ("listing", scale::listing),
+    ("python", python::run),
+    ("spark", python::run_spark),
 ];
 
 fn main() -> Outcome {

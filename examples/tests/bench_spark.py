@@ -1,7 +1,8 @@
-"""Times the count per brand over the plain view against Spark's bundled LzopCodec."""
+"""The rows of `make bench ONLY=spark`. Usage: bench_spark.py CSV.lzo
 
-import argparse
-import os
+Times the count per brand over a mount and through the data source, against Spark's bundled codec.
+"""
+
 import statistics
 import sys
 import tempfile
@@ -9,69 +10,64 @@ import time
 from pathlib import Path
 
 from cluster import WORKERS, spark_cluster
-from pyspark.sql import SparkSession
-from support import counts_by_lzop, write_phones
+from support import counts_by_lzop
 
 from count_spark import SCHEMA, count_brands
+from lzofs.spark import LzoDataSource
 
 CODEC = {
     "io.compression.codecs": "io.airlift.compress.lzo.LzopCodec",
     # Hadoop's default is too small for lzop's blocks.
     "io.compression.codec.lzo.buffersize": "262144",
 }
-WARM_UP_ROUNDS = 2
-ROUNDS = 7
+WARM_UP_ROUNDS = 1
+ROUNDS = 3
 
 
-def time_count(spark, path, expected, options):
-    """Returns the seconds from naming the file to having the counts, and its partitions."""
+def time_count(spark, reader, path, expected):
+    """Returns the seconds from naming the file to having the counts."""
     start = time.perf_counter()
-    phones = spark.read.options(**options).csv(f"file://{path}", schema=SCHEMA)
-    counts = count_brands(spark, phones)
+    counts = count_brands(spark, reader.schema(SCHEMA).load(f"file://{path}"))
     seconds = time.perf_counter() - start
     if counts != expected:
         sys.exit(f"{path} gave {counts}, but lzop gives {expected}")
-    return seconds, phones.rdd.getNumPartitions()
+    return seconds
 
 
 def compare(spark, cluster, lzo, mountpoint):
-    """Returns the rounds of the codec and of lzofs, which take turns."""
-    expected = counts_by_lzop(lzo)
-    codec, lzofs = [], []
+    """Returns the median seconds of the codec, the mount and the data source, which take turns."""
+    expected, rounds = counts_by_lzop(lzo), []
     for _ in range(WARM_UP_ROUNDS + ROUNDS):
-        codec.append(time_count(spark, lzo, expected, CODEC))
+        codec = time_count(spark, spark.read.format("csv").options(**CODEC), lzo, expected)
         # New mounts have no block table, no decoded block and no page in the kernel's cache.
-        with cluster.mounted(lzo.parent, mountpoint):
-            lzofs.append(time_count(spark, mountpoint / lzo.stem, expected, {}))
-        print(f"LzopCodec {codec[-1][0]:.2f} s, lzofs {lzofs[-1][0]:.2f} s", file=sys.stderr)
-    return codec[WARM_UP_ROUNDS:], lzofs[WARM_UP_ROUNDS:]
+        with cluster.mounted(lzo, mountpoint):
+            mount = time_count(spark, spark.read.format("csv"), mountpoint / lzo.stem, expected)
+        source = spark.read.format("lzo").options(parts=WORKERS, indexDir="none")
+        rounds.append((codec, mount, time_count(spark, source, lzo, expected)))
+    return map(statistics.median, zip(*rounds[WARM_UP_ROUNDS:], strict=True))
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="bench-spark LZOFS", description=__doc__)
-    parser.add_argument("rows", type=int, nargs="?", default=10_000_000)
-    rows = parser.parse_args().rows
+    lzo = Path(sys.argv[1]).resolve()
+    with (
+        tempfile.TemporaryDirectory(prefix="lzofs-bench-spark.") as folder,
+        spark_cluster(Path(folder)) as cluster,
+        cluster.session() as spark,
+    ):
+        spark.dataSource.register(LzoDataSource)
+        # The default of 128 MiB makes three partitions, and the third leaves a worker idle.
+        spark.conf.set("spark.sql.files.minPartitionNum", 2 * WORKERS)
+        codec, mount, source = compare(spark, cluster, lzo, Path(folder) / "mnt")
 
-    with tempfile.TemporaryDirectory(prefix="lzofs-bench-spark.") as temporary:
-        folder = Path(temporary)
-        lzo = folder / "data/phones.csv.lzo"
-        lzo.parent.mkdir()
-        write_phones(lzo, rows)
-        with spark_cluster(folder) as cluster:
-            os.environ.update(cluster.environment)
-            # The default of 128 MiB makes three partitions, and the third leaves a worker idle.
-            builder = SparkSession.builder.config("spark.sql.files.minPartitionNum", 2 * WORKERS)
-            with builder.config("spark.ui.showConsoleProgress", False).getOrCreate() as spark:
-                rounds = compare(spark, cluster, lzo, folder / "mnt")
-
-    codec, lzofs = (statistics.median(seconds for seconds, _ in side) for side in rounds)
-    codec_partitions, lzofs_partitions = (side[-1][1] for side in rounds)
-    print("| Work | LzopCodec | lzofs | Ratio | Target |\n|---|---|---|---|---|")
-    print(
-        f"| Spark SQL count per brand, {rows:,} rows "
-        f"| {codec:.2f} s, {codec_partitions} partition "
-        f"| {lzofs:.2f} s, {lzofs_partitions} partitions | {codec / lzofs:.2f}x | 1.3x |"
-    )
+    print("| Count per brand | Ours | LzopCodec | Ratio | Target | Result |")
+    print("|---|---|---|---|---|---|")
+    for work, ours, target in [
+        ("Over a mount", mount, 1.3),
+        ("Through the data source", source, 1),
+    ]:
+        ratio = codec / ours
+        result = "met" if ratio >= target else "missed"
+        print(f"| {work} | {ours:.2f} s | {codec:.2f} s | {ratio:.2f}x | {target}x | {result} |")
 
 
 if __name__ == "__main__":

@@ -6,8 +6,10 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pyspark
+from pyspark.sql import SparkSession
 from support import free_port, is_listening, mounted, run, started, wait_until
 
 SPARK_HOME = Path(pyspark.__file__).parent
@@ -26,11 +28,18 @@ class Cluster:
         return run(SPARK_HOME / "bin/spark-submit", *arguments, env=self.environment, **options)
 
     @contextmanager
-    def mounted(self, source, mountpoint):
+    def session(self):
+        """A driver in this process. It holds all of the workers' cores until it ends."""
+        builder = SparkSession.builder.config("spark.ui.showConsoleProgress", False)
+        with mock.patch.dict(os.environ, self.environment), builder.getOrCreate() as spark:
+            yield spark
+
+    @contextmanager
+    def mounted(self, source, mountpoint, shown="--views=plain"):
         """Gives the driver and each worker a fresh mount of its own, all at the same path."""
         with ExitStack() as stack:
             for enter in [(), *self.workers]:
-                stack.enter_context(mounted(source, mountpoint, "--views", "plain", enter=enter))
+                stack.enter_context(mounted(source, mountpoint, shown, enter=enter))
             yield
 
 

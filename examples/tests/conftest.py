@@ -1,4 +1,5 @@
 import pytest
+from cluster import spark_cluster
 from support import counts_by_lzop, write_phones
 
 # Over 256 blocks, so that the index store keeps the table however quick the scan is.
@@ -18,6 +19,18 @@ def expected_counts(phones):
     counts = counts_by_lzop(phones)
     assert sum(counts.values()) == ROWS
     return counts
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with spark_cluster(tmp_path_factory.mktemp("spark")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def spark(cluster):
+    with cluster.session() as spark:
+        yield spark
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import socket
 import struct
 import subprocess
 import time
+import zlib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -85,6 +86,33 @@ def parse_counts(output):
 def counts_by_lzop(path):
     count = "{ rows[$4]++ } END { for (brand in rows) print brand, rows[brand] }"
     return parse_counts(pipeline('lzop -dc "$1" | awk -F, "$2"', path, count))
+
+
+def lzop(content, *options):
+    done = subprocess.run(["lzop", *options], input=content, capture_output=True, check=True)
+    return done.stdout
+
+
+def write_tree(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def lzo_deflate(text):
+    """What Hadoop's LzoCodec writes: each of lzop's compressed blocks as a group of one chunk."""
+    lzo, groups = lzop(text), b""
+    for (offset,) in struct.iter_unpack(">Q", hadoop_index(lzo)):
+        length, compressed_length, _ = struct.unpack_from(">III", lzo, offset)
+        assert compressed_length < length, "this container has no stored blocks"
+        groups += lzo[offset : offset + 8] + lzo[offset + 12 : offset + 12 + compressed_length]
+    return groups or bytes(4)
+
+
+def hadoop_crc(stored):
+    sums = (zlib.crc32(stored[at : at + 512]) for at in range(0, len(stored), 512))
+    return b"crc\0" + b"".join(number.to_bytes(4, "big") for number in [512, *sums])
 
 
 def hadoop_index(lzo):

@@ -4,7 +4,7 @@ import secrets
 from urllib.parse import quote
 
 import pytest
-from cluster import WORKERS, spark_cluster
+from cluster import WORKERS
 from support import EXAMPLES, hadoop_index, parse_counts, pipeline, run, stats
 
 ODD_NAMES = [
@@ -17,12 +17,6 @@ ODD_NAMES = [
     "größe *.LZO".encode(),
     b"-deep/er/nested.lzo",
 ]
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with spark_cluster(tmp_path_factory.mktemp("spark")) as cluster:
-        yield cluster
 
 
 def test_the_cluster_listens_on_loopback_alone(cluster):

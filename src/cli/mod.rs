@@ -8,6 +8,8 @@ mod fstab;
 mod generate;
 mod index;
 mod info;
+#[cfg(feature = "internals")]
+pub mod keywords;
 #[cfg(feature = "mount")]
 mod logging;
 mod lzop;
@@ -25,7 +27,7 @@ mod unmount;
 mod values;
 mod verify;
 mod walk;
-mod warnings;
+pub mod warnings;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -73,8 +75,7 @@ enum Command {
     Generate(generate::Args),
 }
 
-pub fn run() -> ExitCode {
-    let arguments: Vec<OsString> = std::env::args_os().collect();
+pub fn run(arguments: Vec<OsString>) -> ExitCode {
     if let Some(code) = lzop::intercept(&arguments) {
         return code;
     }

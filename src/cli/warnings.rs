@@ -10,18 +10,24 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::failure::complain;
 
-struct ToStandardError;
+struct Forwarder(fn(fmt::Arguments<'_>));
 
-impl<S: Subscriber> Layer<S> for ToStandardError {
+impl<S: Subscriber> Layer<S> for Forwarder {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         event.record(&mut |_: &Field, message: &dyn fmt::Debug| {
-            complain(format_args!("warning: {message:?}"));
+            self.0(format_args!("{message:?}"));
         });
     }
 }
 
-/// A store that nobody asked for may fail in silence, as it does where there is no home folder.
 pub fn show(about_the_store: bool) {
+    forward_warnings(about_the_store, |message| {
+        complain(format_args!("warning: {message}"))
+    });
+}
+
+/// A store that nobody asked for may fail in silence, as it does where there is no home folder.
+pub fn forward_warnings(about_the_store: bool, sink: fn(fmt::Arguments<'_>)) {
     let store = if about_the_store {
         LevelFilter::WARN
     } else {
@@ -32,6 +38,6 @@ pub fn show(about_the_store: bool) {
         .with_target("lzofs::index::store", store);
     let subscriber = tracing_subscriber::registry()
         .with(targets)
-        .with(ToStandardError);
+        .with(Forwarder(sink));
     let _ = tracing::subscriber::set_global_default(subscriber);
 }

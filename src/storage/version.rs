@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::Status;
+use super::{Profile, Status};
 
 /// One second, and the tick by which the clock that stamps files may lag.
 const COARSE_STAMP_LASTS: Duration = Duration::from_millis(1020);
@@ -44,6 +44,15 @@ impl Version {
             size,
             mtime: modified,
             ctime: modified,
+        }
+    }
+
+    /// Tells versions apart on any machine that sees the file. Devices and inodes differ between
+    /// those, and a server's listing and its replies may round an object's time differently.
+    pub fn portable_tag(self, profile: Profile) -> String {
+        match profile.is_metered {
+            true => format!("{}:{:x}", self.size, self.identity.1),
+            false => format!("{}:{:?}:{:?}", self.size, self.mtime, self.ctime),
         }
     }
 

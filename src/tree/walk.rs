@@ -21,7 +21,7 @@ pub enum Walked {
 }
 
 pub enum Visit<'a> {
-    /// A regular file, with its path below the root.
+    /// A regular file, or in a table any link, with its path below the root.
     File(&'a Arc<dyn Folder>, PathBuf, Status, Walked),
     /// The walk goes on past a folder that it cannot list.
     Failure(PathBuf, Error),
@@ -88,6 +88,11 @@ impl Namespace {
         let status = match target.file_type() {
             FileType::Directory => return Ok(Item::Folder),
             FileType::RegularFile => folder.stat(OsStr::from_bytes(name))?,
+            // A mount shows it, and an engine may find rows behind it.
+            FileType::Symlink if self.is_table => {
+                let link = folder.stat(OsStr::from_bytes(name))?;
+                return Ok(link.map_or(Item::Gone, |link| Item::File(link, Walked::Other)));
+            }
             _ => None,
         };
         let Some(status) = status.filter(Status::is_file) else {

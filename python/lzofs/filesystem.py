@@ -1,0 +1,146 @@
+"""The fsspec protocol `lzofs`."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import posixpath
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from fsspec import AbstractFileSystem
+from fsspec.utils import stringify_path
+
+from lzofs import _native
+from lzofs._options import Location, TreeOptions, to_flags
+from lzofs._reading import BUFFER_SIZE, RawReader
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["LzoFileSystem"]
+
+_SCANS_AT_ONCE = 16
+
+
+class LzoFileSystem(AbstractFileSystem):  # type: ignore[misc]
+    """A read-only filesystem that shows what `lzofs mount --table` shows.
+
+    Args:
+        source: The folder or file to show, as a path or a URL. Without one, paths are those of
+            the local disk, as in `lzofs:///data/table/a.csv`.
+        options: The mount's options, such as `views`, `exclude`, `split_size` and `endpoint_url`.
+    """
+
+    protocol = "lzofs"
+    root_marker = "/"
+
+    def __init__(self, source: Location | None = None, **options: Unpack[TreeOptions]) -> None:
+        super().__init__()
+        if not options.get("table", True) and options.get("views") is None:
+            options["views"] = "lzo,index,plain,splits"
+        self._source = None if source is None else os.fsdecode(source)
+        self._flags = to_flags(options, TreeOptions)
+        self._tree = _native.Tree(self._source, self._flags)
+
+    @classmethod
+    def _strip_protocol(cls, path: Any) -> Any:
+        if isinstance(path, list):
+            return [cls._strip_protocol(one) for one in path]
+        path = stringify_path(path).removeprefix("lzofs://")
+        return posixpath.normpath("/" + path.lstrip("/"))
+
+    def invalidate_cache(self, path: str | None = None) -> None:
+        self._tree = _native.Tree(self._source, self._flags)
+
+    def info(self, path: str, **kwargs: Any) -> dict[str, Any]:
+        path = self._strip_protocol(path)
+        kind, size, mtime, version = self._tree.describe(path)
+        return {"name": path, "type": kind, "size": size, "mtime": mtime, "version": version}
+
+    def ls(self, path: str, detail: bool = True, sizes: bool = True, **kwargs: Any) -> list[Any]:
+        path = self._strip_protocol(path)
+        kind = self._tree.type_of(path)
+        entries = {path: kind}
+        if kind == "directory":
+            entries = {posixpath.join(path, name): kind for name, kind in self._tree.list(path)}
+        if not detail:
+            return list(entries)
+        if not sizes:
+            return [{"name": name, "type": kind, "size": None} for name, kind in entries.items()]
+        scans = ThreadPoolExecutor(_SCANS_AT_ONCE)
+        try:
+            return list(scans.map(self.info, entries))
+        finally:
+            scans.shutdown(wait=False, cancel_futures=True)
+
+    # A size costs a scan, so these ask for none unless their callers do.
+
+    def find(
+        self,
+        path: str,
+        maxdepth: int | None = None,
+        withdirs: bool = False,
+        detail: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        return super().find(path, maxdepth, withdirs, detail, **{"sizes": detail, **kwargs})
+
+    def glob(self, path: str, maxdepth: int | None = None, **kwargs: Any) -> Any:
+        return super().glob(path, maxdepth, **{"sizes": kwargs.get("detail", False), **kwargs})
+
+    # fsspec's own versions of these take any failure for an absent name, which would lose rows.
+
+    def walk(
+        self,
+        path: str,
+        maxdepth: int | None = None,
+        topdown: bool = True,
+        on_error: Any = None,
+        **kwargs: Any,
+    ) -> Any:
+        kwargs.setdefault("sizes", kwargs.get("detail", False))
+        return super().walk(path, maxdepth, topdown, on_error or _raise_unless_absent, **kwargs)
+
+    def exists(self, path: str, **kwargs: Any) -> bool:
+        return self._type_of(path) is not None
+
+    def isdir(self, path: str) -> bool:
+        return self._type_of(path) == "directory"
+
+    def isfile(self, path: str) -> bool:
+        return self._type_of(path) == "file"
+
+    def _type_of(self, path: str) -> str | None:
+        try:
+            return self._tree.type_of(self._strip_protocol(path))
+        except FileNotFoundError:
+            return None
+
+    def modified(self, path: str) -> datetime:
+        return datetime.fromtimestamp(self.info(path)["mtime"], timezone.utc)
+
+    def _open(self, path: str, mode: str = "rb", **kwargs: Any) -> io.BufferedReader:
+        if mode != "rb":
+            self._refuse(path)
+        return _File(RawReader(self._tree.open(path), path), BUFFER_SIZE)
+
+    def _refuse(self, path: Any, *args: Any, **kwargs: Any) -> NoReturn:
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS), path)
+
+    mkdir = makedirs = rmdir = rm = rm_file = cp_file = mv = _refuse
+
+
+class _File(io.BufferedReader):
+    raw: RawReader
+
+    @property
+    def size(self) -> int:
+        return self.raw.reader.size()
+
+
+def _raise_unless_absent(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error

@@ -1,0 +1,110 @@
+//! What every call from Python goes through: arguments in, then Ctrl-C, errors and warnings out.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{OsStr, OsString};
+use std::fmt::Arguments;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::time::Instant;
+
+use lzofs::internals::cli::{self, Keywords};
+use lzofs::internals::error::{Error, Result};
+use lzofs::internals::storage::Location;
+use lzofs::internals::sys::sync::Mutex;
+use lzofs::internals::sys::{PerProcess, interrupt, shown};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::errors;
+
+thread_local! {
+    /// What a signal's handler raised while Rust had this thread.
+    static INTERRUPTION: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+/// Any thread adds to these, and the next call to return logs them.
+static WARNINGS: PerProcess<Mutex<Vec<String>>> = PerProcess::new();
+
+/// Runs `work` without the GIL. Its errors are about `path`.
+pub fn call<T: Send>(
+    py: Python<'_>,
+    path: &Path,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    py.check_signals()?;
+    let outcome = py.detach(|| {
+        let asked = Cell::new(Instant::now());
+        let gave_up = move || {
+            // Taking the GIL can take milliseconds.
+            if asked.get().elapsed() >= interrupt::CHECK_EVERY {
+                if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
+                    interrupt_with(error);
+                }
+                asked.set(Instant::now());
+            }
+            INTERRUPTION.with_borrow(Option::is_some)
+        };
+        catch_unwind(AssertUnwindSafe(|| interrupt::scope(gave_up, work)))
+    });
+    if let Some(error) = INTERRUPTION.take() {
+        return Err(error);
+    }
+    log_warnings(py)?;
+    let outcome = outcome.unwrap_or_else(|_| Err(Error::failed("an internal error in lzofs")));
+    outcome.map_err(|error| errors::to_python(py, &error, path))
+}
+
+/// Makes the call that this thread is in raise `error`, whatever else becomes of it.
+pub fn interrupt_with(error: PyErr) {
+    INTERRUPTION.set(Some(error));
+}
+
+pub fn warn(path: &Path, warnings: &[String]) {
+    for warning in warnings {
+        add_warning(format_args!("{}: {warning}", shown(path)));
+    }
+}
+
+fn add_warning(message: Arguments<'_>) {
+    WARNINGS
+        .get(Mutex::default)
+        .lock()
+        .push(message.to_string());
+}
+
+fn log_warnings(py: Python<'_>) -> PyResult<()> {
+    let warnings = std::mem::take(&mut *WARNINGS.get(Mutex::default).lock());
+    for warning in warnings {
+        let logger = py
+            .import("logging")?
+            .call_method1("getLogger", ("lzofs",))?;
+        logger.call_method1("warning", ("%s", warning))?;
+    }
+    Ok(())
+}
+
+pub fn keywords(flags: &[OsString]) -> PyResult<Keywords> {
+    // Not on import, since the command has its own way with warnings.
+    static FORWARDING: std::sync::Once = std::sync::Once::new();
+    FORWARDING.call_once(|| cli::forward_warnings(false, add_warning));
+    Keywords::parse(flags).map_err(|message| PyValueError::new_err(as_keywords(&message)))
+}
+
+/// The first line of a message about flags, with `--split-size <SIZE>` as `split_size`.
+fn as_keywords(message: &str) -> String {
+    let mut text = String::new();
+    for word in message.lines().next().unwrap_or_default().split(' ') {
+        match word.trim_start_matches('\'').strip_prefix("--") {
+            Some(flag) => text.extend([" ", &flag.replace('-', "_").replace('\'', "")]),
+            None if word.starts_with('<') => text.extend(word.ends_with(':').then_some(':')),
+            None => text.extend([" ", word]),
+        }
+    }
+    text.trim_start().to_owned()
+}
+
+/// The same place, whatever the working folder becomes.
+pub fn location(text: &OsStr) -> PyResult<Location> {
+    let location = Location::parse(text).and_then(|location| location.absolute());
+    location.map_err(|error| PyValueError::new_err(error.to_string()))
+}

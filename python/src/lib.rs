@@ -1,0 +1,46 @@
+//! `lzofs._native`. Its interface is described in `lzofs/_native.pyi`.
+
+mod call;
+mod content;
+mod errors;
+mod file_object;
+mod parts;
+mod reader;
+mod tree;
+mod writer;
+
+#[pyo3::pymodule]
+mod _native {
+    use std::ffi::OsString;
+    use std::io::Write;
+    use std::process::ExitCode;
+
+    use lzofs::internals::cli;
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        parts::{list_parts, open_part},
+        reader::{Reader, open_file, open_stream},
+        tree::Tree,
+        writer::{Writer, create_file, create_stream},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn without_secrets(location: OsString) -> PyResult<OsString> {
+        Ok(crate::call::location(&location)?.name().into())
+    }
+
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        let code = py.detach(|| cli::run(arguments));
+        let _ = std::io::stdout().flush();
+        // An `ExitCode` does not tell its number.
+        (0..u8::MAX)
+            .find(|&number| ExitCode::from(number) == code)
+            .unwrap_or(u8::MAX)
+    }
+}
