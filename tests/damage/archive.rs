@@ -43,7 +43,7 @@ fn splits_read_as_a_mounts_parts() {
     let splits = archive.splits(&options).unwrap();
     assert_eq!(splits.len(), 3);
     for (number, split) in splits.iter().enumerate() {
-        let part = std::fs::read(mount.path(&format!("a.lzo.splits/part-0000{number}"))).unwrap();
+        let part = std::fs::read(mount.path(format!("a.lzo.splits/part-0000{number}"))).unwrap();
         let (mut reader, mut bytes) = (archive.read_split(split), Vec::new());
         reader.read_to_end(&mut bytes).unwrap();
         assert_same(&bytes, &part, "a split");
