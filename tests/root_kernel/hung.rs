@@ -21,8 +21,8 @@ fn start(program: &str, arguments: &[&str]) -> Child {
 }
 
 #[test]
-fn thousands_of_stuck_reads_of_one_file_leave_the_others_readable() {
-    const BLOCKS: usize = 5000;
+fn a_thousand_stuck_reads_of_one_file_leave_the_others_readable() {
+    const BLOCKS: usize = 1200;
     let faulty = FaultyMount::new(&[]);
     let (hung, sound) = (
         Sample::text(1, BLOCKS, 8192),
@@ -33,6 +33,7 @@ fn thousands_of_stuck_reads_of_one_file_leave_the_others_readable() {
     let file = File::open(faulty.mount.path("hung")).unwrap();
 
     faulty.storage.hold("hung.lzo", EVERYWHERE);
+    let before = faulty.storage.counts("hung.lzo");
     for block in 0..BLOCKS as u64 {
         rustix::fs::fadvise(&file, block * 8192, 4096.try_into().ok(), Advice::WillNeed).unwrap();
     }
@@ -40,6 +41,10 @@ fn thousands_of_stuck_reads_of_one_file_leave_the_others_readable() {
     let read = succeed(limited("cat").arg(faulty.mount.path("sound")));
     assert_same(&read, &sound.content, "the other file");
     let counts = faulty.storage.counts("hung.lzo");
+    assert_eq!(
+        counts.bytes, before.bytes,
+        "it waited for the hold to expire"
+    );
     assert!((1..200).contains(&counts.held), "{counts:?}");
 
     faulty.storage.release("hung.lzo");

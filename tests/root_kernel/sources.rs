@@ -129,23 +129,25 @@ fn a_user_stays_inside_a_folder_whose_inode_number_changes_and_no_other() {
 
 #[test]
 fn a_deep_tree_costs_a_few_calls_for_each_folder() {
-    const DEPTH: usize = 1500;
+    // Longer than a path may be.
+    const DEPTH: usize = 200;
+    const NAME: &str = "a folder with a name of 32 bytes";
     let site = Site::new();
     let mut folder = OwnedFd::from(File::open(&site.source).unwrap());
     for _ in 0..DEPTH {
-        rustix::fs::mkdirat(&folder, "deep", Mode::RWXU).unwrap();
-        folder = rustix::fs::openat(folder, "deep", OFlags::CLOEXEC, Mode::empty()).unwrap();
+        rustix::fs::mkdirat(&folder, NAME, Mode::RWXU).unwrap();
+        folder = rustix::fs::openat(folder, NAME, OFlags::CLOEXEC, Mode::empty()).unwrap();
     }
     let trace = trace_while(&site, &["--trace=openat,openat2"], || {
         let mut find = limited("find");
         find.arg(&site.mountpoint)
-            .args(["-name", "deep", "-printf", "x"]);
+            .args(["-name", NAME, "-printf", "x"]);
         assert_eq!(succeed(&mut find).len(), DEPTH);
     });
     let calls = trace.lines().count();
     assert!(calls < 40 * DEPTH, "{calls}");
     // The standard library's removal keeps a descriptor for each level.
-    succeed(limited("rm").arg("-r").arg(site.source.join("deep")));
+    succeed(limited("rm").arg("-r").arg(site.source.join(NAME)));
 }
 
 #[test]
