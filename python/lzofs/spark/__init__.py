@@ -6,7 +6,6 @@ spark.read.format("lzo").schema("id LONG, brand STRING").load("s3://logs/phones"
 
 import io
 import json
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType, StructType, TimestampType
 
 import lzofs
+from lzofs import _native
 from lzofs.spark import _folders
 from lzofs.spark._records import ANY_LINE_END, Dialect, first_line_end, read_csv, read_lines
 from lzofs.spark._values import convert
@@ -74,11 +74,8 @@ class LzoDataSource(DataSource):
         found = []
         for source in sources:
             options = {**_parts_options(self.options), **overrides}
-            if (
-                not os.path.exists(source)
-                and options.get("quote")
-                and not options.get("split_size")
-            ):
+            is_remote = not _native.without_secrets(source).startswith("/")
+            if is_remote and options.get("quote") and not options.get("split_size"):
                 # Finding the cuts between quoted records would download a remote file twice.
                 options["parts"] = options.get("parts") or 1
             parts = lzofs.parts(source, **options)

@@ -51,7 +51,7 @@ def _parser(kind: pa.DataType, time_zone: str | None) -> tuple[bytes, Callable[[
     if pa.types.is_boolean(kind):
         return b"", lambda text: {"true": True, "false": False}[text.lower()]
     if pa.types.is_timestamp(kind) and kind.tz is None:
-        return b"0123456789-: T.", lambda text: _timestamp(text).replace(tzinfo=None)
+        return b"0123456789-: T.", lambda text: _without_zone(_timestamp(text))
     if pa.types.is_timestamp(kind):
         zone = None if time_zone is None else _zone(time_zone)
         return b"", lambda text: _instant(_timestamp(text), zone)
@@ -98,6 +98,10 @@ def _zone(name: str) -> tzinfo:
         sign, hours, minutes = offset.groups("0")
         return timezone(timedelta(hours=int(sign + hours), minutes=int(sign + minutes)))
     return ZoneInfo(name)
+
+
+def _without_zone(moment: datetime) -> datetime | None:
+    return None if moment.tzinfo else moment
 
 
 def _instant(moment: datetime, zone: tzinfo | None) -> datetime:
