@@ -23,6 +23,7 @@ pub enum PartId {
     Number(u64),
     /// The part of one of the [`Cuts`]' ranges, which can be named with no scan. A range in which
     /// no block starts has a part with no records.
+    #[cfg_attr(not(feature = "internals"), allow(dead_code))]
     OfRange(u64),
 }
 
@@ -46,6 +47,7 @@ pub struct Reading {
 
 impl Reading {
     /// All the content of bytes that can be read only once.
+    #[cfg_attr(not(feature = "internals"), allow(dead_code))]
     pub fn of_pipe(
         reader: impl Read + Send + 'static,
         threads: usize,

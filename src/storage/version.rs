@@ -49,6 +49,7 @@ impl Version {
 
     /// Tells versions apart on any machine that sees the file. Devices and inodes differ between
     /// those, and a server's listing and its replies may round an object's time differently.
+    #[cfg_attr(not(feature = "internals"), allow(dead_code))]
     pub fn portable_tag(self, profile: Profile) -> String {
         match profile.is_metered {
             true => format!("{}:{:x}", self.size, self.identity.1),
