@@ -117,16 +117,19 @@ fn a_first_size_and_a_first_read_share_their_bytes() {
     let mount = rig.mount(&[]);
     assert_eq!(size_of(&mount.path("a")), sample.plain.len());
     assert_same(&mount.read("a"), &sample.plain, "the plain view");
-    let (requests, bytes) = rig.proxy.take_traffic();
+    let (_, bytes) = rig.proxy.take_traffic();
     assert!(bytes <= sample.lzo.len() as u64 * 13 / 10, "{bytes}");
-    assert_eq!(mount.stat("remote_bytes"), bytes);
-    // A retry may follow a request that never arrived.
-    let (seen, retries) = (requests.len() as u64, mount.stat("remote_retries"));
-    let counted = mount.stat("remote_requests");
-    assert!(
-        (seen..=seen + retries).contains(&counted),
-        "{counted}, {seen}, {retries}"
-    );
+}
+
+/// On a small file, since a request that stalls is counted differently at its two ends.
+#[test]
+fn stats_count_what_the_server_counts() {
+    let rig = Rig::holding(&SMALL);
+    let mount = rig.mount(&[]);
+    assert_same(&mount.read("a"), &SMALL.plain, "the plain view");
+    let counted = ["remote_requests", "remote_bytes"].map(|field| mount.stat(field));
+    let (requests, bytes) = rig.proxy.take_traffic();
+    assert_eq!(counted, [requests.len() as u64, bytes]);
 }
 
 #[test]
