@@ -29,6 +29,8 @@ pub struct Settings {
     pub index_dir: Option<Location>,
     /// Whether a table in the store may stand in for a scan.
     pub trusts_store: bool,
+    /// Whether a file whose size someone waits for is likely to be read next, as in a mount.
+    pub expects_reads: bool,
     pub allow_truncated: bool,
     pub ignore_crc: bool,
     pub remote: RemoteOptions,
@@ -42,6 +44,7 @@ impl Settings {
             threads,
             index_dir: None,
             trusts_store: true,
+            expects_reads: false,
             allow_truncated: false,
             ignore_crc: false,
             remote: RemoteOptions::default(),
@@ -344,6 +347,9 @@ impl Library {
         {
             self.counters.loaded.fetch_add(1, Relaxed);
             return Ok(table);
+        }
+        if self.settings.expects_reads && entry.is_awaited.load(Relaxed) {
+            file.expect_whole_read();
         }
         let earlier = earlier.and_then(|earlier| earlier.content.wait().ok());
         let earlier = earlier.filter(|content| !content.is_outdated());

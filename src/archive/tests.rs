@@ -322,6 +322,30 @@ fn remote_reading_pays_for_each_byte_about_once() {
 }
 
 #[test]
+fn a_file_that_fits_the_spare_cache_is_fetched_once_in_few_requests() {
+    let content = text(10, 20 * MIB);
+    let file = member(content.chunks(256 << 10));
+    for (cache_size, is_fetched_whole) in [(64 * MIB, true), (8 * MIB, false)] {
+        let storage = stored(REMOTE, &file);
+        let library = Library::new(Settings {
+            cache_size,
+            expects_reads: true,
+            ..Settings::for_threads(2)
+        });
+        let mut reading = by_table(&library, &storage);
+        assert_eq!(
+            storage.bytes_read.load(Relaxed) > file.len() as u64 / 4,
+            is_fetched_whole
+        );
+        assert!(read_all(&mut reading).0 == content);
+        assert_eq!(
+            storage.reads.load(Relaxed) == file.len().div_ceil(MIB) as u64,
+            is_fetched_whole
+        );
+    }
+}
+
+#[test]
 fn read_ahead_is_as_deep_as_the_latency_needs() {
     let content = text(7, 64 * MIB);
     let (library, storage) = (

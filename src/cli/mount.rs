@@ -88,6 +88,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         allow_other: args.allow_other,
         write_index: args.write_index,
         library: Settings {
+            expects_reads: true,
             cache_size: args.cache_size.try_into().unwrap_or(usize::MAX),
             ..args.reading.settings(args.allow_truncated)?
         },

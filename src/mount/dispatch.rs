@@ -6,8 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::sys::sync::Mutex;
 use fuser::Request;
-use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use super::pending::{Pending, Reply, Requests};

@@ -3,8 +3,8 @@
 
 use std::num::NonZeroUsize;
 
+use crate::sys::sync::Mutex;
 use lru::LruCache;
-use parking_lot::Mutex;
 
 const REMEMBERED_THREADS: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// More than it takes to walk down a path.

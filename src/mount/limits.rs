@@ -3,7 +3,7 @@
 
 use std::{io, thread};
 
-use parking_lot::RwLock;
+use crate::sys::sync::RwLock;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tracing::warn;
 

@@ -3,6 +3,7 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -12,9 +13,11 @@ use super::pattern::Window;
 use super::{CacheId, Decoded, Engine, ReadPattern};
 use crate::error::{Error, Result};
 use crate::storage::{Change, Object, Profile, Status};
+use crate::sys::for_each_in_parallel;
 use crate::sys::sync::Mutex;
 
 const PAGE: u64 = 1 << 20;
+const WHOLE_FILE_REQUESTS: usize = 40;
 /// A failure that took this long has used up the storage's retries. For as long again, those who
 /// waited for the same bytes get it at once, and do not each start over.
 const LASTING_FAILURE: Duration = Duration::from_secs(5);
@@ -179,6 +182,28 @@ impl Object for MeteredFile {
             (offset, into) = (offset + len as u64, &mut into[len..]);
         }
         Ok(())
+    }
+
+    /// Takes only room that the cache has to spare, and for one file at a time, so that a listing
+    /// of many sizes wastes little.
+    fn expect_whole_read(&self) {
+        let (pages, cache) = (
+            self.status().size().div_ceil(PAGE) as usize,
+            &self.engine.cache,
+        );
+        let needed = pages.saturating_mul(capacity_for(PAGE as usize));
+        if pages > 1
+            && let Some(_alone) = self.engine.prefetcher.whole_files.try_take(1)
+            && needed.saturating_add(cache.used_bytes()) <= cache.capacity() / 8 * 5
+        {
+            let has_failed = AtomicBool::new(false);
+            for_each_in_parallel(pages, WHOLE_FILE_REQUESTS, |number| {
+                // The scan meets a failing read again, and reports it.
+                if !has_failed.load(Relaxed) && self.page(number).is_err() {
+                    has_failed.store(true, Relaxed);
+                }
+            });
+        }
     }
 
     fn change(&self) -> Result<Change> {

@@ -33,6 +33,8 @@ pub struct Prefetcher {
     pub(super) cores: Budget,
     /// Held by read-ahead that waits for the storage.
     pub(super) memory: Budget,
+    /// Held while a remote file is fetched whole.
+    pub(super) whole_files: Budget,
 }
 
 impl Prefetcher {
@@ -42,6 +44,7 @@ impl Prefetcher {
             decoders: Pool::new("prefetch", threads),
             requests: Pool::new("read-ahead", MAX_REQUESTS),
             readers: ReaderCount::new(),
+            whole_files: Budget::new(1),
             cores: Budget::new(threads),
             memory: Budget::new(cache_size / 8 * 5),
         }

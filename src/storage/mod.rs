@@ -160,6 +160,9 @@ pub trait Object: Send + Sync {
         self.read_at(offset, into)
     }
 
+    /// Says that all of the file is likely to be read soon, and may wait while it is fetched.
+    fn expect_whole_read(&self) {}
+
     /// What has happened under the reads so far.
     fn change(&self) -> Result<Change> {
         Ok(Change::None)

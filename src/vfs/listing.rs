@@ -13,6 +13,7 @@ use super::lookup::Purpose;
 use super::nodes::{Kind, Node, child_key};
 use super::{Attr, Result, Vfs};
 use crate::storage::is_valid_name;
+use crate::sys::sync::Mutex;
 use crate::tree::{Target, names};
 
 impl Vfs {
@@ -21,9 +22,7 @@ impl Vfs {
         if !self.config.allow_other {
             self.check_access(inode, rustix::fs::Access::READ_OK)?;
         }
-        Ok(self
-            .handles
-            .add(Handle::Folder(node, parking_lot::Mutex::default())))
+        Ok(self.handles.add(Handle::Folder(node, Mutex::default())))
     }
 
     /// Gives entries from `position` on to `add`, with each one's inode number and the position

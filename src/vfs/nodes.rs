@@ -9,7 +9,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
+use crate::sys::sync::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 

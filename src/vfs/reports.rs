@@ -6,8 +6,8 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::sys::sync::Mutex;
 use lru::LruCache;
-use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use super::error;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use crate::sys::sync::Mutex;
 
 use super::Caller;
 use crate::archive::Opened;

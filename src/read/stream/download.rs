@@ -17,6 +17,8 @@ const OVERRUN: u64 = 512 << 10;
 const FIRST_DEPTH: usize = 8;
 const MAX_DEPTH: usize = 32;
 
+type Reply = Receiver<Result<Vec<u8>>>;
+
 /// What the downloads of one process share.
 pub struct Downloads {
     requests: Pool,
@@ -54,7 +56,7 @@ pub struct Download {
     expected_end: u64,
     overrun: u64,
     depth: usize,
-    queued: VecDeque<(Receiver<Result<Vec<u8>>>, Option<Permit>)>,
+    queued: VecDeque<(Reply, Option<Permit>)>,
     current: Cursor<Vec<u8>>,
     /// Requests stop when this is dropped.
     is_wanted: Arc<()>,
