@@ -17,6 +17,8 @@ use crate::sys::for_each_in_parallel;
 use crate::sys::sync::Mutex;
 
 const PAGE: u64 = 1 << 20;
+/// Read-ahead takes pages from many threads, and so this far out of order.
+const OUT_OF_ORDER_PAGES: usize = 32;
 const WHOLE_FILE_REQUESTS: usize = 40;
 /// A failure that took this long has used up the storage's retries. For as long again, those who
 /// waited for the same bytes get it at once, and do not each start over.
@@ -121,15 +123,15 @@ impl MeteredFile {
         true
     }
 
-    /// Copies what a page has of the bytes at `offset`, and returns how many that is.
-    fn copy(&self, page: &[u8], offset: u64, into: &mut [u8], is_last_use: bool) -> usize {
+    /// Copies what a page has of the bytes at `offset`, and returns how many that is. At a page's
+    /// end, the one that is `lag` pages back counts as passed.
+    fn copy(&self, page: &[u8], offset: u64, into: &mut [u8], lag: Option<usize>) -> usize {
         let rest = &page[(offset % PAGE) as usize..];
         let len = rest.len().min(into.len());
         into[..len].copy_from_slice(&rest[..len]);
-        if is_last_use && len == rest.len() {
-            self.engine
-                .cache
-                .mark_passed((self.id, (offset / PAGE) as usize));
+        let passed = lag.and_then(|lag| ((offset / PAGE) as usize).checked_sub(lag));
+        if let Some(number) = passed.filter(|_| len == rest.len()) {
+            self.engine.cache.mark_passed((self.id, number));
         }
         len
     }
@@ -154,7 +156,7 @@ impl Object for MeteredFile {
         while !into.is_empty()
             && let Some(page) = cached(offset)
         {
-            let len = self.copy(&page, offset, into, self.status().size() > PAGE);
+            let len = self.copy(&page, offset, into, Some(OUT_OF_ORDER_PAGES));
             (offset, into) = (offset + len as u64, &mut into[len..]);
         }
         while !into.is_empty()
@@ -162,7 +164,7 @@ impl Object for MeteredFile {
         {
             let start = ((offset + into.len() as u64 - 1) / PAGE * PAGE).max(offset);
             let (front, back) = into.split_at_mut((start - offset) as usize);
-            self.copy(&page, start, back, false);
+            self.copy(&page, start, back, None);
             into = front;
         }
         match into.is_empty() {
@@ -178,7 +180,12 @@ impl Object for MeteredFile {
         }
         while !into.is_empty() {
             let page = self.page((offset / PAGE) as usize)?;
-            let len = self.copy(&page, offset, into, is_sequential && !self.keeps_pages);
+            let len = self.copy(
+                &page,
+                offset,
+                into,
+                (is_sequential && !self.keeps_pages).then_some(0),
+            );
             (offset, into) = (offset + len as u64, &mut into[len..]);
         }
         Ok(())

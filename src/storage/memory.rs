@@ -14,15 +14,14 @@ use crate::sys::sync::{Mutex, RwLock};
 
 /// One call on the storage.
 #[derive(Debug)]
-pub struct Request<'a> {
+pub struct Request {
     /// Counts from 0.
     pub number: u64,
-    pub path: &'a Path,
     /// Of a read.
     pub range: Option<Range<u64>>,
 }
 
-type Hook = Arc<dyn Fn(&Request<'_>) -> Result<()> + Send + Sync>;
+type Hook = Arc<dyn Fn(&Request) -> Result<()> + Send + Sync>;
 type StoredFile = (Arc<[u8]>, Status);
 
 pub struct MemoryStorage {
@@ -64,18 +63,14 @@ impl MemoryStorage {
     }
 
     /// Runs before each request, on its thread. It may wait, and its error is the request's.
-    pub fn on_request(&self, hook: impl Fn(&Request<'_>) -> Result<()> + Send + Sync + 'static) {
+    pub fn on_request(&self, hook: impl Fn(&Request) -> Result<()> + Send + Sync + 'static) {
         *self.hook.write() = Arc::new(hook);
     }
 
-    fn request(&self, path: &Path, range: Option<Range<u64>>) -> Result<()> {
+    fn request(&self, range: Option<Range<u64>>) -> Result<()> {
         let number = self.requests.fetch_add(1, Relaxed);
         let hook = Arc::clone(&self.hook.read());
-        hook(&Request {
-            number,
-            path,
-            range,
-        })
+        hook(&Request { number, range })
     }
 }
 
@@ -88,7 +83,7 @@ struct Place {
 impl Place {
     fn ask_about(&self, path: impl AsRef<Path>) -> Result<Self> {
         let path = self.path.join(path);
-        self.storage.request(&path, None)?;
+        self.storage.request(None)?;
         let storage = Arc::clone(&self.storage);
         Ok(Self { storage, path })
     }
@@ -182,9 +177,9 @@ impl Object for MemoryFile {
     }
 
     fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
-        let Place { storage, path } = &self.place;
+        let storage = &self.place.storage;
         storage.reads.fetch_add(1, Relaxed);
-        storage.request(path, Some(offset..offset + into.len() as u64))?;
+        storage.request(Some(offset..offset + into.len() as u64))?;
         if self.place.file().map(|now| now.1.version) != Some(self.status.version) {
             return Err(Error::Changed);
         }
@@ -209,7 +204,7 @@ impl Write for MemoryUpload {
 impl Upload for MemoryUpload {
     fn finish(self: Box<Self>, may_replace: bool) -> Result<()> {
         let Self(place, bytes) = *self;
-        place.storage.request(&place.path, None)?;
+        place.storage.request(None)?;
         if !may_replace && place.file().is_some() {
             return Err(Error::new(ErrorKind::AlreadyExists, "the name is taken"));
         }
