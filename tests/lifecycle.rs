@@ -106,7 +106,7 @@ fn a_mount_that_cannot_work_fails_with_the_cause_and_creates_nothing() {
     let cases = [
         ("missing mnt", 1, "the source missing: No such file"),
         ("missing mnt --foreground", 1, "folder that holds the .lzo"),
-        ("data/a.csv.lzo mnt", 1, "Not a directory"),
+        ("/dev/null mnt", 1, "Not a directory"),
         ("data file", 1, "the mount point is not a folder"),
         ("data file/mnt", 1, "Not a directory"),
         ("data data", 1, "contain one another"),

@@ -41,7 +41,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
             names_in(&mount.path("queued"));
             std::thread::sleep(Duration::from_millis(200));
         }
-        time(|| drop(fs::metadata(mount.path(format!("queued/{}", FILES - 1))).unwrap()))
+        time(|| assert!(mount.path(format!("queued/{}", FILES - 1)).is_file()))
     };
     let work = "`stat` behind a full queue, against one alone, at 10 ms a read";
     print_row(
