@@ -15,8 +15,7 @@ const FILES: usize = 9;
 
 pub fn run(datasets: &Datasets) -> Outcome {
     let (backing, source) = (tempfile::tempdir_in(&datasets.folder)?, folder());
-    fs::create_dir(backing.path().join("queued"))?;
-    let names = (0..FILES).map(|number| format!("queued/{number}.lzo"));
+    let names = (0..FILES).map(|number| format!("{number}.lzo"));
     for name in names.clone() {
         fs::copy(&datasets.csv.lzo, backing.path().join(name))?;
     }
@@ -38,10 +37,10 @@ pub fn run(datasets: &Datasets) -> Outcome {
     let stat = |is_behind_a_queue: bool| {
         let mount = fresh_mount();
         if is_behind_a_queue {
-            names_in(&mount.path("queued"));
+            names_in(mount.root());
             std::thread::sleep(Duration::from_millis(200));
         }
-        time(|| assert!(mount.path(format!("queued/{}", FILES - 1)).is_file()))
+        time(|| assert!(mount.path((FILES - 1).to_string()).is_file()))
     };
     let work = "`stat` behind a full queue, against one alone, at 10 ms a read";
     print_row(
@@ -62,7 +61,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
     let size = fs::metadata(&datasets.csv.plain)?.len();
     let cat = || {
         let mount = fresh_mount();
-        time_commands([command(&["cat"], &mount.path("queued/0"))])
+        time_commands([command(&["cat"], &mount.path("0"))])
     };
     let at_100_mb_per_second = || Duration::from_secs_f64(size as f64 / 100e6);
     let work = "First `cat` at 50 ms a read, scan included, against 100 MB/s";
