@@ -129,7 +129,7 @@ impl Packing {
         threads: impl FnOnce() -> usize,
         mut sink: impl FnMut(&[u8], usize) -> io::Result<()> + Send,
     ) -> Result<(), Fault> {
-        let mut first = Slot::new(self);
+        let mut first = Slot::default();
         first.fill(&mut input)?;
         sink(&self.header(label), 0).map_err(Fault::Output)?;
         // A terminal would wait for a second end of input.
@@ -138,26 +138,20 @@ impl Packing {
         let mut first = Some(first);
         ordered_pipeline(
             threads,
-            || Ok(None),
-            |slot: &mut Option<Slot>| {
-                let slot = match first.take() {
-                    Some(first) => slot.insert(first),
+            |slot: &mut Slot| {
+                match first.take() {
+                    Some(first) => *slot = first,
                     None if has_ended => return Ok(false),
-                    None => slot
-                        .get_or_insert_with(|| Slot::new(self))
-                        .fill(&mut input)?,
-                };
+                    None => slot.fill(&mut input)?,
+                }
                 has_ended = slot.len < STANDARD_BLOCK;
                 Ok(slot.len > 0)
             },
-            |slot| {
-                slot.iter_mut().for_each(Slot::pack);
-                Ok(())
+            || {
+                let mut packer = Packer::new(self);
+                move |slot: &mut Slot| packer.pack(&slot.buffer[..slot.len], &mut slot.frame)
             },
-            |slot| {
-                let mut filled = slot.iter();
-                filled.try_for_each(|slot| sink(&slot.frame, slot.len).map_err(Fault::Output))
-            },
+            |slot| sink(&slot.frame, slot.len).map_err(Fault::Output),
             stop_input,
         )?;
         sink(&END_MARKER, 0).map_err(Fault::Output)
@@ -170,26 +164,20 @@ pub enum Fault {
     Output(io::Error),
 }
 
-/// What one thread needs for a block.
+/// One block on its way.
+#[derive(Default)]
 struct Slot {
-    packer: Packer,
     buffer: Vec<u8>,
     len: usize,
     frame: Vec<u8>,
 }
 
 impl Slot {
-    fn new(packing: Packing) -> Self {
-        Self {
-            packer: Packer::new(packing),
-            buffer: vec![0; STANDARD_BLOCK],
-            len: 0,
-            frame: Vec::new(),
-        }
-    }
-
     /// Unlike `read_to_end`, asks for the whole block at once and clears nothing.
-    fn fill(&mut self, input: &mut impl Read) -> Result<&mut Self, Fault> {
+    fn fill(&mut self, input: &mut impl Read) -> Result<(), Fault> {
+        if self.buffer.is_empty() {
+            self.buffer = vec![0; STANDARD_BLOCK];
+        }
         self.len = 0;
         while self.len < STANDARD_BLOCK {
             match input.read(&mut self.buffer[self.len..]) {
@@ -199,11 +187,7 @@ impl Slot {
                 Err(error) => return Err(Fault::Input(error)),
             }
         }
-        Ok(self)
-    }
-
-    fn pack(&mut self) {
-        self.packer.pack(&self.buffer[..self.len], &mut self.frame);
+        Ok(())
     }
 }
 

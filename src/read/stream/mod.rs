@@ -45,15 +45,11 @@ pub fn decompress<E: From<Error> + Send>(
     ordered_pipeline(
         // A small input starts no thread.
         if frames.has_ended { 1 } else { threads },
-        || Ok(Vec::new()),
-        |batch| {
+        |batch: &mut Vec<Pending>| {
             batch.append(&mut first);
             Ok(!batch.is_empty() || frames.fill(&memory, batch)?)
         },
-        |batch| {
-            unpack(batch);
-            Ok(())
-        },
+        || |batch: &mut Vec<Pending>| unpack(batch),
         |batch| {
             batch.drain(..).try_for_each(|pending| match pending {
                 Pending::Member(header) => sink(Event::Member(header)),
