@@ -13,7 +13,7 @@ use crate::sys::sync::{Mutex, MutexGuard};
 
 const MAX_FILES: usize = 1 << 18;
 const MAX_FOLDERS: usize = 1024;
-/// Scans wait on storage, not on cores.
+/// For scans that wait on storage. Those that need not get one, and leave the cores to callers.
 const WORKERS: usize = 4;
 
 type Names = Vec<Box<[u8]>>;
@@ -25,6 +25,8 @@ struct State {
     queued: usize,
     running: usize,
     workers: usize,
+    /// Workers whose scan waits on storage.
+    waiting: usize,
 }
 
 impl State {
@@ -71,9 +73,13 @@ impl Backlog {
         }
         names.reverse();
         state.queued += names.len();
-        let new_workers = names.len().min(WORKERS - state.workers);
-        state.workers += new_workers;
         state.folders.push_back((Arc::clone(folder), names));
+        self.add_workers(state);
+    }
+
+    fn add_workers(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        let new_workers = state.queued.min(WORKERS - state.workers);
+        state.workers += new_workers;
         drop(state);
         for _ in 0..new_workers {
             let backlog = Arc::clone(self);
@@ -92,26 +98,38 @@ impl Backlog {
         }
     }
 
-    fn work(&self) {
+    fn work(self: &Arc<Self>) {
         let mut state = self.state.lock();
         while let Some((folder, names)) = state.folders.front_mut() {
             let (folder, name) = (Arc::clone(folder), names.pop().unwrap_or_default());
             state.folders.pop_front_if(|(_, names)| names.is_empty());
             state.queued -= 1;
             state.running += 1;
-            MutexGuard::unlocked(&mut state, || {
-                let (library, name) = (&self.library, OsStr::from_bytes(&name));
-                // Whoever needs a file that cannot be opened gets the error.
-                if let Ok(opened) = self
-                    .root
-                    .folder(&folder)
-                    .and_then(|folder| library.open(&folder, name))
-                {
-                    library.index_in_background(&opened);
-                }
-            });
+            let name = OsStr::from_bytes(&name);
+            let was_quick = MutexGuard::unlocked(&mut state, || self.index(&folder, name));
             state.running -= 1;
+            if was_quick && state.workers - state.waiting > 1 {
+                break;
+            }
         }
         state.workers -= 1;
+    }
+
+    /// Returns whether that took no waiting.
+    fn index(self: &Arc<Self>, folder: &Path, name: &OsStr) -> bool {
+        let (library, folder) = (&self.library, self.root.folder(folder));
+        // Whoever needs a file that cannot be opened gets the error.
+        let Ok(opened) = folder.and_then(|folder| library.open(&folder, name)) else {
+            return false;
+        };
+        if library.content_at_hand(&opened).is_some() {
+            return true;
+        }
+        let mut state = self.state.lock();
+        state.waiting += 1;
+        self.add_workers(state);
+        library.index_in_background(&opened);
+        self.state.lock().waiting -= 1;
+        false
     }
 }

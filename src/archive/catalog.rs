@@ -10,13 +10,14 @@ use lru::LruCache;
 use crate::read::{CacheId, Content};
 use crate::split::PartList;
 use crate::storage::{Change, Status, Version};
-use crate::sys::Deferred;
 use crate::sys::sync::Mutex;
+use crate::sys::{Deferred, PerProcess};
 
 const BUDGET: usize = 64 << 20;
 const IDLE: Duration = Duration::from_secs(120);
-/// An entry's weight without its table.
-const OVERHEAD: usize = 960;
+/// An entry's weight without its table: twice its size, since the kernel's inodes of a file that
+/// was just listed take as much again.
+const OVERHEAD: usize = 1920;
 /// Bounds the search for an entry that is not in use.
 const MAX_SKIPPED: usize = 8;
 
@@ -100,30 +101,22 @@ impl State {
 
 pub struct Catalog(Mutex<State>);
 
-impl Catalog {
-    pub fn new() -> Self {
+impl Default for Catalog {
+    fn default() -> Self {
         Self(Mutex::new(State {
             slots: LruCache::unbounded(),
             weight: 0,
         }))
     }
+}
 
+impl Catalog {
     /// One for each `kind` of reading in this process. A child's are its own, since the threads
     /// that were to finish its parent's scans are gone.
     pub fn of_process(kind: (bool, bool)) -> Arc<Self> {
-        type Key = (u32, (bool, bool));
-        static CATALOGS: Mutex<Vec<(Key, Arc<Catalog>)>> = Mutex::new(Vec::new());
-        let (key, mut all) = ((std::process::id(), kind), CATALOGS.lock());
-        let known = all.iter().find(|known| known.0 == key);
-        let catalog = match known {
-            Some((_, catalog)) => Arc::clone(catalog),
-            None => {
-                let catalog = Arc::new(Self::new());
-                all.push((key, Arc::clone(&catalog)));
-                catalog
-            }
-        };
-        drop(all);
+        static CATALOGS: PerProcess<[[Arc<Catalog>; 2]; 2]> = PerProcess::new();
+        let all = CATALOGS.get(Default::default);
+        let catalog = Arc::clone(&all[usize::from(kind.0)][usize::from(kind.1)]);
         catalog.release_idle();
         catalog
     }
@@ -219,7 +212,7 @@ mod tests {
 
     #[test]
     fn idle_entries_go_unless_they_are_held() {
-        let (catalog, status) = (Catalog::new(), any_status());
+        let (catalog, status) = (Catalog::default(), any_status());
         let held = catalog.entry(Path::new("held"), status);
         catalog.entry(Path::new("idle"), status);
         catalog.release_idle();
@@ -234,7 +227,7 @@ mod tests {
 
     #[test]
     fn the_budget_bounds_the_entries() {
-        let (catalog, status) = (Catalog::new(), any_status());
+        let (catalog, status) = (Catalog::default(), any_status());
         for number in 0..1000 {
             let path = std::path::PathBuf::from(number.to_string());
             catalog.charge(&path, &catalog.entry(&path, status), 1 << 20);

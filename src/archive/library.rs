@@ -108,7 +108,7 @@ pub struct Library {
 
 impl Library {
     pub fn new(settings: Settings) -> Arc<Self> {
-        Self::with_catalog(settings, Arc::new(Catalog::new()))
+        Self::with_catalog(settings, Arc::default())
     }
 
     /// Shares its tables with the like libraries of this process, so that a file is scanned once.

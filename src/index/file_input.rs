@@ -10,7 +10,7 @@ use crate::storage::Object;
 pub const DENSE_STRIDE: u64 = 8 << 10;
 const DENSE_WINDOW: usize = 128 << 10;
 /// Holds the header and the first frame, or all of a small file.
-const FIRST_READ: usize = 4096;
+pub const FIRST_READ: usize = 4096;
 /// A metered file up to this size costs one request, whole.
 const SMALL_OBJECT: u64 = 1 << 20;
 /// A read from the page cache takes a microsecond or two.

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::file_input::FileInput;
+use super::file_input::{FIRST_READ, FileInput};
 use super::scouts::{Expectation, Scouting};
 use super::{MAX_BLOCKS, MAX_MEMBERS, Table, Turn};
 use crate::container::lzop::Header;
@@ -20,14 +20,19 @@ const BLOCKS_BEFORE_COUNTING: usize = 1 << 16;
 ///
 /// `earlier` is the table of a shorter version, from which the scan resumes if it can.
 pub fn scan(file: &dyn Object, earlier: Option<&Table>, turn: Turn<'_>) -> Result<Table> {
-    file.expect_scattered_reads(true);
+    let takes_many_reads = file.status().size() > FIRST_READ as u64;
+    if takes_many_reads {
+        file.expect_scattered_reads(true);
+    }
     let mut table = scan_once(file, earlier, turn);
     if !matches!(table, Err(Error::Changed)) && file.change()? != Change::None {
         // An append leaves the scanned bytes alone; a rewrite may have mixed two files.
         let again = scan_once(file, earlier, turn);
         table = table.and_then(|table| (table == again?).then_some(table).ok_or(Error::Changed));
     }
-    file.expect_scattered_reads(false);
+    if takes_many_reads {
+        file.expect_scattered_reads(false);
+    }
     table
 }
 

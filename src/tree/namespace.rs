@@ -1,5 +1,6 @@
 //! The rules of one mount or walk, applied to a name or to a whole folder.
 
+use std::cmp::Ordering;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -125,12 +126,10 @@ impl Namespace {
     pub fn list(&self, folder: &dyn Folder, warn: &dyn Fn(&[u8], &str)) -> Result<Shown> {
         let mut listed = None;
         let real = self.entries_seeing(folder, |all| listed = Some(NameFilter::of(all)))?;
-        let probe: Probe<'_> = &|name| {
-            let position = real.binary_search_by(|entry| (*entry.0).cmp(name));
-            Ok(position.ok().map(|at| real[at].1))
-        };
         let mut shown = Vec::with_capacity(real.len());
-        for (name, file_type) in &real {
+        for (at, (name, file_type)) in real.iter().enumerate() {
+            let probe: Probe<'_> = &|name| Ok(find_near(&real, at, name));
+            let first_shown = shown.len();
             if let Some(target) = self
                 .target(name, probe)?
                 .filter(|target| is_about(target, name))
@@ -156,8 +155,10 @@ impl Namespace {
                     None => {}
                 }
             }
+            shown[first_shown..].sort_unstable_by(|a, b| a.0.cmp(&b.0));
         }
-        shown.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        // Quick, since few names are still out of place.
+        shown.sort_by(|a, b| a.0.cmp(&b.0));
         let files = real
             .into_iter()
             .filter(|entry| entry.1 == FileType::RegularFile);
@@ -295,6 +296,18 @@ impl Namespace {
         entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
     }
+}
+
+/// Looks for a name among sorted entries. Most that one entry's views ask about sort next to it.
+fn find_near(entries: &[(Box<[u8]>, FileType)], at: usize, name: &[u8]) -> Option<FileType> {
+    let side = match name.cmp(&entries[at].0) {
+        Ordering::Equal => return Some(entries[at].1),
+        Ordering::Less if *entries[..at].last()?.0 >= *name => &entries[..at],
+        Ordering::Greater if *entries.get(at + 1)?.0 <= *name => &entries[at + 1..],
+        _ => return None,
+    };
+    let position = side.binary_search_by(|entry| (*entry.0).cmp(name));
+    position.ok().map(|at| side[at].1)
 }
 
 /// Whether a target is the real entry of this name, decoded or not, and not another's view.
