@@ -93,17 +93,7 @@ pub fn decode_all(
         match reading.next_slice() {
             Ok(Some(slice)) => good_bytes += slice.len() as u64,
             Ok(None) => return Ok((good_bytes, reading.summary())),
-            Err(Error::Damaged(damage)) => {
-                let ending = Ending::Damaged { damage, lost: 1 };
-                return Ok((
-                    good_bytes,
-                    Summary {
-                        ending,
-                        ..reading.summary()
-                    },
-                ));
-            }
-            Err(error) => return Err(error),
+            Err(error) => return Ok((good_bytes, ending_in(error, reading.summary())?)),
         }
         let offset = reading.offset_in_file();
         advance(offset - std::mem::replace(&mut passed, offset));
@@ -122,13 +112,17 @@ fn decode_pipe(path: &Path, threads: usize) -> Result<(u64, Summary)> {
         }
         Ok(())
     });
-    match decoded {
-        Err(Error::Damaged(damage)) => {
-            let ending = Ending::Damaged { damage, lost: 1 };
-            Ok((good_bytes, Summary { ending, ..so_far }))
-        }
-        summary => Ok((good_bytes, summary?)),
-    }
+    let summary = decoded.or_else(|error| ending_in(error, so_far))?;
+    Ok((good_bytes, summary))
+}
+
+/// Damage is an outcome. Any other error is a failure to find one.
+fn ending_in(error: Error, so_far: Summary) -> Result<Summary> {
+    let Error::Damaged(damage) = error else {
+        return Err(error);
+    };
+    let ending = Ending::Damaged { damage, lost: 1 };
+    Ok(Summary { ending, ..so_far })
 }
 
 fn finding(good_bytes: u64, summary: &Summary) -> Finding {
