@@ -8,6 +8,7 @@ use std::process::Command;
 use fastrand::Rng;
 
 use support::benchmark_csv;
+use support::data::{lzop, text};
 
 const LOG_LINES: u32 = 400_000;
 
@@ -38,6 +39,34 @@ impl Datasets {
             output.write_all(header)?;
             (0..copies).try_for_each(|_| output.write_all(blocks))?;
             output.write_all(end_marker)
+        })?;
+        Ok(path)
+    }
+
+    /// Small files, shared equally among folders below the top one unless there is only one.
+    pub fn tree(&self, folders: usize, files: usize) -> io::Result<PathBuf> {
+        let top = self.folder.join(format!("tree-{folders}-{files}"));
+        let folder = |number: usize| match folders {
+            1 => top.clone(),
+            _ => top.join(format!("day={:03}", number * folders / files)),
+        };
+        let path = |number: usize| folder(number).join(format!("{number:06}.csv.lzo"));
+        if !path(files - 1).exists() {
+            let content = lzop(&text(1, 4000), &[]);
+            for number in 0..files {
+                fs::create_dir_all(folder(number))?;
+                fs::write(path(number), &content)?;
+            }
+        }
+        Ok(top)
+    }
+
+    /// As long as the CSV, and next to no work to decode.
+    pub fn repeated_page(&self) -> io::Result<PathBuf> {
+        let path = self.folder.join("repeated-page.lzo");
+        let len = fs::metadata(&self.csv.plain)?.len() as usize;
+        make_once(&path, |mut output| {
+            output.write_all(&lzop(&text(1, 1024).repeat(len / 1024), &[]))
         })?;
         Ok(path)
     }

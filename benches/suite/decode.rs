@@ -2,15 +2,17 @@
 
 use std::error::Error;
 use std::ffi::{c_int, c_ulong, c_void};
+use std::time::Duration;
 use std::{fs, ptr};
 
 use libloading::{Library, Symbol};
 use lzofs::internals::lzo1x::{self, Decoder, Job, LANES};
 
 use crate::datasets::{Dataset, Datasets};
-use crate::measure::{alternate, print_header, print_row, time};
+use crate::measure::{Medians, print_header, print_row, time};
 
 const ROUNDS: usize = 9;
+const BLOCKS_PER_TURN: usize = 16;
 pub const BLOCK_LEN: usize = 256 * 1024;
 
 /// liblzo2's `lzo1x_decompress_safe`: input, its length, output, its length, unused work memory.
@@ -91,11 +93,18 @@ fn compare(
     let mut outputs = vec![vec![0; BLOCK_LEN]; LANES];
     let mut baseline_output = vec![0; BLOCK_LEN];
     for way in ways {
-        let medians = alternate(
-            ROUNDS,
-            || time(|| decode_ours(&blocks, &mut outputs[..way.lanes], way.decoder)),
-            || time(|| decode_baseline(&blocks, &mut baseline_output, baseline)),
-        );
+        // Short turns, since a neighbour on the same core comes and goes within a second.
+        let turns: Vec<&[Block]> = blocks.chunks(BLOCKS_PER_TURN).collect();
+        let round = |_| {
+            let (mut ours, mut theirs) = (Duration::ZERO, Duration::ZERO);
+            // Half a file apart, so that neither finds its input in the processor's cache.
+            for (turn, other) in turns.iter().zip(turns.iter().cycle().skip(turns.len() / 2)) {
+                ours += time(|| decode_ours(turn, &mut outputs[..way.lanes], way.decoder));
+                theirs += time(|| decode_baseline(other, &mut baseline_output, baseline));
+            }
+            (ours, theirs)
+        };
+        let medians = Medians::of((0..ROUNDS).map(round));
         let work = format!("Decode the {}, {}", dataset.name, way.name);
         print_row(&work, medians, Some(bytes), way.target);
     }

@@ -1,9 +1,12 @@
 //! Building a block table, against the plain way: one `pread` per block header.
 
 use std::fs::File;
+use std::num::NonZeroU64;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
+
+use rustix::fs::{Advice, fadvise};
 
 use crate::Outcome;
 use crate::datasets::Datasets;
@@ -17,6 +20,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
     print_header();
     let big = datasets.repeated_csv(49)?;
     compare("Indexing 7.5 GB, cold", &big, 5, evict, Some(8.0))?;
+    ceiling(&big)?;
     compare(
         "Indexing 7.5 GB in the page cache",
         &big,
@@ -51,6 +55,38 @@ fn compare(
         || timed(&|| serial_walk(path, expected[0])),
     );
     print_row(work, medians, None, target);
+    Ok(())
+}
+
+/// What the disk allows: the same cold reads with their offsets known, and so all asked for ahead.
+fn ceiling(path: &Path) -> Outcome {
+    let offsets = lzofs::Index::scan(path)?.block_offsets().to_vec();
+    let file = File::open(path)?;
+    let ask_ahead = |offsets: &[u64]| {
+        let ask = |&offset: &u64| fadvise(&file, offset, NonZeroU64::new(8), Advice::WillNeed);
+        offsets.iter().try_for_each(ask).unwrap();
+        file.read_exact_at(&mut [0; 8], offsets[offsets.len() - 1])
+            .unwrap();
+    };
+    let cold = |work: &dyn Fn()| {
+        evict(path);
+        time(work)
+    };
+    let (first, second) = offsets.split_at(offsets.len() / 2);
+    let on_two_threads = || {
+        std::thread::scope(|scope| {
+            scope.spawn(|| ask_ahead(first));
+            ask_ahead(second);
+        })
+    };
+    let serially = || drop(serial_walk(path, offsets[0]));
+    let medians = alternate(5, || cold(&on_two_threads), || cold(&serially));
+    print_row(
+        "The same reads, with the offsets known",
+        medians,
+        None,
+        None,
+    );
     Ok(())
 }
 

@@ -9,6 +9,7 @@ mod measure;
 mod memory;
 mod python;
 mod reading;
+mod released;
 mod remote;
 mod scale;
 mod slow;
@@ -33,7 +34,8 @@ const GROUPS: &[(&str, Group)] = &[
     ("memory", memory::run),
     ("remote", remote::run),
     ("scale", scale::run),
-    ("listing", scale::listing),
+    ("listing", released::listing),
+    ("released", released::run),
     ("python", python::run),
     ("spark", python::run_spark),
 ];

@@ -13,6 +13,14 @@ pub struct Medians {
 }
 
 impl Medians {
+    pub fn of(rounds: impl Iterator<Item = (Duration, Duration)>) -> Self {
+        let (ours, baseline) = rounds.unzip();
+        Self {
+            ours: median(ours),
+            baseline: median(baseline),
+        }
+    }
+
     /// How many times faster than the baseline we are.
     pub fn ratio(&self) -> f64 {
         self.baseline.div_duration_f64(self.ours)
@@ -27,11 +35,7 @@ pub fn alternate(
     mut ours: impl FnMut() -> Duration,
     mut baseline: impl FnMut() -> Duration,
 ) -> Medians {
-    let (ours, baseline) = (0..rounds).map(|_| (ours(), baseline())).unzip();
-    Medians {
-        ours: median(ours),
-        baseline: median(baseline),
-    }
+    Medians::of((0..rounds).map(|_| (ours(), baseline())))
 }
 
 pub fn time(work: impl FnOnce()) -> Duration {

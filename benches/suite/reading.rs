@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::Outcome;
 use crate::datasets::{Dataset, Datasets};
@@ -16,11 +17,15 @@ const RANDOM_READS: usize = 300;
 const REREAD_TARGET: f64 = 0.67;
 const PASSTHROUGH_TARGET: f64 = 0.83;
 
-/// A mount of a folder that shows `dataset` as `data.lzo`, with no real file to win over a view.
-pub fn fresh_mount(lzo: &Path, options: &[&str]) -> (Mount, tempfile::TempDir) {
+/// A folder that shows a file as `data.lzo`, with no real file to win over a view.
+pub fn source_of(lzo: &Path) -> tempfile::TempDir {
     let source = folder();
     std::os::unix::fs::symlink(lzo, source.path().join("data.lzo")).unwrap();
-    let options = [&["--index-dir=none"], options].concat();
+    source
+}
+
+pub fn fresh_mount(lzo: &Path, options: &[&str]) -> (Mount, tempfile::TempDir) {
+    let (source, options) = (source_of(lzo), [&["--index-dir=none"], options].concat());
     (Mount::new(&source, &options), source)
 }
 
@@ -42,6 +47,17 @@ pub fn run(datasets: &Datasets) -> Outcome {
         let work = format!("First `cat` under `--direct-io`: {}", dataset.name);
         let medians = first_read(dataset, &["--direct-io"], &["cat"], plain, &lzop);
         print_row(&work, medians, None, target);
+    }
+    // What the kernel alone allows.
+    let trivial = datasets.repeated_page()?;
+    for options in [&[][..], &["--direct-io"]] {
+        let first_cat = || {
+            let (mount, _source) = fresh_mount(&trivial, options);
+            time_commands([command(&["cat"], &mount.path("data"))])
+        };
+        let of_csv = || time_commands([command(&lzop, &csv.lzo)]);
+        let work = format!("First `cat` with little to decode, with options {options:?}");
+        print_row(&work, alternate(ROUNDS, first_cat, of_csv), None, None);
     }
     let (wc, pipe) = (["wc", "-l"], ["sh", "-c", "lzop -dc \"$0\" | wc -l"]);
     let medians = first_read(csv, &[], &wc, plain, &pipe);
@@ -122,27 +138,33 @@ fn first_read(
     )
 }
 
-/// Each read is of a block that neither the daemon nor the kernel has decoded.
+/// The mean of reads that are each of a block that neither the daemon nor the kernel has decoded.
+pub fn random_read(mount: &Mount) -> Duration {
+    let plain = File::open(mount.path("data")).unwrap();
+    let chosen = random_blocks(plain.metadata().unwrap().len() as usize / BLOCK_LEN);
+    let mut rng = fastrand::Rng::with_seed(2);
+    let read = |block: &usize| {
+        let offset = block * BLOCK_LEN + rng.usize(..BLOCK_LEN / 4096) * 4096;
+        plain.read_exact_at(&mut [0; 4096], offset as u64).unwrap();
+    };
+    time(|| chosen.iter().for_each(read)) / RANDOM_READS as u32
+}
+
+fn random_blocks(whole_blocks: usize) -> Vec<usize> {
+    let mut chosen: Vec<usize> = (1..whole_blocks).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut chosen);
+    chosen.truncate(RANDOM_READS);
+    chosen
+}
+
 fn random_reads(csv: &Dataset) -> Outcome {
     let file = fs::read(&csv.lzo)?;
     let blocks = compressed_blocks(&file).ok_or("the CSV is not a whole lzop file")?;
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut chosen: Vec<usize> = (1..blocks.len() - 1).collect();
-    rng.shuffle(&mut chosen);
-    chosen.truncate(RANDOM_READS);
-
+    let chosen = random_blocks(blocks.len() - 1);
     let (decompress, mut output) = (liblzo2()?, vec![0; BLOCK_LEN]);
     let medians = alternate(
         ROUNDS,
-        || {
-            let (mount, _source) = fresh_mount(&csv.lzo, &[]);
-            let plain = File::open(mount.path("data")).unwrap();
-            let mut read = |block: &usize| {
-                let offset = block * BLOCK_LEN + rng.usize(..BLOCK_LEN / 4096) * 4096;
-                plain.read_exact_at(&mut [0; 4096], offset as u64).unwrap();
-            };
-            time(|| chosen.iter().for_each(&mut read)) / RANDOM_READS as u32
-        },
+        || random_read(&fresh_mount(&csv.lzo, &[]).0),
         || {
             let decode =
                 |&block: &usize| decode_baseline(&blocks[block..=block], &mut output, decompress);

@@ -1,0 +1,130 @@
+//! Against the first release, on the same machine.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::Outcome;
+use crate::datasets::Datasets;
+use crate::measure::{
+    Medians, alternate, command, evict, peak_mib, print_header, print_row, time_commands,
+};
+use crate::reading::{random_read, source_of};
+use support::mount::{Mount, folder};
+use support::{binary, succeed};
+
+const RELEASED: &str = "2f2db1e";
+const ROUNDS: usize = 11;
+const LISTING_MIB: f64 = 160.0;
+
+/// From `LZOFS_RELEASED`, or else built once from the repository's history.
+fn released_binary(datasets: &Datasets) -> Result<String, Box<dyn std::error::Error>> {
+    let folder = datasets.folder.join(RELEASED);
+    let mut built = folder.join("target/release/lzofs");
+    if let Some(given) = std::env::var_os("LZOFS_RELEASED") {
+        built = std::path::absolute(given)?;
+    } else if !built.exists() {
+        fs::create_dir_all(&folder)?;
+        let script = "git archive \"$0\" | tar -x -C \"$1\" && cd \"$1\" && \
+                      cargo build --locked --release --target-dir target";
+        succeed(&mut command(&["sh", "-c", script, RELEASED], &folder));
+    }
+    Ok(built.to_str().ok_or("the path is not UTF-8")?.to_owned())
+}
+
+/// `work` gets each program in turn.
+fn compare(released: &str, rounds: usize, work: impl Fn(&str) -> Duration) -> Medians {
+    alternate(rounds, || work(binary()), || work(released))
+}
+
+fn mount_with(program: &str, source: &Path) -> Mount {
+    let in_place_of_ours = ["sh", "-c", "shift; exec \"$0\" \"$@\"", program];
+    Mount::start(source, &["--index-dir=none"], &in_place_of_ours, 600)
+}
+
+/// Reading, writing and indexing local files.
+pub fn run(datasets: &Datasets) -> Outcome {
+    let (released, csv) = (&released_binary(datasets)?, &datasets.csv);
+    let row = |name: &str, rounds, work: &dyn Fn(&str) -> Duration| {
+        print_row(name, compare(released, rounds, work), None, None);
+    };
+    print_header();
+    for (reader, dataset, earlier_reads) in [
+        (&["cat"][..], csv, 0),
+        (&["cat"], &datasets.web_log, 0),
+        (&["wc", "-l"], csv, 0),
+        (&["cat"], csv, 1),
+    ] {
+        let (source, which) = (source_of(&dataset.lzo), ["First", "Second"][earlier_reads]);
+        let name = format!("{which} `{}`: {}", reader.join(" "), dataset.name);
+        row(&name, ROUNDS, &|program| {
+            let mount = mount_with(program, source.path());
+            let read = || time_commands([command(reader, &mount.path("data"))]);
+            (0..earlier_reads).for_each(|_| _ = read());
+            read()
+        });
+    }
+    let source = source_of(&csv.lzo);
+    row("An uncached random read of 4 KiB", ROUNDS, &|program| {
+        random_read(&mount_with(program, source.path()))
+    });
+    row("`lzofs cat`", ROUNDS, &|program| {
+        time_commands([command(&[program, "cat"], &csv.lzo)])
+    });
+    row("`lzofs compress`", ROUNDS, &|program| {
+        time_commands([command(&[program, "compress", "-o", "-"], &csv.plain)])
+    });
+    let big = datasets.repeated_csv(49)?;
+    let scan = |program: &str| {
+        let (empty_store, mut info) = (folder(), command(&[program, "info"], &big));
+        info.env("XDG_CACHE_HOME", empty_store.path());
+        time_commands([info])
+    };
+    row("Indexing 7.5 GB, cold", 7, &|program| {
+        evict(&big);
+        scan(program)
+    });
+    row("Indexing 7.5 GB in the page cache", ROUNDS, &scan);
+    Ok(())
+}
+
+/// First listings of many small files.
+pub fn listing(datasets: &Datasets) -> Outcome {
+    let released = released_binary(datasets)?;
+    print_header();
+    let mut peaks = [0.0; 2];
+    for (program, options, (folders, files), rounds, target) in [
+        ("find", "-size +0", (1, 10_000), 1, None),
+        ("find", "-maxdepth 1 -size +0", (1, 100_000), 1, Some(3.0)),
+        ("find", "-maxdepth 2 -size +0", (100, 100_000), 1, Some(3.0)),
+        ("ls", "", (1, 100_000), 7, Some(1.0)),
+        ("ls", "-l", (1, 100_000), 1, Some(2.0)),
+    ] {
+        let tree = datasets.tree(folders, files)?;
+        let script = format!("{program} \"$0\" {options}");
+        let run = |lzofs: &str, peak: &mut f64| {
+            // Neither should pay for bringing the files into memory.
+            time_commands([command(&["grep", "-rc", "x"], &tree)]);
+            let mount = mount_with(lzofs, &tree);
+            let took = time_commands([command(&["sh", "-c", &script], mount.root())]);
+            *peak = peak_mib(mount.stat("pid")).unwrap();
+            took
+        };
+        let [ours, theirs] = &mut peaks;
+        let medians = alternate(rounds, || run(binary(), ours), || run(&released, theirs));
+        let work = format!("{program} {options}");
+        let work = format!(
+            "First `{}`: {folders} x {} files",
+            work.trim(),
+            files / folders
+        );
+        print_row(&work, medians, None, target);
+    }
+    let [ours, theirs] = peaks;
+    let verdict = if ours <= LISTING_MIB { "met" } else { "missed" };
+    println!(
+        "| Peak memory of that `ls -l` | {ours:.0} MiB | {theirs:.0} MiB | {:.2}x | {LISTING_MIB} MiB | {verdict} |",
+        theirs / ours
+    );
+    Ok(())
+}
