@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::Library;
 use crate::storage::Folder;
@@ -13,8 +14,13 @@ use crate::sys::sync::{Mutex, MutexGuard};
 
 const MAX_FILES: usize = 1 << 18;
 const MAX_FOLDERS: usize = 1024;
-/// For scans that wait on storage. Those that need not get one, and leave the cores to callers.
+/// Scans wait on storage, not on cores.
 const WORKERS: usize = 4;
+/// A scan this quick waited for nothing. Several workers on such files would only take the cores
+/// from whoever listed them.
+const QUICK_SCAN: Duration = Duration::from_micros(200);
+/// A worker that steps aside comes back unless the others go on at that pace, for this many files.
+const FILES_OF_A_PAUSE: u32 = 50;
 
 type Names = Vec<Box<[u8]>>;
 
@@ -25,8 +31,7 @@ struct State {
     queued: usize,
     running: usize,
     workers: usize,
-    /// Workers whose scan waits on storage.
-    waiting: usize,
+    finished: u64,
 }
 
 impl State {
@@ -73,13 +78,9 @@ impl Backlog {
         }
         names.reverse();
         state.queued += names.len();
-        state.folders.push_back((Arc::clone(folder), names));
-        self.add_workers(state);
-    }
-
-    fn add_workers(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        let new_workers = state.queued.min(WORKERS - state.workers);
+        let new_workers = names.len().min(WORKERS - state.workers);
         state.workers += new_workers;
+        state.folders.push_back((Arc::clone(folder), names));
         drop(state);
         for _ in 0..new_workers {
             let backlog = Arc::clone(self);
@@ -98,38 +99,42 @@ impl Backlog {
         }
     }
 
-    fn work(self: &Arc<Self>) {
+    fn work(&self) {
         let mut state = self.state.lock();
         while let Some((folder, names)) = state.folders.front_mut() {
             let (folder, name) = (Arc::clone(folder), names.pop().unwrap_or_default());
             state.folders.pop_front_if(|(_, names)| names.is_empty());
             state.queued -= 1;
             state.running += 1;
-            let name = OsStr::from_bytes(&name);
-            let was_quick = MutexGuard::unlocked(&mut state, || self.index(&folder, name));
+            let (started, finished_before) = (Instant::now(), state.finished);
+            MutexGuard::unlocked(&mut state, || {
+                let (library, name) = (&self.library, OsStr::from_bytes(&name));
+                // Whoever needs a file that cannot be opened gets the error.
+                if let Ok(opened) = self
+                    .root
+                    .folder(&folder)
+                    .and_then(|folder| library.open(&folder, name))
+                {
+                    library.index_in_background(&opened);
+                }
+            });
+            let others_go_on = state.running > 1 && state.finished > finished_before;
             state.running -= 1;
-            if was_quick && state.workers - state.waiting > 1 {
-                break;
+            state.finished += 1;
+            if others_go_on && started.elapsed() < QUICK_SCAN {
+                step_aside(&mut state);
             }
         }
         state.workers -= 1;
     }
+}
 
-    /// Returns whether that took no waiting.
-    fn index(self: &Arc<Self>, folder: &Path, name: &OsStr) -> bool {
-        let (library, folder) = (&self.library, self.root.folder(folder));
-        // Whoever needs a file that cannot be opened gets the error.
-        let Ok(opened) = folder.and_then(|folder| library.open(&folder, name)) else {
-            return false;
-        };
-        if library.content_at_hand(&opened).is_some() {
-            return true;
+fn step_aside(state: &mut MutexGuard<'_, State>) {
+    loop {
+        let before = state.finished;
+        MutexGuard::unlocked(state, || std::thread::sleep(QUICK_SCAN * FILES_OF_A_PAUSE));
+        if state.finished - before < FILES_OF_A_PAUSE.into() {
+            return;
         }
-        let mut state = self.state.lock();
-        state.waiting += 1;
-        self.add_workers(state);
-        library.index_in_background(&opened);
-        self.state.lock().waiting -= 1;
-        false
     }
 }

@@ -90,7 +90,7 @@ pub fn ordered_pipeline<S: Default + Send, W: FnMut(&mut S), E: Send>(
         }
     };
     let take_turns = || {
-        let mut work = new_worker();
+        let mut work = None;
         while let Some(mut slot) = take_slot() {
             let mut input = intake.lock();
             if input.ended {
@@ -104,6 +104,7 @@ pub fn ordered_pipeline<S: Default + Send, W: FnMut(&mut S), E: Send>(
             let ticket = input.next_ticket;
             input.next_ticket += 1;
             drop(input);
+            let work = work.get_or_insert_with(&new_worker);
             hand_in(ticket, filled.map(|_| work(&mut slot)).map(|()| slot));
         }
     };
