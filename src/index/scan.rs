@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use super::file_input::{FIRST_READ, FileInput};
-use super::scouts::{Expectation, Scouting};
+use super::scout::Expectation;
+use super::scouting::Scouting;
 use super::{MAX_BLOCKS, MAX_MEMBERS, Table, Turn};
 use crate::container::lzop::Header;
 use crate::container::{Container, Ending, Input, MAX_FRAME_HEADER, Pipe, Step, Walker};

@@ -68,12 +68,16 @@ impl<'a> Turn<'a> {
         Guard(move || scheduler.state.lock().waiters -= 1)
     }
 
+    pub(super) fn is_awaited(self) -> bool {
+        self.is_awaited.load(Relaxed)
+    }
+
     /// Waits until one more scout may start. A scan that `is_idle` may always have one.
     pub(super) fn start_scout(self, is_idle: impl Fn() -> bool) -> Guard<impl FnMut() + Send + 'a> {
         let scheduler = self.scheduler;
         let mut state = scheduler.state.lock();
         let class = loop {
-            let class = usize::from(self.is_awaited.load(Relaxed));
+            let class = usize::from(self.is_awaited());
             if state.scouts[class] < MAX_SCOUTS[class] || is_idle() {
                 break class;
             }
@@ -88,7 +92,7 @@ impl<'a> Turn<'a> {
 
     /// Makes one request of a scout, when its turn has come.
     pub(super) fn request<T>(self, request: impl FnOnce() -> T) -> T {
-        if self.is_awaited.load(Relaxed) {
+        if self.is_awaited() {
             return request();
         }
         let scheduler = self.scheduler;
@@ -97,7 +101,7 @@ impl<'a> Turn<'a> {
             0 => state.background_requests >= BACKGROUND_REQUESTS,
             _ => state.background_requests >= YIELDING_REQUESTS,
         };
-        while is_full(&state) && !self.is_awaited.load(Relaxed) {
+        while is_full(&state) && !self.is_awaited() {
             scheduler
                 .request_ended
                 .wait_for(&mut state, 5 * CHECK_EVERY);
