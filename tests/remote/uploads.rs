@@ -48,6 +48,17 @@ fn compress_uploads_with_its_index_and_replaces_only_by_force() {
 }
 
 #[test]
+fn compress_reads_a_url_and_writes_beside_it() {
+    for storage in both_storages() {
+        storage.put("a b.csv", &INPUT);
+        succeed(&mut lzofs(&["compress", &storage.url("a b.csv")]));
+        let written = storage.get("a b.csv.lzo").unwrap();
+        assert_same(&lzop(&written, &["-d"]), &INPUT, "the output");
+        assert_same(&storage.get("a b.csv").unwrap(), &INPUT, "the input");
+    }
+}
+
+#[test]
 fn parts_are_retried() {
     let rig = Rig::new();
     inject(&rig.proxy, is_second_part, |number| match number {
