@@ -1,6 +1,7 @@
 //! Sample files for unit tests.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::archive::{Library, Opened, Reading, Settings};
 use crate::container::lzop::{END_MARKER, MAGIC};
@@ -94,6 +95,9 @@ pub fn scan(bytes: &[u8], earlier: Option<&Table>) -> Table {
     )
     .unwrap()
 }
+
+/// For what must happen at all, however slow the machine.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn library() -> Arc<Library> {
     Library::new(Settings::for_threads(2))

@@ -7,7 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Library;
+use super::{Library, Opened};
+use crate::error::Result;
 use crate::storage::Folder;
 use crate::sys::Pool;
 use crate::sys::sync::{Mutex, MutexGuard};
@@ -29,6 +30,8 @@ struct State {
     /// Each folder's names are in reverse, so that the first comes off the end.
     folders: VecDeque<(Arc<Path>, Names)>,
     queued: usize,
+    /// Each listing queues a name again, and an open that hangs must not take every worker.
+    opening: Vec<(Box<[u8]>, Arc<Path>)>,
     running: usize,
     workers: usize,
     finished: u64,
@@ -99,25 +102,31 @@ impl Backlog {
         }
     }
 
+    fn open(&self, folder: &Path, name: &[u8]) -> Result<Opened> {
+        let folder = self.root.folder(folder)?;
+        self.library.open(&folder, OsStr::from_bytes(name))
+    }
+
     fn work(&self) {
         let mut state = self.state.lock();
         while let Some((folder, names)) = state.folders.front_mut() {
-            let (folder, name) = (Arc::clone(folder), names.pop().unwrap_or_default());
+            let file = (names.pop().unwrap_or_default(), Arc::clone(folder));
             state.folders.pop_front_if(|(_, names)| names.is_empty());
             state.queued -= 1;
+            if state.opening.contains(&file) {
+                continue;
+            }
             state.running += 1;
             let (started, finished_before) = (Instant::now(), state.finished);
-            MutexGuard::unlocked(&mut state, || {
-                let (library, name) = (&self.library, OsStr::from_bytes(&name));
-                // Whoever needs a file that cannot be opened gets the error.
-                if let Ok(opened) = self
-                    .root
-                    .folder(&folder)
-                    .and_then(|folder| library.open(&folder, name))
-                {
-                    library.index_in_background(&opened);
-                }
-            });
+            state.opening.push(file.clone());
+            let opened = MutexGuard::unlocked(&mut state, || self.open(&file.1, &file.0));
+            state.opening.retain(|other| *other != file);
+            // Whoever needs a file that cannot be opened gets the error.
+            if let Ok(opened) = opened {
+                MutexGuard::unlocked(&mut state, move || {
+                    self.library.index_in_background(&opened)
+                });
+            }
             let others_go_on = state.running > 1 && state.finished > finished_before;
             state.running -= 1;
             state.finished += 1;

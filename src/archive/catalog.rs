@@ -26,8 +26,8 @@ pub struct Entry {
     pub status: Status,
     pub content: Deferred<Content>,
     pub parts: Deferred<PartList>,
-    /// Whether anyone has waited for its scan.
-    pub(super) is_awaited: AtomicBool,
+    /// Whether anyone has waited for its scan, or for one that resumes it.
+    pub(super) is_awaited: Arc<AtomicBool>,
     /// Under which the cache keeps the bytes that its scan had to pay for.
     pub(super) pages: CacheId,
     /// A shorter version of the same file, whose scan this one can resume.
@@ -47,11 +47,13 @@ impl Entry {
                 true => Some(Arc::clone(known)),
                 false => known.earlier.lock().clone(),
             });
+        let running = earlier.iter().find(|entry| entry.content.get().is_none());
+        let is_awaited = running.map_or_else(Arc::default, |entry| Arc::clone(&entry.is_awaited));
         Arc::new(Self {
             status,
             content: Deferred::default(),
             parts: Deferred::default(),
-            is_awaited: AtomicBool::new(false),
+            is_awaited,
             pages: CacheId::unique(),
             earlier: Mutex::new(earlier),
             needs_full_scan,
@@ -204,6 +206,8 @@ impl Catalog {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
     use super::*;
 
     fn any_status() -> Status {
@@ -223,6 +227,19 @@ mod tests {
             &held,
             &catalog.entry(Path::new("held"), status)
         ));
+    }
+
+    #[test]
+    fn waiting_for_a_grown_file_hurries_the_scan_that_it_resumes() {
+        let (catalog, file) = (Catalog::default(), tempfile::tempfile().unwrap());
+        let [first, second, third] = [1, 2, 3].map(|len| {
+            file.set_len(len).unwrap();
+            let entry = catalog.entry(Path::new("a"), Status::of(&file).unwrap());
+            assert!(entry.content.begin());
+            entry
+        });
+        third.is_awaited.store(true, Relaxed);
+        assert!(first.is_awaited.load(Relaxed) && second.is_awaited.load(Relaxed));
     }
 
     #[test]

@@ -1,15 +1,17 @@
 use std::num::NonZeroU64;
-use std::sync::Arc;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-use super::{Library, PartId, Reading, Settings};
+use super::{Backlog, Library, PartId, Reading, Settings};
 use crate::error::{Error, Outcome, Result};
 use crate::split::{Cuts, Part, SplitRules, SplitSize};
 use crate::storage::Profile;
 use crate::storage::memory::MemoryStorage;
+use crate::sys::sync::Mutex;
 use crate::testing::*;
 
 const REMOTE: Profile = Profile::network(64);
@@ -374,4 +376,26 @@ fn libraries_of_one_process_scan_a_file_once() {
         library.counters.scanned.load(Relaxed)
     });
     assert_eq!(scans, [1, 0]);
+}
+
+#[test]
+fn a_file_whose_open_hangs_takes_one_worker_however_often_it_is_listed() {
+    let storage = stored(Profile::DISK, &member([&b"text"[..]]));
+    let (gate, (arrival, arrivals)) = (Arc::new(Mutex::new(())), mpsc::channel());
+    let (_closed, hung) = (gate.lock(), Arc::clone(&gate));
+    storage.on_request(move |_| {
+        _ = arrival.send(());
+        drop(hung.lock());
+        Ok(())
+    });
+    let backlog = Backlog::new(library(), storage.root());
+    let list = || backlog.enqueue(&Path::new("").into(), vec![b"a"[..].into()]);
+    list();
+    arrivals.recv_timeout(PATIENCE).unwrap();
+    list();
+    let started = Instant::now();
+    while backlog.len() > 1 && started.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    assert_eq!((backlog.len(), storage.requests.load(Relaxed)), (1, 1));
 }

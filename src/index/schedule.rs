@@ -1,6 +1,6 @@
 //! One budget of requests for all scans, in which those that someone waits for come first.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use crate::sys::interrupt::CHECK_EVERY;
 use crate::sys::sync::{Condvar, Mutex};
@@ -10,8 +10,6 @@ use crate::sys::sync::{Condvar, Mutex};
 const MAX_SCOUTS: [usize; 2] = [128, 256];
 /// Requests in flight for scans that nobody waits for.
 const BACKGROUND_REQUESTS: usize = 64;
-/// The same while someone waits for another. Not none, since that one may hang.
-const YIELDING_REQUESTS: usize = 2;
 
 #[derive(Default)]
 struct State {
@@ -72,43 +70,51 @@ impl<'a> Turn<'a> {
         self.is_awaited.load(Relaxed)
     }
 
-    /// Waits until one more scout may start. A scan that `is_idle` may always have one.
-    pub(super) fn start_scout(self, is_idle: impl Fn() -> bool) -> Guard<impl FnMut() + Send + 'a> {
+    /// Waits until `count` more scouts may start. `own` counts those of this scan, which may always
+    /// have some, since the others may hang.
+    pub(super) fn start_scouts(
+        self,
+        count: usize,
+        own: &'a AtomicUsize,
+    ) -> Guard<impl FnMut() + Send + 'a> {
         let scheduler = self.scheduler;
         let mut state = scheduler.state.lock();
         let class = loop {
             let class = usize::from(self.is_awaited());
-            if state.scouts[class] < MAX_SCOUTS[class] || is_idle() {
+            if state.scouts[class] + count <= MAX_SCOUTS[class] || own.load(Relaxed) == 0 {
                 break class;
             }
             scheduler.scout_returned.wait_for(&mut state, CHECK_EVERY);
         };
-        state.scouts[class] += 1;
+        state.scouts[class] += count;
+        own.fetch_add(count, Relaxed);
         Guard(move || {
-            scheduler.state.lock().scouts[class] -= 1;
+            own.fetch_sub(count, Relaxed);
+            scheduler.state.lock().scouts[class] -= count;
             scheduler.scout_returned.notify_all();
         })
     }
 
-    /// Makes one request of a scout, when its turn has come.
-    pub(super) fn request<T>(self, request: impl FnOnce() -> T) -> T {
+    /// Makes one request of a scout, when its turn has come. `own` counts this scan's requests in
+    /// flight. It may always have one, since those it would make way for may hang.
+    pub(super) fn request<T>(self, own: &AtomicUsize, request: impl FnOnce() -> T) -> T {
         if self.is_awaited() {
             return request();
         }
         let scheduler = self.scheduler;
         let mut state = scheduler.state.lock();
-        let is_full = |state: &State| match state.waiters {
-            0 => state.background_requests >= BACKGROUND_REQUESTS,
-            _ => state.background_requests >= YIELDING_REQUESTS,
-        };
-        while is_full(&state) && !self.is_awaited() {
+        let is_full =
+            |state: &State| state.waiters > 0 || state.background_requests >= BACKGROUND_REQUESTS;
+        while is_full(&state) && own.load(Relaxed) > 0 && !self.is_awaited() {
             scheduler
                 .request_ended
                 .wait_for(&mut state, 5 * CHECK_EVERY);
         }
         state.background_requests += 1;
+        own.fetch_add(1, Relaxed);
         drop(state);
         let _ended = Guard(|| {
+            own.fetch_sub(1, Relaxed);
             scheduler.state.lock().background_requests -= 1;
             scheduler.request_ended.notify_one();
         });

@@ -78,14 +78,15 @@ impl<'a> Scouting<'a> {
         waits: bool,
     ) -> Vec<HeaderBytes> {
         let share = (range.end - range.start).div_ceil(count);
-        let (running, has_failed) = (&AtomicUsize::new(0), &AtomicBool::new(false));
+        let (out, in_flight) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
+        let has_failed = &AtomicBool::new(false);
         let (file, turn) = (self.file, self.turn);
         let new_scout = |number: u64| {
             let start = range.start + number * share;
             let share = start..(start + share).min(range.end);
             Scout::new(expected, share, range.end, number == 0)
         };
-        // What is asked for ahead escapes the schedule.
+        // What is asked for ahead cannot make way for another scan.
         let party = match waits && turn.is_awaited() && file.can_be_asked_ahead() {
             true => PARTY,
             false => 1,
@@ -94,19 +95,18 @@ impl<'a> Scouting<'a> {
             let start_party = |first: u64| {
                 let mut scouts: Vec<Scout> =
                     (first..count.min(first + party)).map(new_scout).collect();
-                let place = turn.start_scout(|| running.load(Relaxed) == 0);
-                running.fetch_add(1, Relaxed);
+                let place = turn.start_scouts(scouts.len(), out);
                 let run = move || {
                     let own_handle = file.another_handle();
                     let trip = Trip {
                         file: own_handle.as_deref().unwrap_or(file),
                         turn,
+                        in_flight,
                         has_failed,
                         max_reads: MAX_BLOCKS / count as usize,
                         timed_from: (!waits).then(Instant::now),
                     };
                     trip.lead(&mut scouts);
-                    running.fetch_sub(1, Relaxed);
                     drop(place);
                     scouts
                 };
@@ -128,6 +128,7 @@ impl<'a> Scouting<'a> {
 struct Trip<'a> {
     file: &'a dyn Object,
     turn: Turn<'a>,
+    in_flight: &'a AtomicUsize,
     /// One failure sends all scouts home. The walk meets it again, and reports it.
     has_failed: &'a AtomicBool,
     /// For each scout.
@@ -151,7 +152,9 @@ impl Trip<'_> {
                 return;
             }
             for scout in &mut *scouts {
-                let read = |offset, into: &mut [u8]| turn.request(|| file.read_at(offset, into));
+                let read = |offset, into: &mut [u8]| {
+                    turn.request(self.in_flight, || file.read_at(offset, into))
+                };
                 if self.has_failed.load(Relaxed) || scout.advance(read).is_err() {
                     return self.has_failed.store(true, Relaxed);
                 }

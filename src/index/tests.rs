@@ -13,7 +13,7 @@ use super::{Scheduler, Store, Table, hadoop, scan_pipe};
 use crate::storage::memory::MemoryStorage;
 use crate::storage::{Location, Object, Profile, RemoteOptions, Remotes, Status};
 use crate::sys::sync::Mutex;
-use crate::testing::{deflate, member, member_with, random_bytes, scan, stored, text};
+use crate::testing::{PATIENCE, deflate, member, member_with, random_bytes, scan, stored, text};
 
 fn serial_scan(bytes: &[u8]) -> Table {
     scan_pipe(bytes).unwrap().0
@@ -126,7 +126,7 @@ fn scans_that_nobody_waits_for_make_way_for_one_that_someone_does() {
     let _someone_waits = scheduler.awaited_turn().hurry();
     let table = super::scan(&*object(&storage), None, scheduler.turn(&not_awaited));
     assert_eq!(table.unwrap(), serial_scan(&file));
-    assert!(seen.load(Relaxed) <= 2);
+    assert_eq!(seen.load(Relaxed), 1);
 
     // Here every scout must be out at once, though those of another scan hang.
     let gate = Arc::new(Mutex::new(()));
@@ -156,6 +156,33 @@ fn scans_that_nobody_waits_for_make_way_for_one_that_someone_does() {
         assert_eq!(table.unwrap().block_count(), 1200);
     });
     assert!(readers.try_iter().collect::<HashSet<_>>().len() > 90);
+}
+
+#[test]
+fn scouts_that_hang_stop_no_other_scan_that_nobody_waits_for() {
+    let file = noise_file(13, 1200, 9 << 10);
+    let (scheduler, not_awaited) = (Scheduler::default(), AtomicBool::new(false));
+    let [hanging, healthy] = [(); 2].map(|()| stored(Profile::network(64), &file));
+    let (gate, (arrival, arrivals)) = (Arc::new(Mutex::new(())), mpsc::channel());
+    let (closed, hung) = (gate.lock(), Arc::clone(&gate));
+    hanging.on_request(move |request| {
+        if (request.range.as_ref()).is_some_and(|range| range.start > 1 << 20) {
+            _ = arrival.send(());
+            drop(hung.lock());
+        }
+        Ok(())
+    });
+    let scan = |storage| super::scan(&*object(storage), None, scheduler.turn(&not_awaited));
+    let (result, results) = mpsc::channel();
+    thread::scope(|scope| {
+        scope.spawn(|| scan(&hanging));
+        let is_full = (0..64).all(|_| arrivals.recv_timeout(PATIENCE).is_ok());
+        scope.spawn(|| result.send(scan(&healthy)).is_ok());
+        let table = results.recv_timeout(PATIENCE);
+        drop(closed);
+        assert!(is_full);
+        assert_eq!(table.unwrap().unwrap().block_count(), 1200);
+    });
 }
 
 #[test]
