@@ -119,11 +119,11 @@ fn stdout_of(command: &mut Command) -> io::Result<String> {
 
 /// The sources of the project's dependencies, which the lock file keeps the same everywhere.
 fn write_source_tarball(file: File) -> io::Result<()> {
-    // Other platforms' crates may never have been downloaded.
+    // Other platforms' crates need not be downloaded.
     let host = stdout_of(Command::new("rustc").arg("--print=host-tuple"))?;
     let metadata = stdout_of(
         Command::new(env!("CARGO"))
-            .args(["metadata", "--format-version=1", "--offline"])
+            .args(["metadata", "--format-version=1", "--locked"])
             .args(["--filter-platform", host.trim()])
             .current_dir(env!("CARGO_MANIFEST_DIR")),
     )?;
