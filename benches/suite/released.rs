@@ -1,6 +1,5 @@
 //! Against the first release, on the same machine.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -19,15 +18,16 @@ const LISTING_MIB: f64 = 160.0;
 
 /// From `LZOFS_RELEASED`, or else built once from the repository's history.
 fn released_binary(datasets: &Datasets) -> Result<String, Box<dyn std::error::Error>> {
-    let folder = datasets.folder.join(RELEASED);
-    let mut built = folder.join("target/release/lzofs");
+    let target = datasets.folder.join(RELEASED);
+    let mut built = target.join("release/lzofs");
     if let Some(given) = std::env::var_os("LZOFS_RELEASED") {
         built = std::path::absolute(given)?;
     } else if !built.exists() {
-        fs::create_dir_all(&folder)?;
+        // Inside the checkout it would get today's workspace and compiler flags.
+        let sources = tempfile::tempdir()?;
         let script = "git archive \"$0\" | tar -x -C \"$1\" && cd \"$1\" && \
-                      cargo build --locked --release --target-dir target";
-        succeed(&mut command(&["sh", "-c", script, RELEASED], &folder));
+                      cargo build --locked --release --target-dir \"$2\"";
+        succeed(command(&["sh", "-c", script, RELEASED], sources.path()).arg(&target));
     }
     Ok(built.to_str().ok_or("the path is not UTF-8")?.to_owned())
 }
