@@ -268,7 +268,7 @@ fn usage_terminals_and_tar() {
         LZOP='-9 -v --crc32' lzop -1 a; LZOP=-U lzop b; LZOP=-U lzop -k big
         for o in -d -c -f -t -pd -S.x --filter=1 -h b; do LZOP=$o lzop a; echo $?; done
         for c in '-c b' '' -d '<b' '- >z' '-dc x.lzo' '-dcf x.lzo'; do script -qec \"lzop $c\" /dev/null >/dev/null; echo $?; done
-        lzop -dc large.lzo | head -1
+        lzop -dc large.lzo large.lzo large.lzo | head -1 # More than the largest pipe holds.
         tar -I lzop -cf - a big | tar -I \"$REAL\" -xf - -C d
         tar -I \"$REAL\" -cf - a big | tar --lzop -xf - -C d
         tar --lzop -cf t.tar.lzo a big; tar -xf t.tar.lzo -C d; tar -tf t.tar.lzo; rm t.tar.lzo
