@@ -24,7 +24,7 @@ fn released_binary(datasets: &Datasets) -> Result<String, Box<dyn std::error::Er
         built = std::path::absolute(given)?;
     } else if !built.exists() {
         // Inside the checkout it would get today's workspace and compiler flags.
-        let sources = tempfile::tempdir()?;
+        let sources = folder();
         let script = "git archive \"$0\" | tar -x -C \"$1\" && cd \"$1\" && \
                       cargo build --locked --release --target-dir \"$2\"";
         succeed(command(&["sh", "-c", script, RELEASED], sources.path()).arg(&target));
