@@ -52,6 +52,24 @@ pub fn lzofs() -> Command {
     limited(binary())
 }
 
+/// Runs the calling test again, alone in a new process, and returns true once it has passed there.
+/// In that process it returns false. This is for a test that would disturb the others, as by
+/// handling a signal, or that counts the threads or the memory of its process.
+#[must_use]
+pub fn rerun_in_own_process() -> bool {
+    const MARK: &str = "LZOFS_TEST_IS_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return false;
+    }
+    // The test harness names each thread after its test.
+    let thread = std::thread::current();
+    let mut test = limited(std::env::current_exe().unwrap());
+    test.args(["--exact", "--nocapture", thread.name().unwrap()]);
+    let report = succeed(test.env(MARK, "1"));
+    assert!(String::from_utf8_lossy(&report).contains(" 1 passed"));
+    true
+}
+
 /// Runs a command that must succeed, and returns its standard output.
 #[track_caller]
 pub fn succeed(command: &mut Command) -> Vec<u8> {

@@ -86,7 +86,7 @@ fn a_stale_index_is_replaced_whole_and_a_right_one_is_left() {
 
 #[test]
 fn an_index_that_cannot_be_written_costs_one_log_line() {
-    let (faulty, sample) = crate::faulty_with_sample(&["--write-index"]);
+    let (faulty, sample) = super::faulty_with_sample(&["--write-index"]);
     assert_same(&faulty.mount.read("a"), &sample.content, "a");
     assert_eq!(faulty.mount.read("a.lzo.index"), sample.file.index());
     assert_one_line(

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
-use crate::{ONE_SECOND, assert_all_views};
+use super::{ONE_SECOND, assert_all_views};
 use support::data::{Assembled, noise, text};
 use support::faulty_mount::FaultyMount;
 use support::sources::{Sample, Sources, assert_errno, lines_about, read_range, size_of};
@@ -21,7 +21,7 @@ fn a_handle_survives_appends_and_ends_where_the_file_ended() {
         let sample = Sample::of(text(1, 800_000), 100_000, with_checksums);
         let (head, tail) = sample.file.bytes.split_at(sample.file.offsets[4] + 99);
         sources.rename_over("a.lzo", head);
-        let open = |mount: &crate::Mount| File::open(mount.path("a")).unwrap();
+        let open = |mount: &super::Mount| File::open(mount.path("a")).unwrap();
         handles.push((open(&lenient), sample.before(4).to_vec(), true));
         handles.push((open(&strict), sample.before(4).to_vec(), false));
         sources.append("a.lzo", tail);

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use support::{binary, limited, succeed, with_input};
 
-use crate::Stage;
+use super::Stage;
 
 /// Times between this and the far future are those of the run itself.
 const RECENT: std::ops::Range<i64> = 1_700_000_000..4_000_000_000;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::file::SourceFile;
-use crate::options::Options;
+use super::file::SourceFile;
+use super::options::Options;
 
 /// Each starts with its parent's path.
 pub const FOLDERS: [&str; 3] = ["", "d/", "d/e.lzo/"];

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 
-use crate::readers::{Found, all_get_eio_after};
-use crate::{BLOCK_LEN, sample};
+use super::readers::{Found, all_get_eio_after};
+use super::{BLOCK_LEN, sample};
 use support::data::{Assembled, noise, text};
 use support::sources::{Sample, Sources, assert_errno, assert_one_line, read_range};
 use support::{assert_same, read_until_error};

@@ -8,7 +8,7 @@ use support::operating::namespace::{cover, isolated};
 use support::operating::{Site, assert_says};
 use support::{assert_same, fail, limited, lzofs, names_in, succeed};
 
-use crate::trace::{trace_while, traced};
+use super::trace::{trace_while, traced};
 
 /// Has no other process, so that a limit on its threads is exact.
 const LONE_USER: u32 = 54_330;

@@ -9,7 +9,7 @@ use support::data::{BLOCK, frame, lzop, noise, text};
 use support::{assert_same, binary, lzofs, names_in, succeed};
 use tempfile::TempDir;
 
-use crate::Stage;
+use super::Stage;
 
 /// Runs a script that must exit with `code` and say `message`, and returns its folder.
 #[track_caller]
@@ -122,7 +122,7 @@ fn a_stored_name_never_leads_out_of_the_output_folder() {
         let [inside, outside] = ["inside", "outside"].map(|name| root.path().join(name));
         let prepare = "mkdir inside outside; printf old >outside/old
             ln -s ../outside inside/folder-link; ln -s ../outside/old inside/file-link";
-        succeed(&mut crate::shell(root.path(), prepare));
+        succeed(&mut super::shell(root.path(), prepare));
         fs::write(inside.join("m.lzo"), member_named(name.as_bytes())).unwrap();
         support::fail(
             lzofs()
@@ -176,7 +176,7 @@ fn zeros_become_holes() {
 fn the_high_levels_come_within_three_percent_of_lzop() {
     let source = concat!(
         include_str!("same_as_lzop.rs"),
-        include_str!("../../LICENSE")
+        include_str!("../../../LICENSE")
     );
     for content in [&text(1, 2 * BLOCK)[..], source.as_bytes()] {
         let theirs = lzop(content, &["-9"]).len();

@@ -366,7 +366,7 @@ fn stats_count_the_work_as_json_and_as_text_and_are_all_documented() {
     let names = stats.as_object().unwrap().keys();
     assert_eq!(rows.len(), names.len());
     for name in names {
-        let is_documented = include_str!("../docs/operations.md").contains(&format!("`{name}`"));
+        let is_documented = include_str!("../../docs/operations.md").contains(&format!("`{name}`"));
         assert!(is_documented, "docs/operations.md lacks {name}");
     }
 }

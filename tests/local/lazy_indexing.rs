@@ -179,6 +179,9 @@ fn stopping_and_continuing_a_waiter_does_not_make_it_fail() {
 
 #[test]
 fn a_handled_signal_interrupts_a_wait_unless_it_is_routine() {
+    if support::rerun_in_own_process() {
+        return;
+    }
     let sample = sample();
     let faulty = stalled(2, &sample);
     let stat_and_signal = |name: &str, signal| {

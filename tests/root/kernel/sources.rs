@@ -16,7 +16,7 @@ use support::sample_tree::let_changes_show;
 use support::sources::{Sample, Sources, assert_errno};
 use support::{assert_same, eventually, limited, names_in, succeed};
 
-use crate::trace::trace_while;
+use super::trace::trace_while;
 
 /// Ends a FUSE mount as the death of its daemon and a cleanup would.
 fn cut_off(mountpoint: &Path) {

@@ -48,7 +48,7 @@ fn assert_is_the_documented_mount(site: &Site) {
 #[test]
 fn the_documented_line_mounts_once_however_often_mount_runs() {
     let line = format!("/data /mnt/lzo fuse.lzofs {DOCUMENTED_OPTIONS} 0 0");
-    assert_says(include_str!("../docs/operations.md"), &[&line]);
+    assert_says(include_str!("../../docs/operations.md"), &[&line]);
     isolated(|| {
         let site = Site::named("it's data", "mount point");
         std::os::unix::fs::symlink(&site.source, site.folder().join("link")).unwrap();

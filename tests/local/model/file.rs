@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::options::{Options, Size};
+use super::options::{Options, Size};
 use support::data::Assembled;
 
 #[derive(Clone, Default)]
