@@ -80,7 +80,15 @@ def test_a_child_reads_whatever_its_parents_threads_were_waiting_for():
         in_a_child(read)
 
 
-def test_a_wait_lets_other_threads_run_and_answers_ctrl_c():
+@pytest.fixture
+def ctrl_c():
+    """A background job inherits an ignored SIGINT, and would pass that on to its commands."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_a_wait_lets_other_threads_run_and_answers_ctrl_c(ctrl_c):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         connections = []
 
@@ -107,7 +115,7 @@ def test_the_command_is_installed_under_both_names(packed, csv, tmp_path):
     run(programs / "lzofs", "--no-such-option", status=2)
 
 
-def test_ctrl_c_ends_the_command():
+def test_ctrl_c_ends_the_command(ctrl_c):
     with started("lzofs", "cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as command:
         command.stdin.write(lzop(b"x" * 3_000_000)[:-4])
         command.stdin.flush()
