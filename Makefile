@@ -8,8 +8,17 @@ STRESS_SECONDS ?= 600
 STRESS_PROFILE ?= release
 FUZZ_SECONDS ?= 600
 
-.PHONY: build demo test conformance stress fuzz bench test-engines test-arm lint
-.PHONY: install uninstall deb wheel test-install
+# Many tests mostly wait, so more of them run at once than there are cores.
+export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
+
+# Cargo picks the features of dependencies by the packages that it builds. Every target that tests
+# names the same ones, so that they share one build.
+CARGO_TEST := cargo test --locked --no-fail-fast --workspace \
+	--exclude lzofs-fuzz --exclude lzofs-python --exclude lzofs-test-support \
+	--config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
+
+.PHONY: build demo check test test-rust test-python test-tools conformance stress fuzz bench
+.PHONY: test-engines test-arm lint install uninstall deb wheel test-install
 
 build:
 	@scripts/need build-essential fuse3
@@ -21,22 +30,31 @@ demo: build
 	cargo build --locked --release --example benchmark_csv
 	@scripts/demo $(LZOFS) $(TARGET_DIR)/release/examples/benchmark_csv
 
-test:
-	@scripts/need build-essential fuse3 lzop acl rsync mount util-linux strace systemd
+test-tools:
+	@scripts/need build-essential fuse3 lzop acl curl rsync mount procps util-linux strace systemd
 	@scripts/need-fuse
-	scripts/with-servers cargo test --locked --no-fail-fast --config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
+
+check: lint test-tools
+	$(CARGO_TEST) --lib --test local --test root
+
+test: test-rust test-python
+
+test-rust: test-tools
+	scripts/with-servers $(CARGO_TEST)
+
+test-python:
 	scripts/with-engines scripts/with-servers --only-s3 pytest python/tests
 
-conformance:
+# Once with overflow checks and debug assertions, and once on the binary that users get.
+conformance: export LZOFS_CORPUS = $(abspath $(CORPUS))
+conformance: test-tools
 	@test -d "$(CORPUS)" || { echo "Usage: make conformance CORPUS=DIR" >&2; exit 2; }
-	@scripts/need build-essential fuse3
-	@scripts/need-fuse
-	LZOFS_CORPUS="$(abspath $(CORPUS))" cargo test --locked --test conformance
+	$(CARGO_TEST) --test conformance
+	$(MAKE) build
+	LZOFS_TEST_BINARY="$(abspath $(LZOFS))" $(CARGO_TEST) --test conformance
 
-stress:
-	@scripts/need build-essential fuse3 lzop
-	@scripts/need-fuse
-	LZOFS_STRESS_SECONDS=$(STRESS_SECONDS) cargo test --locked --profile $(STRESS_PROFILE) --test stress -- --nocapture
+stress: test-tools
+	LZOFS_STRESS_SECONDS=$(STRESS_SECONDS) $(CARGO_TEST) --profile $(STRESS_PROFILE) --test stress -- --nocapture
 
 fuzz:
 	@scripts/fuzz $(FUZZ_SECONDS)
@@ -64,7 +82,7 @@ uninstall:
 	@DESTDIR="$(DESTDIR)" scripts/install remove "$(PREFIX)"
 
 deb: build
-	@cargo deb --version >/dev/null 2>&1 || cargo install --locked cargo-deb
+	@cargo deb --version >/dev/null 2>&1 || cargo install --locked --debug cargo-deb
 	rm -rf "$(TARGET_DIR)/release/generated" "$(TARGET_DIR)/debian"
 	"$(LZOFS)" generate "$(TARGET_DIR)/release/generated"
 	gzip -9n "$(TARGET_DIR)"/release/generated/man/*.1
@@ -78,8 +96,9 @@ test-install: deb wheel
 lint:
 	@scripts/need build-essential shellcheck
 	cargo fmt --all --check
+	shellcheck .ci/run scripts/* examples/*.sh
+	scripts/python-tool ruff check
+	scripts/python-tool ruff format --check
 	cargo clippy --locked --workspace --all-targets --all-features --test conformance -- -D warnings
-	cargo clippy --locked -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo clippy --locked --no-default-features --features cli -- -D warnings
-	shellcheck .ci/run scripts/*

@@ -26,11 +26,13 @@ use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// The `lzofs` that Cargo built beside the running test or benchmark.
+/// The `lzofs` that `LZOFS_TEST_BINARY` names, or else the one that Cargo built beside the running
+/// test or benchmark.
 pub fn binary() -> &'static str {
     static PATH: LazyLock<PathBuf> = LazyLock::new(|| {
         let test = std::env::current_exe().unwrap();
-        test.parent().unwrap().with_file_name("lzofs")
+        let beside = test.parent().unwrap().with_file_name("lzofs");
+        std::env::var_os("LZOFS_TEST_BINARY").map_or(beside, PathBuf::from)
     });
     PATH.to_str().unwrap()
 }
