@@ -63,7 +63,7 @@ fuzz:
 bench:
 	@scripts/need build-essential fuse3 lzop liblzo2-dev curl
 	@scripts/need-fuse
-	cargo bench --locked --features internals --bench suite -- $(ONLY)
+	cargo bench --locked --bench suite -- $(ONLY)
 
 test-engines:
 	@scripts/test-engines

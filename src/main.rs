@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    lzofs::run_command_line()
+    lzofs::cli::run(std::env::args_os().collect())
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use std::{fs, ptr};
 
 use libloading::{Library, Symbol};
-use lzofs::internals::lzo1x::{self, Decoder, Job, LANES};
+use lzofs_codec::lzo1x::{self, Decoder};
+use lzofs_codec::{Job, LANES};
 
 use crate::datasets::{Dataset, Datasets};
 use crate::measure::{Medians, print_header, print_row, time};

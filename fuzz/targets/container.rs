@@ -6,15 +6,17 @@
 mod headers;
 
 use headers::scan;
-use lzofs::internals::{Error, Event, Frames, Table, Unpack, decompress, unpack_batch};
+use lzofs_core::read::stream::{Event, Frames, decompress};
+use lzofs_format::error::Error;
+use lzofs_format::{BlockMap, Unpack, unpack_batch};
 
 /// A few bytes can claim 64 MiB, and clearing that much would be all the fuzzer did.
 const MAX_CONTENT: u64 = 2 << 20;
 
 /// The content up to the first block that does not unpack, and that block's offset.
-fn unpack_all(file: &[u8], table: &Table) -> (Vec<u8>, Option<u64>) {
+fn unpack_all(file: &[u8], map: &BlockMap) -> (Vec<u8>, Option<u64>) {
     let mut content = Vec::new();
-    for block in table.blocks() {
+    for block in map.blocks() {
         let mut output = vec![0xa5; block.frame.decoded_len];
         let unpack = Unpack {
             frame: block.frame,
@@ -29,7 +31,7 @@ fn unpack_all(file: &[u8], table: &Table) -> (Vec<u8>, Option<u64>) {
     (content, None)
 }
 
-fn check_pipe(file: &[u8], table: &Table) {
+fn check_pipe(file: &[u8], map: &BlockMap) {
     let mut piped = Vec::new();
     let end = decompress(
         Frames::new(file),
@@ -42,12 +44,12 @@ fn check_pipe(file: &[u8], table: &Table) {
             Ok::<(), Error>(())
         },
     );
-    let (content, bad_block) = unpack_all(file, table);
+    let (content, bad_block) = unpack_all(file, map);
     assert!(piped == content);
     match end {
         Ok(end) => assert_eq!(
             (None, &end.ending, end.members),
-            (bad_block, &table.ending, table.member_count())
+            (bad_block, &map.ending, map.member_count())
         ),
         Err(Error::Damaged(damage)) => assert_eq!(Some(damage.offset), bad_block),
         Err(error) => panic!("{error}"),
@@ -56,13 +58,13 @@ fn check_pipe(file: &[u8], table: &Table) {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let file = headers::with_right_checksums(data);
-    let (size, table) = (file.len(), scan(&file, None));
-    if table.content_len <= MAX_CONTENT {
-        check_pipe(&file, &table);
+    let (size, map) = (file.len(), scan(&file, None));
+    if map.content_len <= MAX_CONTENT {
+        check_pipe(&file, &map);
     }
     let anywhere = crc32fast::hash(data) as usize % (size + 1);
     for cut in [anywhere, size - anywhere % 32] {
         let earlier = scan(&file[..cut], None);
-        assert_eq!(scan(&file, Some(&earlier)), table);
+        assert_eq!(scan(&file, Some(&earlier)), map);
     }
 });

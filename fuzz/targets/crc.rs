@@ -3,13 +3,14 @@
 
 #![no_main]
 
-use lzofs::internals::crc::Verdict;
-use lzofs::internals::{Container, Ending, memory};
+use lzofs_core::crc;
+use lzofs_format::{Container, Ending};
+use lzofs_storage::memory;
 
 /// The first piece that does not fit, unless the `.crc` is ignored.
 fn check(crc: &[u8], file: &[u8], container: Container) -> Option<Option<std::ops::Range<u64>>> {
     let object = memory::object(file);
-    let sums = Verdict::of(memory::object(crc), &*object, container)
+    let sums = crc::judge(Ok(memory::object(crc)), &*object, container)
         .unwrap()
         .1?;
     let middle = file.len() as u64 / 2;

@@ -3,7 +3,8 @@
 
 #![no_main]
 
-use lzofs::internals::lzo1x::{self, Decoder, Job, reference};
+use lzofs_codec::Job;
+use lzofs_codec::lzo1x::{self, Decoder, reference};
 
 const SEPARATOR: &[u8] = b"NEXT";
 const MAX_STREAMS: usize = 3;

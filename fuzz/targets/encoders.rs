@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use lzofs::internals::lzo1x::{self, Compressor, Effort, reference};
+use lzofs_codec::lzo1x::{self, Compressor, Effort, reference};
 
 /// The content, or with a gap, copies of it between stretches of filler. Only those reach far
 /// matches and the joins between the pieces that a compressor works on.

@@ -1,6 +1,8 @@
-//! Takes the fuzzer past header checksums, which it would hardly ever guess, to a table.
+//! Takes the fuzzer past header checksums, which it would hardly ever guess, to a block map.
 
-use lzofs::internals::{Scheduler, Table, memory};
+use lzofs_core::scan::Scheduler;
+use lzofs_format::BlockMap;
+use lzofs_storage::memory;
 
 const MAGIC: &[u8] = b"\x89LZO\x00\r\n\x1a\n";
 const FILTER: u32 = 0x800;
@@ -33,7 +35,7 @@ fn mend(fields: &mut [u8]) -> Option<()> {
     Some(())
 }
 
-pub fn scan(file: &[u8], earlier: Option<&Table>) -> Table {
+pub fn scan(file: &[u8], earlier: Option<&BlockMap>) -> BlockMap {
     let scheduler = Scheduler::default();
-    lzofs::internals::scan(&*memory::object(file), earlier, scheduler.awaited_turn()).unwrap()
+    lzofs_core::scan::scan(&*memory::object(file), earlier, scheduler.awaited_turn()).unwrap()
 }

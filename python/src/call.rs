@@ -7,11 +7,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::Instant;
 
-use lzofs::internals::cli::{self, Keywords};
-use lzofs::internals::error::{Error, Result};
-use lzofs::internals::storage::Location;
-use lzofs::internals::sys::sync::Mutex;
-use lzofs::internals::sys::{PerProcess, interrupt, shown};
+use lzofs::cli;
+use lzofs::cli::keywords::Keywords;
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::{Location, shown};
+use lzofs_threads::sync::Mutex;
+use lzofs_threads::{PerProcess, interrupt};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -86,7 +87,7 @@ fn log_warnings(py: Python<'_>) -> PyResult<()> {
 pub fn keywords(flags: &[OsString]) -> PyResult<Keywords> {
     // Not on import, since the command has its own way with warnings.
     static FORWARDING: std::sync::Once = std::sync::Once::new();
-    FORWARDING.call_once(|| cli::forward_warnings(false, add_warning));
+    FORWARDING.call_once(|| cli::warnings::forward_warnings(false, add_warning));
     Keywords::parse(flags).map_err(|message| PyValueError::new_err(as_keywords(&message)))
 }
 

@@ -1,16 +1,16 @@
-//! The bytes behind a reader. They are streamed until a seek needs a block table.
+//! The bytes behind a reader. They are streamed until a seek needs a block map.
 
 use std::io::{ErrorKind, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lzofs::internals::archive::{Library, Opened, PartId, PartReader, Reading};
-use lzofs::internals::error::{Damage, Error, Outcome, Result};
-use lzofs::internals::hadoop;
-use lzofs::internals::read::Slice;
-use lzofs::internals::split::{Part, SplitRules};
-use lzofs::internals::storage::Change;
-use lzofs::internals::sys::interrupt;
+use lzofs_core::client::{Client, PartId, PartReader, Reading, Source};
+use lzofs_core::hadoop_index;
+use lzofs_core::read::Slice;
+use lzofs_core::split::{Extent, SplitRules};
+use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_storage::Change;
+use lzofs_threads::interrupt;
 
 use crate::call::warn;
 use crate::file_object::FileObject;
@@ -134,10 +134,10 @@ impl Content for Piped {
 
 /// Which of a stored file's content to read.
 #[derive(Clone)]
-pub enum Extent {
+pub enum Which {
     Whole,
     /// Its boundaries have been found.
-    Listed(Part),
+    Listed(Extent),
     /// They are found when it is read, by search unless `must_scan`.
     OfRange {
         range: u64,
@@ -147,41 +147,39 @@ pub enum Extent {
 }
 
 pub struct Decoded {
-    library: Arc<Library>,
-    opened: Opened,
-    extent: Extent,
+    client: Arc<Client>,
+    opened: Source,
+    extent: Which,
     stream: Option<Stream>,
-    by_table: Option<PartReader>,
+    by_map: Option<PartReader>,
 }
 
 impl Decoded {
-    pub fn new(library: Arc<Library>, opened: Opened, extent: Extent) -> Self {
+    pub fn new(client: Arc<Client>, opened: Source, extent: Which) -> Self {
         Self {
-            library,
+            client,
             opened,
             extent,
             stream: None,
-            by_table: None,
+            by_map: None,
         }
     }
 
-    /// `None` where the table is needed anyway.
+    /// `None` where the block map is needed anyway.
     fn begin(&self) -> Result<Option<Stream>> {
-        let Self {
-            library, opened, ..
-        } = self;
+        let Self { client, opened, .. } = self;
         let reading = match self.extent {
-            Extent::Whole if opened.entry.content.get().is_none() => {
-                library.stream(opened, u64::MAX)?
+            Which::Whole if opened.entry.layout.get().is_none() => {
+                client.stream(opened, u64::MAX)?
             }
-            Extent::OfRange {
+            Which::OfRange {
                 range,
                 rules,
                 must_scan,
-            } => library.read_part(opened, rules, PartId::OfRange(range), must_scan)?,
-            Extent::Whole | Extent::Listed(_) => return Ok(None),
+            } => client.read_part(opened, rules, PartId::OfRange(range), must_scan)?,
+            Which::Whole | Which::Listed(_) => return Ok(None),
         };
-        let allow_truncated = library.settings.allow_truncated;
+        let allow_truncated = client.settings.allow_truncated;
         Ok(Some(Stream::new(
             reading,
             opened.path.clone(),
@@ -189,37 +187,37 @@ impl Decoded {
         )))
     }
 
-    fn by_table(&mut self) -> Result<&PartReader> {
+    fn by_map(&mut self) -> Result<&PartReader> {
         self.stream = None;
-        let reader = match self.by_table.take() {
+        let reader = match self.by_map.take() {
             Some(reader) => reader,
             None => {
-                let file = self.library.indexed(&self.opened)?;
+                let file = self.client.indexed(&self.opened)?;
                 let part = match self.extent {
-                    Extent::Whole => Part::whole(&file.content),
-                    Extent::Listed(ref part) => part.clone(),
-                    Extent::OfRange { range, rules, .. } => {
+                    Which::Whole => Extent::whole(&file.layout),
+                    Which::Listed(ref part) => part.clone(),
+                    Which::OfRange { range, rules, .. } => {
                         (self
-                            .library
+                            .client
                             .scanned_part(&file, rules, PartId::OfRange(range))?)
                         .0
                     }
                 };
-                PartReader::new(&self.library, file, part)
+                PartReader::new(&self.client, file, part)
             }
         };
-        Ok(self.by_table.insert(reader))
+        Ok(self.by_map.insert(reader))
     }
 }
 
 impl Content for Decoded {
     fn read_at(&mut self, position: u64, into: &mut [u8]) -> Result<usize> {
         let streamed_to = self.stream.as_ref().map(|stream| stream.position);
-        if position == 0 && streamed_to != Some(0) && self.by_table.is_none() {
+        if position == 0 && streamed_to != Some(0) && self.by_map.is_none() {
             self.stream = None;
             self.stream = self.begin()?;
-            if self.stream.is_none() && matches!(self.extent, Extent::Whole) {
-                let content = &self.by_table()?.file.content;
+            if self.stream.is_none() && matches!(self.extent, Which::Whole) {
+                let content = &self.by_map()?.file.layout;
                 warn(&content.path, &content.warnings());
             }
         }
@@ -228,7 +226,7 @@ impl Content for Decoded {
             (stream.position..=end + MAX_SKIP).contains(&position)
         };
         let Some(stream) = self.stream.as_mut().filter(is_near) else {
-            return self.by_table()?.read_at(position, into);
+            return self.by_map()?.read_at(position, into);
         };
         let read = stream.read_at(position, into);
         // A stream repeats its error for good, and Ctrl-C should cost only one call.
@@ -239,12 +237,12 @@ impl Content for Decoded {
     }
 
     fn size(&mut self) -> Result<u64> {
-        Ok(self.by_table()?.part.size())
+        Ok(self.by_map()?.part.size())
     }
 }
 
 /// A file as it is stored.
-pub struct Undecoded(pub Opened);
+pub struct Undecoded(pub Source);
 
 impl Content for Undecoded {
     fn read_at(&mut self, position: u64, into: &mut [u8]) -> Result<usize> {
@@ -264,17 +262,17 @@ impl Content for Undecoded {
 }
 
 /// A file's `.lzo.index`.
-pub struct HadoopIndex(pub Arc<lzofs::internals::read::Content>);
+pub struct HadoopIndex(pub Arc<lzofs_core::read::Layout>);
 
 impl Content for HadoopIndex {
     fn read_at(&mut self, position: u64, into: &mut [u8]) -> Result<usize> {
         let range = position..position.saturating_add(into.len() as u64);
-        Ok(hadoop::encode_range(&self.0.table, range)
+        Ok(hadoop_index::encode_range(&self.0.map, range)
             .as_slice()
             .read(into)?)
     }
 
     fn size(&mut self) -> Result<u64> {
-        Ok(hadoop::encoded_len(&self.0.table))
+        Ok(hadoop_index::encoded_len(&self.0.map))
     }
 }

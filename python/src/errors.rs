@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use lzofs::internals::error::Error;
+use lzofs_format::error::Error;
 use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 

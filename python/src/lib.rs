@@ -15,14 +15,14 @@ mod _native {
     use std::io::Write;
     use std::process::ExitCode;
 
-    use lzofs::internals::cli;
+    use lzofs::cli;
     use pyo3::prelude::*;
 
     #[pymodule_export]
     use crate::{
         parts::{list_parts, open_part},
         reader::{Reader, open_file, open_stream},
-        tree::Tree,
+        tree::PyTree,
         writer::{Writer, create_file, create_stream},
     };
 

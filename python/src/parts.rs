@@ -5,17 +5,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lzofs::internals::archive::Library;
-use lzofs::internals::cli::Keywords;
-use lzofs::internals::error::{Damage, Error, Outcome, Result};
-use lzofs::internals::split::{Cuts, Part};
-use lzofs::internals::storage::{Folder, Found, Links, Location, Status};
-use lzofs::internals::sys::interrupt;
-use lzofs::internals::tree::{Namespace, Visit, Walked};
+use lzofs::cli::keywords::Keywords;
+use lzofs_core::client::Client;
+use lzofs_core::split::Extent;
+use lzofs_core::tree::{Tree, Visit, Walked};
+use lzofs_format::cuts::Cuts;
+use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_storage::local::Links;
+use lzofs_storage::{Folder, Found, Location, Status};
+use lzofs_threads::interrupt;
 use pyo3::prelude::*;
 
 use crate::call::{self, call, warn};
-use crate::content::Extent;
+use crate::content::Which;
 use crate::errors;
 use crate::reader::Reader;
 
@@ -30,8 +32,8 @@ type ListedFile = (OsString, String, u64, Option<Vec<Bounds>>);
 
 struct Lister {
     keywords: Keywords,
-    library: Arc<Library>,
-    namespace: Namespace,
+    client: Arc<Client>,
+    tree: Tree,
 }
 
 impl Lister {
@@ -51,13 +53,13 @@ impl Lister {
             let tag = status.version.portable_tag(profile);
             return Ok((location, tag, cuts.last_range + 1, None));
         }
-        let file = self.library.indexed(&self.library.open(folder, name)?)?;
-        let list = self.library.parts(&file, rules)?;
-        warn(&path, &[file.content.warnings(), list.warnings].concat());
-        let bounds = |part: &Part| (part.header_len, part.body.start, part.body.end);
+        let file = self.client.indexed(&self.client.open(folder, name)?)?;
+        let list = self.client.parts(&file, rules)?;
+        warn(&path, &[file.layout.warnings(), list.warnings].concat());
+        let bounds = |part: &Extent| (part.header_len, part.body.start, part.body.end);
         Ok((
             location,
-            file.content.status.version.portable_tag(profile),
+            file.layout.status.version.portable_tag(profile),
             list.parts.len() as u64,
             Some(list.parts.iter().map(bounds).collect()),
         ))
@@ -70,9 +72,9 @@ impl Lister {
         name: &OsStr,
         status: Status,
     ) -> Result<(OsString, Status)> {
-        if let Some(source) = self.namespace.source_behind(&**folder, name.as_bytes())? {
-            let opened = self.library.open(folder, OsStr::from_bytes(&source))?;
-            if self.library.content(&opened)?.size() == status.size() {
+        if let Some(source) = self.tree.source_behind(&**folder, name.as_bytes())? {
+            let opened = self.client.open(folder, OsStr::from_bytes(&source))?;
+            if self.client.layout(&opened)?.size() == status.size() {
                 return Ok((opened.name().to_owned(), opened.entry.status));
             }
         }
@@ -97,7 +99,7 @@ impl Lister {
             self.file(location.into(), folder, &name, status)
         };
         let (mut files, mut failure) = (Vec::new(), None);
-        self.namespace.walk(root, &mut |visit| match visit {
+        self.tree.walk(root, &mut |visit| match visit {
             _ if failure.is_some() => {}
             Visit::Failure(path, error) => failure = Some((path, error)),
             Visit::File(folder, path, status, kind) => match list(folder, &path, status, kind) {
@@ -122,15 +124,15 @@ pub fn list_parts(
     };
     let listed = call(py, &source.name(), || {
         let lister = Lister {
-            library: Library::sharing_tables(keywords.settings.clone()),
-            namespace: keywords.namespace(None),
+            client: Client::sharing_maps(keywords.settings.clone()),
+            tree: keywords.tree(None),
             keywords,
         };
-        match source.find(&lister.library.remotes, Links::ToFiles)? {
+        match source.find(&lister.client.remotes, Links::ToFiles)? {
             Found::Folder(root) => Ok(lister.table(&address, &root)),
             Found::File(folder, name) => {
                 let object = folder.open(&name)?;
-                Library::check_seekable(&*object)?;
+                Client::check_seekable(&*object)?;
                 let file = lister.file(address.into(), &folder, &name, *object.status())?;
                 Ok(Ok(vec![file]))
             }
@@ -151,13 +153,13 @@ pub fn open_part(
 ) -> PyResult<Reader> {
     let (location, keywords) = (call::location(&location)?, call::keywords(&flags)?);
     let extent = match bounds {
-        _ if count == 1 => Extent::Whole,
-        Some((header_len, start, end)) => Extent::Listed(Part {
+        _ if count == 1 => Which::Whole,
+        Some((header_len, start, end)) => Which::Listed(Extent {
             compressed: 0..0,
             header_len,
             body: start..end,
         }),
-        None => Extent::OfRange {
+        None => Which::OfRange {
             range: number,
             rules: keywords.splits.rules_for(&location.name()),
             must_scan: keywords.must_scan,

@@ -4,18 +4,19 @@ use std::ffi::{OsString, c_int, c_void};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use lzofs::internals::archive::{Library, Opened, Settings};
-use lzofs::internals::error::{Error, Result};
-use lzofs::internals::storage::{Location, Object};
-use lzofs::internals::sys::PerProcess;
-use lzofs::internals::sys::sync::Mutex;
+use lzofs_core::client::{Client, Settings, Source};
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::{Location, Object};
+use lzofs_threads::PerProcess;
+use lzofs_threads::sync::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 
 use crate::call::{self, call};
-use crate::content::{Content, Decoded, Extent, Piped};
+use crate::content::{Content, Decoded, Piped, Which};
 use crate::file_object::FileObject;
 
 type Reopen = Box<dyn Fn() -> Result<Box<dyn Content>> + Send + Sync>;
@@ -47,7 +48,7 @@ impl Reader {
     /// Of the version that has this `tag`, or else of the one that `open` finds first.
     pub fn of_stored(
         tag: Option<String>,
-        open: impl Fn() -> Result<(Opened, Box<dyn Content>)> + Send + Sync + 'static,
+        open: impl Fn() -> Result<(Source, Box<dyn Content>)> + Send + Sync + 'static,
     ) -> Result<Self> {
         let (opened, content) = open()?;
         let found = tag_of(&*opened.object);
@@ -71,13 +72,13 @@ impl Reader {
         location: Location,
         settings: Settings,
         tag: Option<String>,
-        extent: Extent,
+        extent: Which,
     ) -> Result<Self> {
         Self::of_stored(tag, move || {
             // A new library goes by today's environment and listings.
-            let library = Library::sharing_tables(settings.clone());
-            let opened = library.open_at(&location)?;
-            let content = Decoded::new(library, opened.clone(), extent.clone());
+            let client = Client::sharing_maps(settings.clone());
+            let opened = client.open_at(&location)?;
+            let content = Decoded::new(client, opened.clone(), extent.clone());
             Ok((opened, Box::new(content)))
         })
     }
@@ -151,7 +152,7 @@ impl Reader {
 pub fn open_file(py: Python<'_>, location: OsString, flags: Vec<OsString>) -> PyResult<Reader> {
     let (location, settings) = (call::location(&location)?, call::keywords(&flags)?.settings);
     call(py, &location.name(), || {
-        Reader::of_extent(location, settings, None, Extent::Whole)
+        Reader::of_extent(location, settings, None, Which::Whole)
     })
 }
 

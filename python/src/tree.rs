@@ -6,22 +6,23 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use lzofs::internals::archive::{Library, Opened};
-use lzofs::internals::cli::Keywords;
-use lzofs::internals::error::{Error, Result};
-use lzofs::internals::split::PartList;
-use lzofs::internals::storage::{FileType, Folder, Found, Links, Location, Status};
-use lzofs::internals::sys::PerProcess;
-use lzofs::internals::tree::{Namespace, Target, View, names};
+use lzofs::cli::keywords::Keywords;
+use lzofs_core::client::{Client, Source};
+use lzofs_core::split::PartList;
+use lzofs_core::tree::{Target, Tree, View, names};
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::local::Links;
+use lzofs_storage::{FileType, Folder, Found, Location, Status};
+use lzofs_threads::PerProcess;
 use pyo3::prelude::*;
 
 use crate::call::{self, call, warn};
-use crate::content::{Content, Decoded, Extent, HadoopIndex, Undecoded};
+use crate::content::{Content, Decoded, HadoopIndex, Undecoded, Which};
 use crate::reader::Reader;
 
 struct Root {
     folder: Arc<dyn Folder>,
-    namespace: Namespace,
+    tree: Tree,
 }
 
 /// An entry of a folder of the storage, or a view of one.
@@ -29,11 +30,11 @@ enum Node {
     Folder(Arc<dyn Folder>),
     Real(Arc<dyn Folder>, OsString, FileType),
     View(Arc<dyn Folder>, OsString, View),
-    Part(Opened, Extent),
+    Part(Source, Which),
 }
 
 struct Session {
-    library: Arc<Library>,
+    client: Arc<Client>,
     /// Finding a remote root costs requests. A local one may be replaced, and is not kept.
     remote_root: OnceLock<Arc<Root>>,
 }
@@ -60,25 +61,25 @@ fn type_name(file_type: FileType) -> &'static str {
 impl Shared {
     fn session(&self) -> &Session {
         self.session.get(|| Session {
-            library: Library::new(self.keywords.settings.clone()),
+            client: Client::new(self.keywords.settings.clone()),
             remote_root: OnceLock::new(),
         })
     }
 
-    fn library(&self) -> &Arc<Library> {
-        &self.session().library
+    fn client(&self) -> &Arc<Client> {
+        &self.session().client
     }
 
     fn root_at(&self, location: &Location) -> Result<Arc<Root>> {
         if let Some(root) = self.session().remote_root.get() {
             return Ok(Arc::clone(root));
         }
-        let (folder, only) = match location.find(&self.library().remotes, Links::ToFiles)? {
+        let (folder, only) = match location.find(&self.client().remotes, Links::ToFiles)? {
             Found::Folder(folder) => (folder, None),
             Found::File(folder, name) => (folder, Some(name)),
         };
-        let namespace = self.keywords.namespace(only);
-        let root = Arc::new(Root { folder, namespace });
+        let tree = self.keywords.tree(only);
+        let root = Arc::new(Root { folder, tree });
         if location.as_path().is_none() {
             let _ = self.session().remote_root.set(Arc::clone(&root));
         }
@@ -97,16 +98,16 @@ impl Shared {
         };
         let mut node = Node::Folder(Arc::clone(&root.folder));
         for name in path.strip_prefix(base).unwrap_or(path) {
-            let child = self.child(&root.namespace, node, name)?;
+            let child = self.child(&root.tree, node, name)?;
             node = child.ok_or_else(|| refusal(ErrorKind::NotFound))?;
         }
         Ok((root, node))
     }
 
-    fn child(&self, namespace: &Namespace, parent: Node, name: &OsStr) -> Result<Option<Node>> {
+    fn child(&self, tree: &Tree, parent: Node, name: &OsStr) -> Result<Option<Node>> {
         Ok(match parent {
             Node::Folder(folder) => {
-                match namespace.resolve(&*folder, name.as_bytes(), &|name| folder.stat(name))? {
+                match tree.resolve(&*folder, name.as_bytes(), &|name| folder.stat(name))? {
                     Some(Target::Real(FileType::Directory)) => {
                         Some(Node::Folder(folder.folder(name.as_ref())?))
                     }
@@ -123,16 +124,16 @@ impl Shared {
                 names::part_number(name.as_bytes())
                     .filter(|&number| name_of(number) == name.as_bytes())
                     .and_then(|number| list.parts.get(number))
-                    .map(|part| Node::Part(opened, Extent::Listed(part.clone())))
+                    .map(|part| Node::Part(opened, Which::Listed(part.clone())))
             }
             _ => None,
         })
     }
 
-    fn parts(&self, folder: &Arc<dyn Folder>, source: &OsStr) -> Result<(Opened, Arc<PartList>)> {
-        let opened = self.library().open(folder, source)?;
+    fn parts(&self, folder: &Arc<dyn Folder>, source: &OsStr) -> Result<(Source, Arc<PartList>)> {
+        let opened = self.client().open(folder, source)?;
         let rules = self.keywords.splits.rules_for(&opened.path);
-        let list = self.library().kept_parts(&opened, rules)?;
+        let list = self.client().kept_parts(&opened, rules)?;
         Ok((opened, list))
     }
 
@@ -143,7 +144,7 @@ impl Shared {
                     let path = folder.address().join(OsStr::from_bytes(name));
                     warn(&path, &[message.to_owned()]);
                 };
-                let shown = root.namespace.list(&*folder, &left_out)?.names.into_iter();
+                let shown = root.tree.list(&*folder, &left_out)?.names.into_iter();
                 Ok(shown
                     .map(|(name, target)| (name, target.file_type()))
                     .collect())
@@ -161,27 +162,27 @@ impl Shared {
         }
     }
 
-    fn open(&self, node: Node) -> Result<(Opened, Box<dyn Content>)> {
-        let library = self.library();
+    fn open(&self, node: Node) -> Result<(Source, Box<dyn Content>)> {
+        let client = self.client();
         let (opened, extent) = match node {
             Node::Folder(_) | Node::View(_, _, View::Splits) => {
                 return Err(refusal(ErrorKind::IsADirectory));
             }
             Node::Real(folder, name, _) => {
-                let opened = library.open(&folder, &name)?;
+                let opened = client.open(&folder, &name)?;
                 return Ok((opened.clone(), Box::new(Undecoded(opened))));
             }
             Node::View(folder, source, View::Index) => {
-                let opened = library.open(&folder, &source)?;
-                let index = HadoopIndex(library.content(&opened)?);
+                let opened = client.open(&folder, &source)?;
+                let index = HadoopIndex(client.layout(&opened)?);
                 return Ok((opened, Box::new(index)));
             }
             Node::View(folder, source, View::Plain) => {
-                (library.open(&folder, &source)?, Extent::Whole)
+                (client.open(&folder, &source)?, Which::Whole)
             }
             Node::Part(opened, extent) => (opened, extent),
         };
-        let content = Decoded::new(Arc::clone(library), opened.clone(), extent);
+        let content = Decoded::new(Arc::clone(client), opened.clone(), extent);
         Ok((opened, Box::new(content)))
     }
 
@@ -213,10 +214,10 @@ impl Node {
 }
 
 /// Its paths start with a slash.
-#[pyclass(frozen, module = "lzofs._native")]
-pub struct Tree(Arc<Shared>);
+#[pyclass(frozen, name = "Tree", module = "lzofs._native")]
+pub struct PyTree(Arc<Shared>);
 
-impl Tree {
+impl PyTree {
     fn call<T: Send>(
         &self,
         py: Python<'_>,
@@ -233,7 +234,7 @@ impl Tree {
 }
 
 #[pymethods]
-impl Tree {
+impl PyTree {
     #[new]
     fn new(source: Option<OsString>, flags: Vec<OsString>) -> PyResult<Self> {
         Ok(Self(Arc::new(Shared {

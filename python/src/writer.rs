@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lzofs::internals::crc;
-use lzofs::internals::error::{Error, Result};
-use lzofs::internals::storage::{FileType, Folder, Remotes, Upload};
-use lzofs::internals::sys::sync::Mutex;
-use lzofs::internals::sys::{PerProcess, interrupt};
+use lzofs_core::crc;
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::{FileType, Folder, Remotes, Upload};
+use lzofs_threads::sync::Mutex;
+use lzofs_threads::{PerProcess, interrupt};
 use pyo3::prelude::*;
 
 use crate::call::{self, call};
@@ -107,7 +107,7 @@ pub fn create_file(
 ) -> PyResult<Writer> {
     let (location, settings) = (call::location(&location)?, call::keywords(&flags)?.settings);
     call(py, &location.name(), || {
-        let (folder, name) = location.parent(&Remotes::new(settings.remote))?;
+        let (folder, name) = location.parent(&Remotes::new(&settings.remote, settings.connect))?;
         // A key that may write need not be allowed to look.
         let existing = match may_replace && folder.profile().is_metered {
             true => None,

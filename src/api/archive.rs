@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use lzofs_core::client::{Client, PartReader};
+use lzofs_core::read::IndexedFile;
+use lzofs_core::split::Extent;
+use lzofs_format::error::Error;
+use lzofs_storage::Location;
+
 use super::{ArchiveOptions, SplitOptions};
-use crate::archive::{Library, PartReader};
-use crate::error::Error;
-use crate::read::IndexedFile;
-use crate::split::Part;
-use crate::storage::Location;
 
 /// One opened file. Its clones and readers share one scan and one cache, on any threads.
 ///
@@ -42,7 +43,7 @@ use crate::storage::Location;
 /// ```
 #[derive(Clone)]
 pub struct Archive {
-    pub(super) library: Arc<Library>,
+    pub(super) client: Arc<Client>,
     whole: Arc<PartReader>,
 }
 
@@ -72,12 +73,12 @@ impl Archive {
 
     /// Like [`open`](Self::open), with options.
     pub fn open_with(path: impl AsRef<Path>, options: &ArchiveOptions) -> io::Result<Self> {
-        let library = Library::sharing_tables(options.settings()?);
-        let opened = library.open_at(&Location::parse(path.as_ref().as_os_str())?)?;
-        let file = library.indexed(&opened)?;
-        let part = Part::whole(&file.content);
-        let whole = Arc::new(PartReader::new(&library, file, part));
-        Ok(Self { library, whole })
+        let client = Client::sharing_maps(options.settings()?);
+        let opened = client.open_at(&Location::parse(path.as_ref().as_os_str())?)?;
+        let file = client.indexed(&opened)?;
+        let part = Extent::whole(&file.layout);
+        let whole = Arc::new(PartReader::new(&client, file, part));
+        Ok(Self { client, whole })
     }
 
     /// The length of the content. For a damaged file it counts at least one byte that was lost.
@@ -106,7 +107,7 @@ impl Archive {
     pub fn splits(&self, options: &SplitOptions) -> io::Result<Vec<Split>> {
         let invalid = |cause: String| io::Error::new(io::ErrorKind::InvalidInput, cause);
         let rules = options.rules().map_err(invalid)?;
-        let parts = match self.library.parts(self.file(), rules) {
+        let parts = match self.client.parts(self.file(), rules) {
             Err(Error::Failed(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
                 return Err(invalid(cause.to_string()));
             }
@@ -124,13 +125,13 @@ impl Archive {
     pub fn read_split(&self, split: &Split) -> SplitReader {
         // A split's fields are public, so they may hold anything.
         let end = split.decompressed.end.min(self.size());
-        let part = Part {
+        let part = Extent {
             compressed: split.compressed.clone(),
             header_len: split.header_len.min(self.size()),
             body: split.decompressed.start.min(end)..end,
         };
         SplitReader {
-            reader: PartReader::new(&self.library, Arc::clone(self.file()), part),
+            reader: PartReader::new(&self.client, Arc::clone(self.file()), part),
             position: 0,
         }
     }
@@ -167,7 +168,7 @@ pub(super) fn seek(position: &mut u64, size: u64, to: SeekFrom) -> io::Result<u6
 impl fmt::Debug for Archive {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Archive");
-        fields.field("path", &self.file().content.path);
+        fields.field("path", &self.file().layout.path);
         fields.finish_non_exhaustive()
     }
 }

@@ -1,11 +1,11 @@
 use std::io;
 use std::path::Path;
 
-use crate::archive::Library;
-use crate::error::Error;
-use crate::index::hadoop::{self, Obstacle};
-use crate::index::{self, Scheduler};
-use crate::storage::{Location, RemoteOptions, Remotes};
+use lzofs_core::client::Client;
+use lzofs_core::hadoop_index::{self, Obstacle};
+use lzofs_core::scan::{self, Scheduler};
+use lzofs_format::error::Error;
+use lzofs_storage::{Location, RemoteOptions, Remotes};
 
 /// The block offsets that hadoop-lzo keeps in a `.lzo.index` file.
 ///
@@ -32,16 +32,16 @@ impl Index {
     /// Fails if the framing is damaged or not lzop's, or if the file has several members, of which
     /// Hadoop would read only the first.
     pub fn scan(path: impl AsRef<Path>) -> io::Result<Self> {
-        let remotes = Remotes::new(RemoteOptions::default());
+        let remotes = Remotes::new(&RemoteOptions::default(), crate::CONNECT);
         let (folder, name) = Location::parse(path.as_ref().as_os_str())?.parent(&remotes)?;
         let file = folder.open(&name)?;
-        Library::check_seekable(&*file)?;
-        let table = index::scan(&*file, None, Scheduler::default().awaited_turn())?;
-        hadoop::check_indexable(&table, false).map_err(|obstacle| match obstacle {
+        Client::check_seekable(&*file)?;
+        let map = scan::scan(&*file, None, Scheduler::default().awaited_turn())?;
+        hadoop_index::check_indexable(&map, false).map_err(|obstacle| match obstacle {
             Obstacle::Damaged(damage) => Error::from(damage).into(),
             other => io::Error::new(io::ErrorKind::InvalidData, other.to_string()),
         })?;
-        let offsets = table.blocks().map(|block| block.offset).collect();
+        let offsets = map.blocks().map(|block| block.offset).collect();
         Ok(Self { offsets })
     }
 
@@ -52,6 +52,6 @@ impl Index {
 
     /// The content of the `.lzo.index` file, as `LzoIndexer` writes it.
     pub fn to_bytes(&self) -> Vec<u8> {
-        hadoop::encode_offsets(self.offsets.iter().copied()).collect()
+        hadoop_index::encode_offsets(self.offsets.iter().copied()).collect()
     }
 }

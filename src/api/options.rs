@@ -2,9 +2,10 @@ use std::ffi::OsString;
 use std::io;
 use std::num::NonZeroU64;
 
-use crate::archive::Settings;
-use crate::split::{SplitRules, SplitSize};
-use crate::storage::{Location, RemoteOptions};
+use lzofs_core::client::Settings;
+use lzofs_core::split::SplitRules;
+use lzofs_format::cuts::SplitSize;
+use lzofs_storage::{Location, RemoteOptions};
 
 /// How [`Archive::open_with`](super::Archive::open_with) reaches and reads a file. Each field is
 /// the command's option of that name.
@@ -15,7 +16,7 @@ pub struct ArchiveOptions {
     pub allow_truncated: bool,
     /// Does not check the file against Hadoop's `.crc` file.
     pub ignore_crc: bool,
-    /// A folder or URL that keeps block tables between processes. By default none are kept.
+    /// A folder or URL that keeps block maps between processes. By default none are kept.
     pub index_dir: Option<OsString>,
     /// A server that speaks S3's protocol, in place of AWS.
     pub endpoint_url: Option<String>,
@@ -41,6 +42,7 @@ impl ArchiveOptions {
                 no_sign_request: self.no_sign_request,
                 ..RemoteOptions::default()
             },
+            connect: crate::CONNECT,
             ..Settings::default()
         })
     }

@@ -3,10 +3,11 @@ use std::io::{self, BufRead, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
+use lzofs_core::read::{Decoded, ReadPattern};
+use lzofs_format::error::Error;
+
 use super::archive::seek;
 use super::{Archive, Split, SplitOptions};
-use crate::error::Error;
-use crate::read::{Decoded, ReadPattern};
 
 /// The decompressed content of a `.lzo` file.
 ///
@@ -92,13 +93,13 @@ impl BufRead for Reader {
         let (span, block) = match &mut self.block {
             Some(held) => held,
             none => {
-                let (file, engine) = (self.archive.file(), &self.archive.library.engine);
-                let content = &file.content;
-                let Some(index) = content.block_at(position).map_err(Error::from)? else {
+                let (file, engine) = (self.archive.file(), &self.archive.client.engine);
+                let layout = &file.layout;
+                let Some(index) = layout.block_at(position).map_err(Error::from)? else {
                     return Ok(&[]);
                 };
                 let block = engine.block(file, &self.pattern, index)?;
-                none.insert((content.table.block(index).content(), block))
+                none.insert((layout.map.block(index).content(), block))
             }
         };
         Ok(&block[(position - span.start) as usize..])
@@ -129,7 +130,7 @@ impl Seek for Reader {
 impl fmt::Debug for Reader {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Reader");
-        fields.field("path", &self.archive.file().content.path);
+        fields.field("path", &self.archive.file().layout.path);
         fields
             .field("position", &self.position)
             .finish_non_exhaustive()

@@ -1,8 +1,8 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use crate::container::STANDARD_BLOCK;
-use crate::container::lzop::{END_MARKER, Label, Packer, Packing};
+use lzofs_format::STANDARD_BLOCK;
+use lzofs_format::lzop::{END_MARKER, Label, Packer, Packing};
 
 /// Compresses into a `.lzo` stream that lzop and hadoop-lzo read.
 ///

@@ -5,16 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
+use lzofs_core::client::{Client, PartId, Reading, Source};
+use lzofs_core::read::stream::Event;
+use lzofs_core::split::{Extent, SplitPolicy, SplitRules};
+use lzofs_format::error::Error;
+use lzofs_storage::{Location, shown};
 
 use super::failure::{Failure, complain, warn_about};
 use super::options::{ReadOptions, SplitOptions};
-use super::{pipe, report, splits, values};
-use crate::archive::{Library, Opened, PartId, Reading};
-use crate::error::Error;
-use crate::read::stream::Event;
-use crate::split::{Part, SplitPolicy, SplitRules};
-use crate::storage::Location;
-use crate::sys::shown;
+use super::values::{self, LocationParser};
+use super::{pipe, report, splits};
 
 /// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
 const PIPE_SIZE: usize = 1 << 20;
@@ -29,7 +29,7 @@ const PIPE_SIZE: usize = 1 << 20;
   ssh host cat big.csv.lzo | lzofs cat -")]
 pub struct Args {
     /// LZO files, as paths or URLs; - is standard input
-    #[arg(value_name = "FILE", default_value = "-")]
+    #[arg(value_name = "FILE", default_value = "-", value_parser = LocationParser)]
     files: Vec<Location>,
 
     /// Only this part of each file, counted from 0
@@ -132,15 +132,15 @@ pub fn run(args: &Args) -> Result<(), Failure> {
             "--part needs a regular file, since splits depend on its size",
         ));
     }
-    let library = args
+    let client = args
         .reading
-        .library(args.reading.settings(args.allow_truncated)?);
+        .client(args.reading.settings(args.allow_truncated)?);
     let output = raw_stdout()?;
     let mut outcome = Ok(());
     for file in &args.files {
         let copied = match is_pipe(file) {
-            true => copy_pipe(args, &library, &file.name(), &output),
-            false => copy_file(args, &library, &policy, file, &output),
+            true => copy_pipe(args, &client, &file.name(), &output),
+            false => copy_file(args, &client, &policy, file, &output),
         };
         match copied {
             Ok(()) | Err(Stop::LengthReached) => continue,
@@ -168,21 +168,21 @@ fn is_pipe(file: &Location) -> bool {
 
 fn copy_file(
     args: &Args,
-    library: &Arc<Library>,
+    client: &Arc<Client>,
     policy: &SplitPolicy,
     file: &Location,
     output: &File,
 ) -> Result<(), Stop> {
-    let (opened, path) = (library.open_at(file)?, file.name());
+    let (opened, path) = (client.open_at(file)?, file.name());
     let rules = splits::rules_for(policy, file)?;
     let profile = opened.object.profile();
     // A local scan costs next to nothing, and a remote one pays only for a jump.
     if !profile.is_metered || profile.can_seek && args.offset > 0 {
-        return copy_range(args, library, &opened, rules, &path, output);
+        return copy_range(args, client, &opened, rules, &path, output);
     }
     let mut reading = match args.part {
-        Some(number) => library.read_part(&opened, rules, PartId::Number(number), args.scan)?,
-        None => library.stream(&opened, args.length.unwrap_or(u64::MAX))?,
+        Some(number) => client.read_part(&opened, rules, PartId::Number(number), args.scan)?,
+        None => client.stream(&opened, args.length.unwrap_or(u64::MAX))?,
     };
     warn_about(&path, &reading.warnings);
     let copied = Output::new(output, args, reading.len).copy(&mut reading);
@@ -196,34 +196,34 @@ fn copy_file(
 
 fn copy_range(
     args: &Args,
-    library: &Arc<Library>,
-    opened: &Opened,
+    client: &Arc<Client>,
+    opened: &Source,
     rules: SplitRules,
     path: &Path,
     output: &File,
 ) -> Result<(), Stop> {
-    let file = library.indexed(opened)?;
-    warn_about(path, &file.content.warnings());
+    let file = client.indexed(opened)?;
+    warn_about(path, &file.layout.warnings());
     let (part, warnings) = match args.part {
-        Some(number) => library.scanned_part(&file, rules, PartId::Number(number))?,
-        None => (Part::whole(&file.content), Vec::new()),
+        Some(number) => client.scanned_part(&file, rules, PartId::Number(number))?,
+        None => (Extent::whole(&file.layout), Vec::new()),
     };
     warn_about(path, &warnings);
     let length = args.length.unwrap_or(u64::MAX);
-    let mut reading = library.read_range(&file, &part, args.offset, length);
+    let mut reading = client.read_range(&file, &part, args.offset, length);
     let mut output = Output::new(output, args, reading.len);
     output.to_skip = 0;
     output.copy(&mut reading)?;
     // The size of a damaged file is only a lower bound, so nothing lies cleanly past it.
     if length > 0 && args.offset >= part.size() {
-        file.content.block_at(part.body.end).map_err(Error::from)?;
+        file.layout.block_at(part.body.end).map_err(Error::from)?;
     }
     Ok(())
 }
 
-fn copy_pipe(args: &Args, library: &Library, path: &Path, output: &File) -> Result<(), Stop> {
+fn copy_pipe(args: &Args, client: &Client, path: &Path, output: &File) -> Result<(), Stop> {
     let mut output = Output::new(output, args, None);
-    let summary = pipe::decompress(path, library.settings.threads, |event| match event {
+    let summary = pipe::decompress(path, client.settings.threads, |event| match event {
         Event::Block(_, content) => output.write(content),
         Event::Member(_) => Ok(()),
     })?;

@@ -6,18 +6,20 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lzofs_core::read::stream::Downloads;
+use lzofs_core::write::{WriteFault, write_member};
+use lzofs_core::{crc, hadoop_index};
+use lzofs_format::error::{self, Error};
+use lzofs_format::lzop::{Label, Packing};
+use lzofs_storage::local::StoppableInput;
+use lzofs_storage::{FileType, Folder, Location, Object, Remotes, Scheme, Status};
+
 use super::cat::raw_stdout;
 use super::failure::Failure;
 use super::new_file::{Attributes, NewFile, is_same_file, leads_to};
 use super::options::{StorageOptions, Threads};
 use super::report;
-use crate::container::crc;
-use crate::container::lzop::{Fault, Label, Packing};
-use crate::error::{self, Error};
-use crate::index::hadoop;
-use crate::read::stream::Downloads;
-use crate::storage::local::StoppableInput;
-use crate::storage::{FileType, Folder, Location, Object, Remotes, Scheme, Status};
+use super::values::LocationParser;
 
 /// Compress on all cores, into files that lzop and hadoop-lzo read
 #[derive(clap::Args)]
@@ -28,11 +30,11 @@ Examples:
   pg_dump sales | lzofs compress -o s3://backups/sales.sql.lzo")]
 pub struct Args {
     /// Files or URLs; - is standard input
-    #[arg(value_name = "FILE", default_value = "-")]
+    #[arg(value_name = "FILE", default_value = "-", value_parser = LocationParser)]
     files: Vec<Location>,
 
     /// A file or URL; - is standard output [default: FILE.lzo, or standard output for a pipe]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = LocationParser)]
     output: Option<Location>,
 
     /// Also write the output's .lzo.index
@@ -51,7 +53,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let remotes = Remotes::new(args.storage.remote());
+    let remotes = Remotes::new(&args.storage.remote(), crate::CONNECT);
     if let [file] = &args.files[..] {
         return compress(args, &remotes, file);
     }
@@ -137,7 +139,7 @@ fn write_file(
     output: &Location,
 ) -> Result<(), Failure> {
     let shown = output.name();
-    let shown_index = PathBuf::from(hadoop::index_name(shown.as_os_str()));
+    let shown_index = PathBuf::from(hadoop_index::index_name(shown.as_os_str()));
     let (failed, io_failed) = (
         Failure::about::<Error>(&shown),
         Failure::about::<io::Error>(&shown),
@@ -153,7 +155,7 @@ fn write_file(
         Some(_) if !args.force => Err(Failure::about(shown)("already exists; --force replaces it")),
         old => Ok(old.is_some()),
     };
-    let (index_name, crc_name) = (hadoop::index_name(&name), crc::name_for(&name));
+    let (index_name, crc_name) = (hadoop_index::index_name(&name), crc::name_for(&name));
     let (replaces, had_index) = (
         is_taken(&name, &shown)?,
         is_taken(&index_name, &shown_index)?,
@@ -189,18 +191,19 @@ fn write_file(
     }
     if args.index || had_index {
         let written = folder.stat(&name).map_err(&failed)?.unwrap_or(input.status);
-        hadoop::write(&*folder, &name, &written, &index).map_err(Failure::about(&shown_index))?;
+        hadoop_index::write(&*folder, &name, &written, &index)
+            .map_err(Failure::about(&shown_index))?;
     }
     Ok(())
 }
 
-enum Source {
+enum Origin {
     Local(StoppableInput),
     Remote(Arc<dyn Folder>, Arc<dyn Object>),
 }
 
 struct Input {
-    source: Source,
+    source: Origin,
     shown: PathBuf,
     /// Only of a regular file that was named.
     name: Option<OsString>,
@@ -216,12 +219,12 @@ impl Input {
                     .file_name()
                     .filter(|_| path != "-")
                     .map(OsStr::to_owned);
-                (Status::of(&input.file)?, name, Source::Local(input))
+                (Status::of(&input.file)?, name, Origin::Local(input))
             }
             None => {
                 let (folder, name) = location.parent(remotes)?;
                 let object = folder.open(&name)?;
-                (*object.status(), Some(name), Source::Remote(folder, object))
+                (*object.status(), Some(name), Origin::Remote(folder, object))
             }
         };
         if status.file_type() == FileType::Directory {
@@ -238,8 +241,8 @@ impl Input {
     /// Whether it is the entry of this name and status.
     fn is(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> bool {
         match &self.source {
-            Source::Local(_) => is_same_file(&self.status, status),
-            Source::Remote(own, _) => {
+            Origin::Local(_) => is_same_file(&self.status, status),
+            Origin::Remote(own, _) => {
                 own.address() == folder.address() && self.name.as_deref() == Some(name)
             }
         }
@@ -247,14 +250,14 @@ impl Input {
 
     /// The owner and mode of a remote file are made up, and not to be handed on.
     fn local_file(&self) -> Option<&Status> {
-        (self.name.is_some() && matches!(self.source, Source::Local(_))).then_some(&self.status)
+        (self.name.is_some() && matches!(self.source, Origin::Local(_))).then_some(&self.status)
     }
 
     fn bytes(&self) -> error::Result<Box<dyn Read + Send + '_>> {
         Ok(match &self.source {
-            Source::Local(input) => Box::new(input),
-            Source::Remote(_, object) if !object.profile().can_seek => object.stream()?,
-            Source::Remote(_, object) => {
+            Origin::Local(input) => Box::new(input),
+            Origin::Remote(_, object) if !object.profile().can_seek => object.stream()?,
+            Origin::Remote(_, object) => {
                 Box::new(Downloads::new().start(Arc::clone(object), 0..u64::MAX))
             }
         })
@@ -275,18 +278,19 @@ impl Input {
         });
         let bar = report::progress(self.name.as_ref().map(|_| self.status.size()));
         let (mut index, mut offset) = (Vec::new(), 0);
-        let written = Packing::default().write_member(
+        let written = write_member(
+            Packing::default(),
             label,
             self.bytes().map_err(Failure::about(&self.shown))?,
             || {
-                if let Source::Local(input) = &self.source {
+                if let Origin::Local(input) = &self.source {
                     input.stop();
                 }
             },
             || threads.count(),
             |bytes, content_len| {
                 if content_len > 0 {
-                    index.extend(hadoop::encode_offsets([offset].into_iter()));
+                    index.extend(hadoop_index::encode_offsets([offset].into_iter()));
                 }
                 offset += bytes.len() as u64;
                 bar.inc(content_len as u64);
@@ -295,8 +299,8 @@ impl Input {
         );
         match written {
             Ok(()) => Ok(index),
-            Err(Fault::Input(error)) => Err(Failure::about(&self.shown)(error)),
-            Err(Fault::Output(error)) => Err(output_failed(error)),
+            Err(WriteFault::Input(error)) => Err(Failure::about(&self.shown)(error)),
+            Err(WriteFault::Output(error)) => Err(output_failed(error)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::sys::shown;
+use lzofs_storage::shown;
 
 pub enum Failure {
     Usage(clap::Error),

@@ -4,10 +4,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use clap::Args;
+use lzofs_fuse::mount::KernelOptions;
+use lzofs_storage::shown;
 
 use super::failure::Failure;
-use crate::mount::KernelOptions;
-use crate::sys::shown;
 
 /// What mount(8) and mount.fuse3 pass along. None changes a mount that is always read-only,
 /// `nosuid` and `nodev`, and that keeps no access times.

@@ -2,19 +2,19 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use lzofs_core::client::{Client, Source};
+use lzofs_core::hadoop_index::{self, Existing, Obstacle};
+use lzofs_core::tree::names;
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::{Location, shown};
 use serde_json::json;
 
 use super::failure::Failure;
 use super::options::{Excludes, ReadOptions};
 use super::report::Finding;
+use super::values::LocationParser;
 use super::verify;
 use super::walk::{Purpose, Subject, Walk};
-use crate::archive::{Library, Opened};
-use crate::error::{Error, Result};
-use crate::index::hadoop::{self, Existing, Obstacle};
-use crate::storage::Location;
-use crate::sys::shown;
-use crate::tree::names;
 
 /// Write Hadoop's .lzo.index files
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ Examples:
 )]
 pub struct Args {
     /// Files, or folders to search for .lzo files, as paths or URLs
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required = true, value_name = "PATH", value_parser = LocationParser)]
     paths: Vec<Location>,
 
     /// Write nothing; exit with 1 if an index is missing or stale
@@ -58,11 +58,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> std::result::Result<(), Failure> {
-    let library = &args
+    let client = &args
         .reading
-        .library(args.reading.settings(args.allow_truncated)?);
+        .client(args.reading.settings(args.allow_truncated)?);
     let walk = Walk {
-        library,
+        client,
         roots: &args.paths,
         excludes: &args.excludes.globs,
         purpose: Purpose::Indexing,
@@ -74,7 +74,7 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
             json: json!({"status": "listed"}),
             ..Finding::default()
         }),
-        Subject::File(opened) => index(args, library, path, &opened, advance),
+        Subject::File(opened) => index(args, client, path, &opened, advance),
         Subject::StandardInput => Err(Error::failed("a pipe has no place for an index")),
     };
     walk.examine_all(examine, |cause| Finding {
@@ -87,41 +87,41 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
 
 fn index(
     args: &Args,
-    library: &Arc<Library>,
+    client: &Arc<Client>,
     path: &Path,
-    opened: &Opened,
+    opened: &Source,
     advance: &mut dyn FnMut(u64),
 ) -> Result<Finding> {
     let (folder, name) = (&*opened.folder, opened.name());
     if names::is_deflate_name(name.as_bytes()) {
         return Ok(passed_over("Hadoop has no index for .lzo_deflate files"));
     }
-    let content = library.content(opened)?;
-    let table = &content.table;
-    match hadoop::check_indexable(table, args.allow_truncated) {
+    let layout = client.layout(opened)?;
+    let map = &layout.map;
+    match hadoop_index::check_indexable(map, args.allow_truncated) {
         Err(Obstacle::Damaged(damage)) => return Err(damage.into()),
         Err(obstacle @ Obstacle::SeveralMembers(_)) => return Err(with_rewrite(path, &obstacle)),
         Err(obstacle @ Obstacle::NotLzop) => return Ok(passed_over(&obstacle.to_string())),
         Ok(()) => {}
     }
     if args.verify {
-        let (_, summary) = verify::decode_all(library, opened, advance)?;
+        let (_, summary) = verify::decode_all(client, opened, advance)?;
         if let Some((damage, _)) = summary.ending.loss(args.allow_truncated) {
             return Err(damage.clone().into());
         }
     }
 
-    let index = hadoop::encode(table);
-    let (status, is_failure) = match hadoop::compare(folder, name, &index)? {
+    let index = hadoop_index::encode(map);
+    let (status, is_failure) = match hadoop_index::compare(folder, name, &index)? {
         Existing::Current => ("current", false),
         Existing::Missing if args.check => ("missing", true),
         Existing::Stale if args.check => ("stale", true),
         existing => {
             let now = folder.stat(name)?.map(|status| status.version);
-            if now != Some(content.status.version) && !args.allow_truncated {
+            if now != Some(layout.status.version) && !args.allow_truncated {
                 return Err(Error::failed("the file changed while it was being indexed"));
             }
-            hadoop::write(folder, name, &content.status, &index)
+            hadoop_index::write(folder, name, &layout.status, &index)
                 .map_err(|error| error.about("cannot write its index"))?;
             (
                 if existing == Existing::Stale {
@@ -133,10 +133,10 @@ fn index(
             )
         }
     };
-    let warnings = content.warnings();
+    let warnings = layout.warnings();
     Ok(Finding {
-        text: Some(format!("index {status}, {} blocks", table.block_count())),
-        json: json!({"status": status, "blocks": table.block_count(), "warnings": warnings}),
+        text: Some(format!("index {status}, {} blocks", map.block_count())),
+        json: json!({"status": status, "blocks": map.block_count(), "warnings": warnings}),
         warnings,
         is_failure,
         error: None,

@@ -2,21 +2,21 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use lzofs_core::read::stream::Summary;
+use lzofs_core::scan;
+use lzofs_core::tree::names;
+use lzofs_format::lzop::Header;
+use lzofs_format::{BlockMap, Container, STANDARD_BLOCK};
+use lzofs_storage::local::StoppableInput;
+use lzofs_storage::{Location, shown};
 use serde_json::json;
 
 use super::failure::Failure;
 use super::options::{Excludes, ReadOptions};
 use super::pipe;
 use super::report::Finding;
+use super::values::LocationParser;
 use super::walk::{Purpose, Subject, Walk};
-use crate::container::lzop::Header;
-use crate::container::{Container, STANDARD_BLOCK};
-use crate::index::{self, Table};
-use crate::read::stream::Summary;
-use crate::storage::Location;
-use crate::storage::local::StoppableInput;
-use crate::sys::shown;
-use crate::tree::names;
 
 /// Describe files from their headers, without decoding them
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ use crate::tree::names;
   lzofs info --json /data | jq 'map(.decompressed_size) | add'")]
 pub struct Args {
     /// Files, or folders to search for LZO files, as paths or URLs; - is standard input
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required = true, value_name = "FILE", value_parser = LocationParser)]
     paths: Vec<Location>,
 
     /// Print one JSON array
@@ -40,9 +40,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let library = &args.reading.library(args.reading.settings(false)?);
+    let client = &args.reading.client(args.reading.settings(false)?);
     let walk = Walk {
-        library,
+        client,
         roots: &args.paths,
         excludes: &args.excludes.globs,
         purpose: Purpose::Reading,
@@ -50,23 +50,23 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     };
     let examine = |path: &Path, subject, _: &mut dyn FnMut(u64)| match subject {
         Subject::File(opened) => {
-            let content = library.content(&opened)?;
-            let header = match content.table.container() {
-                Some(Container::Lzop) => index::first_header(&*opened.object)?,
+            let layout = client.layout(&opened)?;
+            let header = match layout.map.container() {
+                Some(Container::Lzop) => scan::first_header(&*opened.object)?,
                 _ => None,
             };
             let name = Some(opened.name().as_bytes());
-            Ok(describe(name, &content.table, header, &content.summary()))
+            Ok(describe(name, &layout.map, header, &layout.summary()))
         }
         Subject::StandardInput => {
             let input = StoppableInput::open(path)?;
-            let (mut table, header) = index::scan_pipe(&input)?;
-            pipe::refuse_if_empty(&input, table.member_count(), &mut table.ending)?;
+            let (mut map, header) = BlockMap::of_pipe(&input)?;
+            pipe::refuse_if_empty(&input, map.member_count(), &mut map.ending)?;
             Ok(describe(
                 None,
-                &table,
+                &map,
                 header,
-                &Summary::of(&table, Default::default()),
+                &Summary::of(&map, Default::default()),
             ))
         }
     };
@@ -80,25 +80,21 @@ pub fn run(args: &Args) -> Result<(), Failure> {
 
 fn describe(
     name: Option<&[u8]>,
-    table: &Table,
+    map: &BlockMap,
     header: Option<Header>,
     summary: &Summary,
 ) -> Finding {
-    let container = table.container().map(|container| match container {
+    let container = map.container().map(|container| match container {
         Container::Lzop => "lzop",
         Container::Hadoop => "hadoop",
     });
-    let damage = table.ending.damage();
-    let largest_block = table
-        .blocks()
-        .map(|b| b.frame.decoded_len)
-        .max()
-        .unwrap_or(0);
-    let stored_blocks = table.blocks().filter(|b| b.frame.is_stored()).count();
+    let damage = map.ending.damage();
+    let largest_block = map.blocks().map(|b| b.frame.decoded_len).max().unwrap_or(0);
+    let stored_blocks = map.blocks().filter(|b| b.frame.is_stored()).count();
     let checksums = header
         .as_ref()
         .map_or(Vec::new(), |h| h.format.checksum_names());
-    let obstacles = hadoop_obstacles(name, table, header.as_ref(), largest_block);
+    let obstacles = hadoop_obstacles(name, map, header.as_ref(), largest_block);
 
     let or = |list: String, none: &str| {
         if list.is_empty() {
@@ -144,16 +140,16 @@ fn describe(
         };
         line("checksums", or(checksums.join(", "), none));
     }
-    line("members", table.member_count().to_string());
+    line("members", map.member_count().to_string());
     line(
         "blocks",
         format!(
             "{}, {stored_blocks} stored, the largest of {largest_block} bytes",
-            table.block_count()
+            map.block_count()
         ),
     );
-    line("compressed", format!("{} bytes", table.file_size));
-    line("decompressed", format!("{} bytes", table.content_len));
+    line("compressed", format!("{} bytes", map.file_size));
+    line("decompressed", format!("{} bytes", map.content_len));
     summary
         .warnings(false)
         .into_iter()
@@ -181,12 +177,12 @@ fn describe(
             "cause": damage.map(|damage| &damage.cause),
             "container": container,
             "header": header,
-            "members": table.member_count(),
-            "blocks": table.block_count(),
+            "members": map.member_count(),
+            "blocks": map.block_count(),
             "stored_blocks": stored_blocks,
             "largest_block": largest_block,
-            "compressed_size": table.file_size,
-            "decompressed_size": table.content_len,
+            "compressed_size": map.file_size,
+            "decompressed_size": map.content_len,
             "checksums": checksums,
             "warnings": summary.warnings(false),
             "hadoop_obstacles": obstacles,
@@ -197,15 +193,15 @@ fn describe(
 }
 
 /// Hadoop picks its codec by a name's suffix, letter for letter.
-fn naming_obstacle(name: &[u8], table: &Table) -> Option<&'static str> {
-    match table.container() {
+fn naming_obstacle(name: &[u8], map: &BlockMap) -> Option<&'static str> {
+    match map.container() {
         Some(Container::Lzop) if !name.ends_with(b".lzo") => {
             Some("it decodes lzop only under a name that ends in .lzo, in lower case")
         }
         Some(Container::Hadoop) if !names::is_deflate_name(name) => {
             Some("it decodes LzoCodec framing only under a name that ends in .lzo_deflate")
         }
-        None if table.file_size == 0 && !names::is_deflate_name(name) => {
+        None if map.file_size == 0 && !names::is_deflate_name(name) => {
             Some("it fails on a file of zero bytes, which has no header")
         }
         _ => None,
@@ -214,22 +210,21 @@ fn naming_obstacle(name: &[u8], table: &Table) -> Option<&'static str> {
 
 fn hadoop_obstacles(
     name: Option<&[u8]>,
-    table: &Table,
+    map: &BlockMap,
     header: Option<&Header>,
     largest_block: usize,
 ) -> Vec<String> {
     let mut obstacles = Vec::new();
     obstacles.extend(
-        name.and_then(|name| naming_obstacle(name, table))
+        name.and_then(|name| naming_obstacle(name, map))
             .map(str::to_owned),
     );
     obstacles.extend(
-        table
-            .ending
+        map.ending
             .damage()
             .map(|d| format!("the file is {}", d.outcome.name())),
     );
-    if table.member_count() > 1 {
+    if map.member_count() > 1 {
         obstacles.push("it reads only the first member, and silently drops the others".into());
     }
     obstacles.extend(

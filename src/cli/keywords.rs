@@ -4,13 +4,13 @@ use std::ffi::OsString;
 
 use clap::Parser;
 use globset::GlobMatcher;
+use lzofs_core::client::Settings;
+use lzofs_core::split::SplitPolicy;
+use lzofs_core::tree::{Tree, Views};
 
 use super::failure::Failure;
 use super::options::{Excludes, ReadOptions, SplitOptions};
 use super::values;
-use crate::archive::Settings;
-use crate::split::SplitPolicy;
-use crate::tree::{Namespace, Views};
 
 #[derive(Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
@@ -67,13 +67,13 @@ impl Keywords {
     }
 
     /// `only` is the source's name, if it is one file.
-    pub fn namespace(&self, only: Option<OsString>) -> Namespace {
-        Namespace {
+    pub fn tree(&self, only: Option<OsString>) -> Tree {
+        Tree {
             views: self.views.unwrap_or(Views::PLAIN),
             is_table: self.views.is_none(),
             excludes: self.excludes.clone(),
             only,
-            ..Namespace::default()
+            ..Tree::default()
         }
     }
 }

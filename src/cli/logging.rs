@@ -9,14 +9,13 @@ use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::sync::Mutex;
 
+use lzofs_storage::Status;
+use lzofs_storage::local::open_parent;
 use rustix::fs::{Mode, OFlags};
 use tracing::{Level, Metadata};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::prelude::*;
-
-use crate::storage::Status;
-use crate::storage::local::open_parent;
 
 const DAEMON_FACILITY: u8 = 3 << 3;
 const SYSLOG: &str = "/dev/log";

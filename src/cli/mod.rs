@@ -8,7 +8,7 @@ mod fstab;
 mod generate;
 mod index;
 mod info;
-#[cfg(feature = "internals")]
+
 pub mod keywords;
 #[cfg(feature = "mount")]
 mod logging;

@@ -1,15 +1,16 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use lzofs_core::client::Settings;
+use lzofs_core::tree::Views;
+use lzofs_fuse::mount::{self, background};
+use lzofs_fuse::vfs::Config;
+use lzofs_storage::{Location, shown};
+
 use super::failure::Failure;
 use super::options::{Excludes, ReadOptions, SplitOptions};
-use super::{fstab, logging, values};
-use crate::archive::Settings;
-use crate::mount::{self, background};
-use crate::storage::Location;
-use crate::sys::shown;
-use crate::tree::Views;
-use crate::vfs::Config;
+use super::values::{self, LocationParser};
+use super::{fstab, logging};
 
 /// Show a tree of .lzo files with their content, parts and indexes
 #[derive(clap::Args)]
@@ -21,6 +22,7 @@ use crate::vfs::Config;
   lzofs mount /data /mnt/lzo -o allow_other,views=lzo+index")]
 pub struct Args {
     /// The folder that holds the .lzo files, or one such file; a path or a URL
+    #[arg(value_parser = LocationParser)]
     source: Location,
 
     /// Where to show it; created if missing
@@ -87,7 +89,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         splits: args.splits.policy()?,
         allow_other: args.allow_other,
         write_index: args.write_index,
-        library: Settings {
+        client: Settings {
             expects_reads: true,
             cache_size: args.cache_size.try_into().unwrap_or(usize::MAX),
             ..args.reading.settings(args.allow_truncated)?

@@ -7,10 +7,9 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
 
+use lzofs_storage::local::{self, AtomicFile};
+use lzofs_storage::{Status, Time};
 use rustix::fs::{self, Gid, Mode, OFlags, Timespec, Timestamps, Uid};
-
-use crate::storage::local::{self, AtomicFile};
-use crate::storage::{Status, Time};
 
 /// What is `None` stays as it is for any new file.
 #[derive(Clone, Copy, Default)]

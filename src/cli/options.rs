@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use globset::GlobMatcher;
+use lzofs_core::client::{Client, Settings};
+use lzofs_core::split::{SplitPolicy, SplitRules};
+use lzofs_format::cuts::SplitSize;
+use lzofs_storage::{Location, RemoteOptions};
 
 use super::failure::Failure;
-use super::values::{self, Delimiter};
+use super::values::{self, Delimiter, LocationParser};
 use super::warnings;
-use crate::archive::{Library, Settings};
-use crate::split::{SplitPolicy, SplitRules, SplitSize};
-use crate::storage::{Location, RemoteOptions};
 
 #[derive(clap::Args)]
 pub struct Threads {
@@ -23,7 +24,7 @@ pub struct Threads {
 
 impl Threads {
     pub fn count(&self) -> usize {
-        self.threads.unwrap_or_else(crate::sys::cores)
+        self.threads.unwrap_or_else(lzofs_threads::cores)
     }
 }
 
@@ -37,8 +38,8 @@ pub struct Excludes {
 /// What every command takes that reads LZO files.
 #[derive(clap::Args)]
 pub struct ReadOptions {
-    /// Where to keep block tables: a folder, a URL, or none [default: ~/.cache/lzofs]
-    #[arg(long, value_name = "DIR")]
+    /// Where to keep block maps: a folder, a URL, or none [default: ~/.cache/lzofs]
+    #[arg(long, value_name = "DIR", value_parser = LocationParser)]
     index_dir: Option<Location>,
 
     /// Do not check files against Hadoop's .crc files
@@ -64,14 +65,15 @@ impl ReadOptions {
             allow_truncated,
             ignore_crc: self.ignore_crc,
             remote: self.storage.remote(),
+            connect: crate::CONNECT,
             ..Settings::for_threads(self.threads.count())
         })
     }
 
     /// For a command, whose user also gets the library's warnings.
-    pub fn library(&self, settings: Settings) -> Arc<Library> {
+    pub fn client(&self, settings: Settings) -> Arc<Client> {
         warnings::show(self.index_dir.is_some());
-        Library::new(settings)
+        Client::new(settings)
     }
 }
 

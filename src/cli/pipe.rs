@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::container::Ending;
-use crate::error::{Error, Outcome, Result};
-use crate::read::stream::{self, Event, Frames, Summary};
-use crate::storage::local::StoppableInput;
+use lzofs_core::read::stream::{self, Event, Frames, Summary};
+use lzofs_format::Ending;
+use lzofs_format::error::{Error, Outcome, Result};
+use lzofs_storage::local::StoppableInput;
 
 /// Gives each good block to `sink`, and says how the input ended.
 pub fn decompress<E: From<Error> + Send>(

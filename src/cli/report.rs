@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use lzofs_storage::shown;
 use serde_json::{Map, Value};
 
 use super::failure::{Failure, complain, warn_about};
-use crate::sys::shown;
 
 pub fn print(text: impl Display) -> Result<(), Failure> {
     writeln!(io::stdout().lock(), "{text}").map_err(Failure::of_output)

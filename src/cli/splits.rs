@@ -1,11 +1,12 @@
+use lzofs_core::split::{SplitPolicy, SplitRules};
+use lzofs_format::error::Result;
+use lzofs_storage::Location;
 use serde_json::json;
 
 use super::failure::{Failure, warn_about};
 use super::options::{ReadOptions, SplitOptions};
 use super::report::{json_about, print};
-use crate::error::Result;
-use crate::split::{SplitPolicy, SplitRules};
-use crate::storage::Location;
+use super::values::LocationParser;
 
 /// List a file's splits, and the decompressed range of each one's part
 #[derive(clap::Args)]
@@ -14,6 +15,7 @@ use crate::storage::Location;
   lzofs splits --parts 8 --quote double --json big.csv.lzo")]
 pub struct Args {
     /// An LZO file: a path or a URL
+    #[arg(value_parser = LocationParser)]
     file: Location,
 
     /// End a truncated file cleanly after its last whole block, as Hadoop does
@@ -38,16 +40,16 @@ pub fn rules_for(policy: &SplitPolicy, file: &Location) -> Result<SplitRules> {
 
 pub fn run(args: &Args) -> std::result::Result<(), Failure> {
     let (policy, path) = (args.splits.policy()?, args.file.name());
-    let library = args
+    let client = args
         .reading
-        .library(args.reading.settings(args.allow_truncated)?);
-    let file = library
+        .client(args.reading.settings(args.allow_truncated)?);
+    let file = client
         .open_at(&args.file)
-        .and_then(|opened| library.indexed(&opened));
+        .and_then(|opened| client.indexed(&opened));
     let file = file.map_err(Failure::about(&path))?;
-    let list = rules_for(&policy, &args.file).and_then(|rules| library.parts(&file, rules));
+    let list = rules_for(&policy, &args.file).and_then(|rules| client.parts(&file, rules));
     let list = list.map_err(Failure::about(&path))?;
-    let warnings = [file.content.warnings(), list.warnings].concat();
+    let warnings = [file.layout.warnings(), list.warnings].concat();
     warn_about(&path, &warnings);
 
     const COLUMNS: [&str; 5] = ["part", "start", "length", "part_start", "part_length"];
@@ -76,7 +78,7 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
             .try_for_each(print)
     };
     match file
-        .content
+        .layout
         .lost_tail()
         .map(|tail| tail.0)
         .or(list.damage.as_ref())

@@ -18,7 +18,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let stats = crate::mount::stats(&args.mountpoint).map_err(Failure::about(&args.mountpoint))?;
+    let stats =
+        lzofs_fuse::mount::stats(&args.mountpoint).map_err(Failure::about(&args.mountpoint))?;
     if args.json {
         return print(format_args!("{:#}", serde_json::Value::from(stats)));
     }

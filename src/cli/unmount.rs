@@ -16,5 +16,6 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    crate::mount::unmount(&args.mountpoint, args.lazy).map_err(Failure::about(&args.mountpoint))
+    lzofs_fuse::mount::unmount(&args.mountpoint, args.lazy)
+        .map_err(Failure::about(&args.mountpoint))
 }

@@ -3,12 +3,11 @@
 use std::ffi::OsStr;
 use std::num::NonZeroU64;
 
-use clap::builder::{PathBufValueParser, TypedValueParser, ValueParserFactory};
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::error::ErrorKind;
 use globset::{GlobBuilder, GlobMatcher};
-
-use crate::storage::Location;
-use crate::tree::Views;
+use lzofs_core::tree::Views;
+use lzofs_storage::Location;
 
 /// `None` cuts at blocks.
 #[derive(Clone, Copy)]
@@ -30,14 +29,6 @@ impl TypedValueParser for LocationParser {
         let text = PathBufValueParser::new().parse_ref(command, arg, value)?;
         let location = Location::parse(text.as_os_str());
         location.map_err(|error| clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")))
-    }
-}
-
-impl ValueParserFactory for Location {
-    type Parser = LocationParser;
-
-    fn value_parser() -> LocationParser {
-        LocationParser
     }
 }
 

@@ -1,19 +1,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use lzofs_core::client::{Client, Settings, Source};
+use lzofs_core::read::stream::{Event, Summary};
+use lzofs_core::split::Extent;
+use lzofs_format::Ending;
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::Location;
 use serde_json::json;
 
 use super::failure::Failure;
 use super::options::{Excludes, ReadOptions};
 use super::pipe;
 use super::report::Finding;
+use super::values::LocationParser;
 use super::walk::{Purpose, Subject, Walk};
-use crate::archive::{Library, Opened, Settings};
-use crate::container::Ending;
-use crate::error::{Error, Result};
-use crate::read::stream::{Event, Summary};
-use crate::split::Part;
-use crate::storage::Location;
 
 /// Decode files completely and report each one's outcome
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ Examples:
 )]
 pub struct Args {
     /// Files, or folders to search for LZO files, as paths or URLs; - is standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required = true, value_name = "PATH", value_parser = LocationParser)]
     paths: Vec<Location>,
 
     /// In folders, check exactly the files that `mount --table` would decode
@@ -45,12 +46,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> std::result::Result<(), Failure> {
-    let library = &args.reading.library(Settings {
+    let client = &args.reading.client(Settings {
         trusts_store: false,
         ..args.reading.settings(false)?
     });
     let walk = Walk {
-        library,
+        client,
         roots: &args.paths,
         excludes: &args.excludes.globs,
         purpose: if args.table {
@@ -62,8 +63,8 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
     };
     let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| {
         let (good_bytes, summary) = match subject {
-            Subject::File(opened) => decode_all(library, &opened, advance)?,
-            Subject::StandardInput => decode_pipe(path, library.settings.threads)?,
+            Subject::File(opened) => decode_all(client, &opened, advance)?,
+            Subject::StandardInput => decode_pipe(path, client.settings.threads)?,
         };
         Ok(finding(good_bytes, &summary))
     };
@@ -77,15 +78,15 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
 
 /// The number of bytes that decode before any damage, and a summary that ends with that damage.
 pub fn decode_all(
-    library: &Arc<Library>,
-    opened: &Opened,
+    client: &Arc<Client>,
+    opened: &Source,
     advance: &mut dyn FnMut(u64),
 ) -> Result<(u64, Summary)> {
     let mut reading = match opened.object.profile().is_metered {
-        true => library.stream(opened, u64::MAX)?,
+        true => client.stream(opened, u64::MAX)?,
         false => {
-            let file = library.indexed(opened)?;
-            library.read_range(&file, &Part::whole(&file.content), 0, u64::MAX)
+            let file = client.indexed(opened)?;
+            client.read_range(&file, &Extent::whole(&file.layout), 0, u64::MAX)
         }
     };
     let (mut good_bytes, mut passed) = (0, 0);

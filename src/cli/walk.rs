@@ -8,27 +8,27 @@ use std::sync::Arc;
 
 use globset::GlobMatcher;
 use indicatif::ProgressBar;
+use lzofs_core::client::{Client, Source};
+use lzofs_core::tree::{Tree, Visit, Walked, names};
+use lzofs_format::error::Result;
+use lzofs_storage::local::Links;
+use lzofs_storage::{Folder, Found, Location, shown};
+use lzofs_threads::for_each_in_parallel;
+use lzofs_threads::sync::Mutex;
 
 use super::failure::{Failure, complain};
 use super::report::{self, Finding, Report};
-use crate::archive::{Library, Opened};
-use crate::error::Result;
-use crate::storage::local::Links;
-use crate::storage::{Folder, Found, Location};
-use crate::sys::sync::Mutex;
-use crate::sys::{for_each_in_parallel, shown};
-use crate::tree::{Namespace, Visit, Walked, names};
 
 /// Remote files are waited for more than they are worked on.
 const CONNECTIONS_PER_FILE: usize = 8;
 
 /// What a command is to examine.
 pub enum Subject {
-    File(Opened),
+    File(Source),
     StandardInput,
 }
 
-enum Place {
+enum Candidate {
     /// Opened only when its turn comes, since descriptors are few.
     Path(Location),
     Remote(Arc<dyn Folder>, OsString),
@@ -36,7 +36,7 @@ enum Place {
 }
 
 /// A path for the report, with its place and size if it could be looked at.
-type Item = (PathBuf, Result<(Place, u64)>);
+type Item = (PathBuf, Result<(Candidate, u64)>);
 
 #[derive(PartialEq, Eq)]
 pub enum Purpose {
@@ -48,7 +48,7 @@ pub enum Purpose {
 }
 
 pub struct Walk<'a> {
-    pub library: &'a Arc<Library>,
+    pub client: &'a Arc<Client>,
     pub roots: &'a [Location],
     pub excludes: &'a [GlobMatcher],
     pub purpose: Purpose,
@@ -67,7 +67,7 @@ impl Walk<'_> {
         let sizes = items.iter().flat_map(|item| &item.1).map(|found| found.1);
         let bar = report::progress(Some(sizes.sum()));
         let output = Mutex::new((Report::new(self.as_json), 0, BTreeMap::new()));
-        let settings = &self.library.settings;
+        let settings = &self.client.settings;
         let threads = match self.roots.iter().all(|root| root.as_path().is_some()) {
             true => settings.threads,
             false => settings
@@ -98,38 +98,37 @@ impl Walk<'_> {
         output.into_inner().0.finish()
     }
 
-    fn open(&self, place: &Place) -> Result<Subject> {
+    fn open(&self, place: &Candidate) -> Result<Subject> {
         match place {
-            Place::Path(location) => self.library.open_at(location).map(Subject::File),
-            Place::Remote(folder, name) => self.library.open(folder, name).map(Subject::File),
-            Place::StandardInput => Ok(Subject::StandardInput),
+            Candidate::Path(location) => self.client.open_at(location).map(Subject::File),
+            Candidate::Remote(folder, name) => self.client.open(folder, name).map(Subject::File),
+            Candidate::StandardInput => Ok(Subject::StandardInput),
         }
     }
 
     /// A file that is given counts whatever its name.
     fn find(&self) -> Vec<Item> {
-        let namespace = Namespace {
+        let tree = Tree {
             is_table: self.purpose == Purpose::ReadingTable,
             excludes: self.excludes.to_vec(),
-            ..Namespace::default()
+            ..Tree::default()
         };
         let mut items = Vec::new();
         for root in self.roots {
             if root.as_path().is_some_and(|path| path == "-") && self.purpose != Purpose::Indexing {
-                items.push((root.name(), Ok((Place::StandardInput, 0))));
+                items.push((root.name(), Ok((Candidate::StandardInput, 0))));
                 continue;
             }
-            match root.find(&self.library.remotes, Links::ToFiles) {
-                Ok(Found::Folder(folder)) => self.find_below(root, &folder, &namespace, &mut items),
-                Ok(Found::File(folder, name))
-                    if namespace.is_excluded(&*folder, name.as_bytes()) => {}
+            match root.find(&self.client.remotes, Links::ToFiles) {
+                Ok(Found::Folder(folder)) => self.find_below(root, &folder, &tree, &mut items),
+                Ok(Found::File(folder, name)) if tree.is_excluded(&*folder, name.as_bytes()) => {}
                 Ok(Found::File(folder, name)) => {
                     let size = folder
                         .stat(&name)
                         .map(|status| status.map_or(0, |status| status.size()));
                     let place = match root {
-                        Location::Path(_) => Place::Path(root.clone()),
-                        Location::Url(_) => Place::Remote(folder, name),
+                        Location::Path(_) => Candidate::Path(root.clone()),
+                        Location::Url(_) => Candidate::Remote(folder, name),
                     };
                     items.push((root.name(), size.map(|size| (place, size))));
                 }
@@ -143,12 +142,12 @@ impl Walk<'_> {
         &self,
         root: &Location,
         folder: &Arc<dyn Folder>,
-        namespace: &Namespace,
+        tree: &Tree,
         items: &mut Vec<Item>,
     ) {
         let (top, known) = (root.name(), items.len());
         let (mut misnamed, mut without_index) = (0, 0);
-        namespace.walk(folder, &mut |visit| match visit {
+        tree.walk(folder, &mut |visit| match visit {
             Visit::File(folder, path, status, Walked::Lzo) => {
                 let (name, path) = (
                     path.file_name().unwrap_or_default().to_owned(),
@@ -158,8 +157,8 @@ impl Walk<'_> {
                     return without_index += 1;
                 }
                 let place = match root {
-                    Location::Path(_) => Place::Path(Location::Path(path.clone())),
-                    Location::Url(_) => Place::Remote(Arc::clone(folder), name),
+                    Location::Path(_) => Candidate::Path(Location::Path(path.clone())),
+                    Location::Url(_) => Candidate::Remote(Arc::clone(folder), name),
                 };
                 items.push((path, Ok((place, status.size()))));
             }

@@ -35,7 +35,7 @@ pub fn forward_warnings(about_the_store: bool, sink: fn(fmt::Arguments<'_>)) {
     };
     let targets = Targets::new()
         .with_target("lzofs", LevelFilter::WARN)
-        .with_target("lzofs::index::store", store);
+        .with_target("lzofs_core::scan::store", store);
     let subscriber = tracing_subscriber::registry()
         .with(targets)
         .with(Forwarder(sink));

@@ -195,7 +195,7 @@ pub fn parse(variable: &OsStr, arguments: &[OsString]) -> Result<ArgMatches, Fai
         .map(OsStr::from_bytes)
         .collect();
     if let Some(word) = defaults.iter().find(|word| !may_be_default(word)) {
-        let word = crate::sys::shown(word);
+        let word = lzofs_storage::shown(word);
         return Err(Failure::usage(format!(
             "{word} is not allowed in the LZOP variable"
         )));

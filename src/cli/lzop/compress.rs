@@ -4,14 +4,16 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use lzofs_core::write::{WriteFault, write_member};
+use lzofs_format::lzop::{Label, flag};
+use lzofs_storage::MAX_NAME;
+
 use super::input::Input;
 use super::options::{Destination, Stored};
-use super::output::Place;
+use super::output::OutputName;
 use super::{Run, names};
 use crate::cli::failure::Failure;
 use crate::cli::new_file::Attributes;
-use crate::container::lzop::{Fault, Label, flag};
-use crate::storage::MAX_NAME;
 
 impl Run<'_> {
     pub(super) fn compress(&mut self, input: &Input<'_>) -> Result<(), Failure> {
@@ -38,7 +40,8 @@ impl Run<'_> {
         }
         self.outputs.begin_member(input, &place, attributes)?;
         self.announce("compressing", input, &place);
-        let written = self.options.packing.write_member(
+        let written = write_member(
+            self.options.packing,
             label,
             &input.source,
             || input.source.stop(),
@@ -46,8 +49,8 @@ impl Run<'_> {
             |bytes, _| self.outputs.write(bytes),
         );
         written.map_err(|fault| match fault {
-            Fault::Input(error) => Failure::about(input.name())(error),
-            Fault::Output(error) => self.outputs.failure(error),
+            WriteFault::Input(error) => Failure::about(input.name())(error),
+            WriteFault::Output(error) => self.outputs.failure(error),
         })?;
         self.outputs.end_member()?;
         self.outputs.release(input, &mut self.log);
@@ -55,9 +58,9 @@ impl Run<'_> {
     }
 
     /// `None` for an input whose name says that it is compressed.
-    fn place_for_compressed(&self, input: &Input<'_>) -> Option<Place> {
+    fn place_for_compressed(&self, input: &Input<'_>) -> Option<OutputName> {
         let Some(name) = input.file_name().filter(|_| !self.options.joins_outputs()) else {
-            return Some(Place::Joint);
+            return Some(OutputName::Joint);
         };
         let suffix = self.options.suffix.as_deref();
         if self.options.force < 2 && names::without_suffix(name, suffix).is_some() {

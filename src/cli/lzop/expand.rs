@@ -1,14 +1,15 @@
 //! Decompressing and testing.
 
+use lzofs_core::read::stream::{self, Event, Frames};
+use lzofs_format::STANDARD_BLOCK;
+use lzofs_format::error::Error;
+
 use super::input::Input;
 use super::members::{Member, Members};
 use super::options::Mode;
 use super::{Run, label};
 use crate::cli::failure::Failure;
 use crate::cli::new_file::Attributes;
-use crate::container::STANDARD_BLOCK;
-use crate::error::Error;
-use crate::read::stream::{self, Event, Frames};
 
 /// Below this size, even asking how many cores there are costs more than they could save.
 const SMALL_INPUT: u64 = STANDARD_BLOCK as u64 / 8;

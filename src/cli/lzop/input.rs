@@ -4,11 +4,12 @@ use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use lzofs_storage::Status;
+use lzofs_storage::local::StoppableInput;
+
 use super::options::{Destination, Options};
-use super::output::Place;
+use super::output::OutputName;
 use crate::cli::failure::Failure;
-use crate::storage::Status;
-use crate::storage::local::StoppableInput;
 
 /// Holds a few blocks, so that whoever writes to the pipe seldom waits.
 const PIPE_SIZE: usize = 1 << 20;
@@ -61,12 +62,12 @@ impl<'a> Input<'a> {
     }
 
     /// Where an output of this name goes, unless all go to one.
-    pub fn place_for(&self, name: PathBuf, options: &Options) -> Place {
+    pub fn place_for(&self, name: PathBuf, options: &Options) -> OutputName {
         let folder = match &options.destination {
             Destination::Folder(folder) => folder,
             _ => self.name().parent().unwrap_or(Path::new("")),
         };
-        Place::Own {
+        OutputName::Own {
             folder: folder.to_owned(),
             name,
         }

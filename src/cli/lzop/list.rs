@@ -8,14 +8,13 @@ use std::os::unix::fs::FileExt;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use lzofs_format::lzop::Header;
+use lzofs_format::{Pipe, Step, Walker, error};
 
 use super::input::Input;
 use super::members::{Member, Members};
 use super::{Run, label, names};
 use crate::cli::failure::Failure;
-use crate::container::lzop::Header;
-use crate::container::{self, Pipe, Step, Walker};
-use crate::error;
 
 const TITLE: &str = "method      compressed  uncompr. ratio uncompressed_name";
 const DATED_TITLE: &str = "\
@@ -93,7 +92,7 @@ struct Seeking<'a> {
     buffer: Vec<u8>,
 }
 
-impl container::Input for Seeking<'_> {
+impl lzofs_format::Input for Seeking<'_> {
     fn peek(&mut self, offset: u64, len: usize) -> error::Result<&[u8]> {
         let len = self.size.saturating_sub(offset).min(len as u64);
         self.buffer.resize(len as usize, 0);
@@ -123,7 +122,7 @@ impl Run<'_> {
         &mut self,
         input: &Input<'_>,
         style: Style,
-        mut bytes: impl container::Input,
+        mut bytes: impl lzofs_format::Input,
     ) -> Result<(), Failure> {
         let (mut members, mut walker) = (Members::new(input, self.options), Walker::default());
         let mut current: Option<(Member, Sizes)> = None;

@@ -1,13 +1,14 @@
 //! What decompressing, testing and listing share: where each member would go, and how a file ends.
 
+use lzofs_format::Ending;
+use lzofs_format::lzop::{Header, flag};
+
 use super::input::Input;
 use super::log::Log;
 use super::names;
 use super::options::{Mode, Options, Stored};
-use super::output::Place;
+use super::output::OutputName;
 use crate::cli::failure::Failure;
-use crate::container::Ending;
-use crate::container::lzop::{Header, flag};
 
 const NOT_LZOP: &str = "not an lzop file";
 
@@ -22,7 +23,7 @@ pub struct Members<'a> {
 
 pub struct Member {
     pub header: Header,
-    pub place: Place,
+    pub place: OutputName,
     /// Why it cannot be written there.
     pub obstacle: Option<&'static str>,
 }
@@ -95,7 +96,7 @@ impl<'a> Members<'a> {
             header,
             place: match names_each {
                 true => input.place_for(name, options),
-                false => Place::Joint,
+                false => OutputName::Joint,
             },
             obstacle: obstacle.filter(|_| names_each),
         })

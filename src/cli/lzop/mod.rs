@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use self::input::Input;
 use self::log::Log;
 use self::options::{Mode, Options};
-use self::output::{Outputs, Place};
+use self::output::{OutputName, Outputs};
 use super::failure::Failure;
 
 /// Runs a whole command line, if it is one that is meant for lzop.
@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
         Ok(true)
     }
 
-    fn announce(&self, work: &str, input: &Input<'_>, place: &Place) {
+    fn announce(&self, work: &str, input: &Input<'_>, place: &OutputName) {
         let (from, to) = (label(input.name()), label(&place.path(self.options)));
         self.log.note(2, format_args!("{work} {from} into {to}"));
     }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::container::lzop::{Header, flag};
+use lzofs_format::lzop::{Header, flag};
 
 /// Each with what takes its place in the name of the content.
 const SUFFIXES: [(&str, &str); 4] = [(".lzo", ""), (".tzo", ".tar"), (".lzop", ""), (".nrv", "")];
@@ -64,7 +64,7 @@ pub fn stays_inside(path: &Path) -> bool {
 /// A name as it is, as scripts expect it, unless it could fake a line or drive a terminal.
 pub fn printable(name: &Path) -> Cow<'_, [u8]> {
     match name.to_string_lossy().contains(char::is_control) {
-        true => crate::sys::shown(name).to_string().into_bytes().into(),
+        true => lzofs_storage::shown(name).to_string().into_bytes().into(),
         false => name.as_os_str().as_bytes().into(),
     }
 }

@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::{ArgMatches, FromArgMatches};
+use lzofs_format::lzop::{Checked, Packing};
+use lzofs_storage::shown;
 
 use super::arguments::{LEVELS, last_position};
 use super::list::Style;
 use crate::cli::failure::Failure;
 use crate::cli::options::Threads;
-use crate::container::lzop::{Checked, Packing};
-use crate::sys::shown;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {

@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use lzofs_storage::{FileType, Status, Version, shown};
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 
@@ -16,20 +17,18 @@ use super::sparse;
 use crate::cli::cat::raw_stdout;
 use crate::cli::failure::Failure;
 use crate::cli::new_file::{Attributes, NewFile, is_same_file, leads_to};
-use crate::storage::{FileType, Status, Version};
-use crate::sys::shown;
 
 const EXISTS: &str = "already exists; not overwritten without -f";
 const IS_INPUT: &str = "is also an input";
 
-pub enum Place {
+pub enum OutputName {
     /// The one output of `-c` or `-o`.
     Joint,
     /// `folder` is the user's choice. `name` may have folders in it, which are not trusted.
     Own { folder: PathBuf, name: PathBuf },
 }
 
-impl Place {
+impl OutputName {
     /// For messages and listings.
     pub fn path(&self, options: &Options) -> PathBuf {
         match (self, &options.destination) {
@@ -77,7 +76,7 @@ impl<'a> Outputs<'a> {
     pub fn begin_member(
         &mut self,
         input: &Input<'_>,
-        place: &Place,
+        place: &OutputName,
         attributes: Attributes,
     ) -> Result<(), Failure> {
         if let Some(Output {
@@ -91,9 +90,13 @@ impl<'a> Outputs<'a> {
         if self.current.is_none() {
             let path = place.path(self.options);
             let target = match (place, &self.options.destination) {
-                (Place::Own { folder, name }, _) => self.create(input, folder, name, attributes),
-                (Place::Joint, Destination::File(path)) => self.open_named(input, path, attributes),
-                (Place::Joint, _) => self.checked_stream(input, raw_stdout()?),
+                (OutputName::Own { folder, name }, _) => {
+                    self.create(input, folder, name, attributes)
+                }
+                (OutputName::Joint, Destination::File(path)) => {
+                    self.open_named(input, path, attributes)
+                }
+                (OutputName::Joint, _) => self.checked_stream(input, raw_stdout()?),
             };
             let target = target.map_err(Failure::about(&path))?;
             self.current = Some(Output {

@@ -1,0 +1,148 @@
+//! Files that a listing has queued for indexing.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use lzofs_format::error::Result;
+use lzofs_storage::Folder;
+use lzofs_threads::Pool;
+use lzofs_threads::sync::{Mutex, MutexGuard};
+
+use super::{Client, Source};
+
+const MAX_FILES: usize = 1 << 18;
+const MAX_FOLDERS: usize = 1024;
+/// Scans wait on storage, not on cores.
+const WORKERS: usize = 4;
+/// A scan this quick waited for nothing. Several workers on such files would only take the cores
+/// from whoever listed them.
+const QUICK_SCAN: Duration = Duration::from_micros(200);
+/// A worker that steps aside comes back unless the others go on at that pace, for this many files.
+const FILES_OF_A_PAUSE: u32 = 50;
+
+type Names = Vec<Box<[u8]>>;
+
+#[derive(Default)]
+struct State {
+    /// Each folder's names are in reverse, so that the first comes off the end.
+    folders: VecDeque<(Arc<Path>, Names)>,
+    queued: usize,
+    /// Each listing queues a name again, and an open that hangs must not take every worker.
+    opening: Vec<(Box<[u8]>, Arc<Path>)>,
+    running: usize,
+    workers: usize,
+    finished: u64,
+}
+
+impl State {
+    fn position(&self, folder: &Path) -> Option<usize> {
+        let is_it = |queued: &Arc<Path>| queued.as_os_str() == folder.as_os_str();
+        self.folders.iter().position(|(queued, _)| is_it(queued))
+    }
+}
+
+pub struct Backlog {
+    client: Arc<Client>,
+    /// Folders are named by their paths below it.
+    root: Arc<dyn Folder>,
+    state: Mutex<State>,
+    pool: Pool,
+}
+
+impl Backlog {
+    pub fn new(client: Arc<Client>, root: Arc<dyn Folder>) -> Arc<Self> {
+        Arc::new(Self {
+            client,
+            root,
+            state: Mutex::default(),
+            pool: Pool::new("index", WORKERS),
+        })
+    }
+
+    /// Files that wait or are being indexed.
+    pub fn len(&self) -> usize {
+        let state = self.state.lock();
+        state.queued + state.running
+    }
+
+    /// What does not fit is indexed when it is first needed.
+    pub fn enqueue(self: &Arc<Self>, folder: &Arc<Path>, mut names: Names) {
+        let mut state = self.state.lock();
+        let listed_before = state.position(folder);
+        if let Some((_, old)) = listed_before.and_then(|at| state.folders.remove(at)) {
+            state.queued -= old.len();
+        }
+        names.truncate(MAX_FILES - state.queued);
+        if names.is_empty() || state.folders.len() == MAX_FOLDERS {
+            return;
+        }
+        names.reverse();
+        state.queued += names.len();
+        let new_workers = names.len().min(WORKERS - state.workers);
+        state.workers += new_workers;
+        state.folders.push_back((Arc::clone(folder), names));
+        drop(state);
+        for _ in 0..new_workers {
+            let backlog = Arc::clone(self);
+            self.pool.spawn(move || backlog.work());
+        }
+    }
+
+    /// Someone waits for a file of this folder, and is likely to want the next one too.
+    pub fn promote(&self, folder: &Path) {
+        let mut state = self.state.lock();
+        if let Some(queued) = state
+            .position(folder)
+            .and_then(|at| state.folders.remove(at))
+        {
+            state.folders.push_front(queued);
+        }
+    }
+
+    fn open(&self, folder: &Path, name: &[u8]) -> Result<Source> {
+        let folder = self.root.folder(folder)?;
+        self.client.open(&folder, OsStr::from_bytes(name))
+    }
+
+    fn work(&self) {
+        let mut state = self.state.lock();
+        while let Some((folder, names)) = state.folders.front_mut() {
+            let file = (names.pop().unwrap_or_default(), Arc::clone(folder));
+            state.folders.pop_front_if(|(_, names)| names.is_empty());
+            state.queued -= 1;
+            if state.opening.contains(&file) {
+                continue;
+            }
+            state.running += 1;
+            let (started, finished_before) = (Instant::now(), state.finished);
+            state.opening.push(file.clone());
+            let opened = MutexGuard::unlocked(&mut state, || self.open(&file.1, &file.0));
+            state.opening.retain(|other| *other != file);
+            // Whoever needs a file that cannot be opened gets the error.
+            if let Ok(opened) = opened {
+                MutexGuard::unlocked(&mut state, move || self.client.index_in_background(&opened));
+            }
+            let others_go_on = state.running > 1 && state.finished > finished_before;
+            state.running -= 1;
+            state.finished += 1;
+            if others_go_on && started.elapsed() < QUICK_SCAN {
+                step_aside(&mut state);
+            }
+        }
+        state.workers -= 1;
+    }
+}
+
+fn step_aside(state: &mut MutexGuard<'_, State>) {
+    loop {
+        let before = state.finished;
+        MutexGuard::unlocked(state, || std::thread::sleep(QUICK_SCAN * FILES_OF_A_PAUSE));
+        if state.finished - before < FILES_OF_A_PAUSE.into() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! The real `.lzo.index` beside a source.
+
+pub use lzofs_format::hadoop_index::*;
+
+use std::ffi::OsStr;
+use std::io::Write;
+
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::{Folder, Status};
+
+use crate::crc;
+
+/// How the real index beside a source compares with the right one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Existing {
+    Missing,
+    Stale,
+    Current,
+}
+
+pub fn compare(folder: &dyn Folder, source_name: &OsStr, index: &[u8]) -> Result<Existing> {
+    let name = index_name(source_name);
+    match folder.stat(&name)? {
+        None => return Ok(Existing::Missing),
+        Some(status) if status.is_file() && status.size() == index.len() as u64 => {}
+        Some(_) => return Ok(Existing::Stale),
+    }
+    let mut found = vec![0; index.len()];
+    match folder
+        .open(&name)
+        .and_then(|file| file.read_at(0, &mut found))
+    {
+        Ok(()) if found == index => Ok(Existing::Current),
+        Ok(()) | Err(Error::Absent(_) | Error::Refused(_) | Error::Changed) => Ok(Existing::Stale),
+        Err(error) => Err(error),
+    }
+}
+
+/// Puts `index` beside its source, for the same readers.
+pub fn write(
+    folder: &dyn Folder,
+    source_name: &OsStr,
+    source: &Status,
+    index: &[u8],
+) -> Result<()> {
+    let name = index_name(source_name);
+    let mut output = folder.put(&name, Some(source))?;
+    output.write_all(index)?;
+    // Hadoop would hold the new index against the checksum file of the old one.
+    if crc::find(folder, &name)?.is_some() {
+        folder.remove(&crc::name_for(&name))?;
+    }
+    output.finish(true)
+}

@@ -1,0 +1,28 @@
+//! Decoded content. The mount, the commands and the libraries all read through here: by position
+//! with a block map, or as a stream without one.
+
+mod batch;
+mod cache;
+mod engine;
+mod file;
+mod latency;
+mod layout;
+mod memory;
+mod metered;
+mod pattern;
+mod prefetch;
+mod range;
+mod reader_count;
+mod slices;
+pub mod stream;
+#[cfg(test)]
+mod tests;
+
+pub use cache::{CacheId, Decoded};
+pub use engine::Engine;
+pub use file::IndexedFile;
+pub use layout::Layout;
+pub use metered::MeteredFile;
+pub use pattern::ReadPattern;
+pub use range::RangeSlices;
+pub use slices::{Slice, Slices};

@@ -1,0 +1,272 @@
+//! Cutting a stream into batches of frames, checked against a `.crc` where there is one.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use lzofs_codec::LANES;
+use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_format::lzop::Header;
+use lzofs_format::{
+    BlockMap, Container, Ending, Format, Frame, Input, Pipe, Step, Unpack, Walker, unpack_batch,
+};
+use lzofs_storage::Object;
+
+use crate::crc::{self, MAX_PIECE, Sums, Verdict};
+use crate::read::memory::{Buffer, Memory, is_large};
+
+/// Bounds a batch of members that have no blocks.
+const MAX_BATCH: usize = 64;
+
+/// What is known of a file once its last whole block has been passed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub ending: Ending,
+    pub members: usize,
+    pub crc: Verdict,
+    /// Whether some block has no checksum of its own.
+    pub has_unchecked_blocks: bool,
+}
+
+impl Summary {
+    pub fn of(map: &BlockMap, crc: Verdict) -> Self {
+        Self {
+            ending: map.ending.clone(),
+            members: map.member_count(),
+            crc,
+            has_unchecked_blocks: map.lacks_checksums()
+                && map.blocks().any(|block| !block.frame.has_checksum()),
+        }
+    }
+
+    /// With `allow_truncated`, a truncation is one of them.
+    pub fn warnings(&self, allow_truncated: bool) -> Vec<String> {
+        let mut warnings = self.ending.warnings(self.members);
+        warnings.extend(self.crc.warning.clone());
+        if self.ending.loss(allow_truncated).is_none() {
+            warnings.extend(self.ending.damage().map(Damage::to_string));
+        }
+        warnings
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.ending.damage() {
+            Some(damage) => damage.outcome,
+            None if self.warnings(false).is_empty() => Outcome::Ok,
+            None => Outcome::Warning,
+        }
+    }
+
+    pub fn has_checksums(&self) -> bool {
+        !self.has_unchecked_blocks || self.crc.covers_all()
+    }
+}
+
+/// A `.crc` with its file.
+pub struct CrcCheck {
+    pub verdict: Verdict,
+    pub sums: Option<Sums>,
+    pub file: Arc<dyn Object>,
+}
+
+type FindCrc = Box<dyn FnOnce(Container) -> Result<Option<CrcCheck>> + Send>;
+
+pub struct Frames<R> {
+    pipe: Pipe<R>,
+    walker: Walker,
+    /// Called for the first member whose blocks lack checksums.
+    find_crc: Option<FindCrc>,
+    crc: Option<(Sums, Arc<dyn Object>)>,
+    /// Of the first byte that the pipe gives.
+    start: u64,
+    /// The offset after the last block so far.
+    pub(super) position: u64,
+    pub(super) has_ended: bool,
+    /// Comes after the blocks before it.
+    failure: Option<Error>,
+    pub(super) summary: Summary,
+}
+
+pub(super) enum Piece {
+    Member(Option<Header>),
+    Block(BufferedBlock),
+}
+
+pub(super) struct BufferedBlock {
+    pub offset: u64,
+    pub frame: Frame,
+    bytes: Buffer,
+    output: Buffer,
+    failure: Option<Damage>,
+}
+
+impl BufferedBlock {
+    /// Once it has been unpacked.
+    pub fn content(self) -> Result<Buffer> {
+        self.failure
+            .map_or(Ok(self.output), |damage| Err(damage.into()))
+    }
+}
+
+impl<R: Read> Frames<R> {
+    pub fn new(reader: R) -> Self {
+        Self {
+            pipe: Pipe::new(reader),
+            walker: Walker::default(),
+            find_crc: None,
+            crc: None,
+            start: 0,
+            position: 0,
+            has_ended: false,
+            failure: None,
+            summary: Summary::default(),
+        }
+    }
+
+    pub fn with_crc(
+        mut self,
+        find: impl FnOnce(Container) -> Result<Option<CrcCheck>> + Send + 'static,
+    ) -> Self {
+        self.pipe.keep_behind(MAX_PIECE);
+        self.find_crc = Some(Box::new(find));
+        self
+    }
+
+    /// For a `reader` that starts at the block at `offset`.
+    pub fn at_block(reader: R, offset: u64, format: Format) -> Self {
+        let mut frames = Self::new(reader);
+        frames.pipe.start_at(offset);
+        frames.walker = Walker::at_block(offset, format);
+        (frames.start, frames.position) = (offset, offset);
+        frames.summary.members = 1;
+        frames
+    }
+
+    fn look_for_crc(&mut self, container: Container) -> Result<()> {
+        let Some(find) = self.find_crc.take() else {
+            return Ok(());
+        };
+        if let Some(check) = find(container)? {
+            self.summary.crc = check.verdict;
+            self.crc = check.sums.map(|sums| (sums, check.file));
+        }
+        let coverage = self.summary.crc.coverage;
+        self.pipe
+            .keep_behind(coverage.map_or(0, |coverage| coverage.piece));
+        Ok(())
+    }
+
+    /// Returns whether the batch got anything. May wait for memory, which earlier batches free.
+    pub(super) fn fill(&mut self, memory: &Arc<Memory>, batch: &mut Vec<Piece>) -> Result<bool> {
+        while !self.has_ended && self.failure.is_none() && !is_full(batch) {
+            match self.next(memory) {
+                Ok(piece) => batch.extend(piece),
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        match &self.failure {
+            Some(error) if batch.is_empty() => Err(error.clone()),
+            _ => Ok(!batch.is_empty()),
+        }
+    }
+
+    fn next(&mut self, memory: &Arc<Memory>) -> Result<Option<Piece>> {
+        match self.walker.step(&mut self.pipe)? {
+            Step::Member(format, header) => {
+                self.summary.members += 1;
+                if !format.has_checksums() {
+                    self.look_for_crc(format.container())?;
+                }
+                Ok(Some(Piece::Member(header)))
+            }
+            Step::Block { offset, frame, .. } => {
+                self.pipe.release_before(offset);
+                self.position = offset + frame.total_len() as u64;
+                if !frame.has_checksum() {
+                    self.summary.has_unchecked_blocks = true;
+                    self.look_for_crc(frame.format.container())?;
+                    self.check_crc(offset)?;
+                }
+                let mut buffers = loop {
+                    match memory.try_take(&[frame.total_len(), frame.decoded_len], true) {
+                        Some(buffers) => break buffers?,
+                        None => memory.wait(),
+                    }
+                };
+                let (output, mut bytes) = (buffers.remove(1), buffers.remove(0));
+                bytes.copy_from_slice(self.pipe.peek(offset, frame.total_len())?);
+                Ok(Some(Piece::Block(BufferedBlock {
+                    offset,
+                    frame,
+                    bytes,
+                    output,
+                    failure: None,
+                })))
+            }
+            Step::End(ending) => {
+                // A file of zero bytes may have lost all that its `.crc` covers.
+                if self.summary.members == 0 && ending == Ending::Clean {
+                    self.look_for_crc(Container::Hadoop)?;
+                }
+                self.summary.ending = match &self.crc {
+                    Some((sums, file)) => sums.ending(&**file, self.position, ending)?,
+                    None => ending,
+                };
+                self.has_ended = true;
+                Ok(None)
+            }
+        }
+    }
+
+    fn check_crc(&mut self, offset: u64) -> Result<()> {
+        let Some((sums, file)) = &self.crc else {
+            return Ok(());
+        };
+        let pieces = sums.coverage.widen(offset..self.position);
+        let (len, mut first) = ((pieces.end - pieces.start) as usize, Vec::new());
+        let bytes = match pieces.start < self.start {
+            true => {
+                first.resize(len, 0);
+                file.read_at(pieces.start, &mut first)?;
+                &first
+            }
+            false => self.pipe.peek(pieces.start, len)?,
+        };
+        match sums.first_mismatch(pieces.start, bytes)? {
+            Some(piece) => Err(crc::mismatch(offset, &piece).into()),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(super) fn blocks_of(batch: &[Piece]) -> impl Iterator<Item = &BufferedBlock> {
+    batch.iter().filter_map(|piece| match piece {
+        Piece::Block(block) => Some(block),
+        Piece::Member(_) => None,
+    })
+}
+
+/// A large block ends its batch, which therefore never waits for memory that it holds itself.
+fn is_full(batch: &[Piece]) -> bool {
+    batch.len() == MAX_BATCH
+        || blocks_of(batch).count() == LANES
+        || blocks_of(batch).any(|block| is_large(block.bytes.len().max(block.output.len())))
+}
+
+pub(super) fn unpack(batch: &mut [Piece]) {
+    let (mut blocks, mut outcomes) = (Vec::new(), Vec::new());
+    for piece in batch {
+        if let Piece::Block(block) = piece {
+            blocks.push(Unpack {
+                frame: block.frame,
+                bytes: &block.bytes,
+                output: &mut block.output,
+            });
+            outcomes.push((block.offset, &mut block.failure));
+        }
+    }
+    for (result, (offset, failure)) in unpack_batch(&mut blocks).into_iter().zip(outcomes) {
+        *failure = result
+            .err()
+            .map(|cause| Damage::new(Outcome::Corrupt, offset, cause));
+    }
+}

@@ -1,0 +1,109 @@
+//! What a file's first bytes say, asked once for each version.
+
+use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
+
+use lru::LruCache;
+use lzofs_format::error::{Error, Result};
+use lzofs_format::lzop::MAGIC;
+use lzofs_format::{Ending, Step, Walker};
+use lzofs_storage::{Folder, Status, Version};
+use lzofs_threads::sync::Mutex;
+
+use super::names;
+use crate::crc;
+
+/// A header with the longest name, and an end marker.
+const MAX_EMPTY_LEN: u64 = 320;
+const EMPTY_GROUP: [u8; 4] = [0; 4];
+const MIN_LZOP_LEN: u64 = 35;
+const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 17).unwrap();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Head {
+    Lzop,
+    /// Sound, and with no content.
+    EmptyLzop,
+    /// All of an empty file in Hadoop's container, if its name says that it is one.
+    EmptyGroup,
+    Other,
+}
+
+/// By a hash of the path too, since files on HDFS may have equal versions.
+pub struct Heads(Mutex<LruCache<(u64, Version), Head>>);
+
+impl Default for Heads {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::sparse(REMEMBERED)))
+    }
+}
+
+impl Heads {
+    /// Of a regular file.
+    pub fn of(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> Result<Head> {
+        if status.size() < EMPTY_GROUP.len() as u64 {
+            return Ok(Head::Other);
+        }
+        let path = BuildHasherDefault::<DefaultHasher>::new().hash_one((folder.address(), name));
+        if let Some(&head) = self.0.lock().get(&(path, status.version)) {
+            return Ok(head);
+        }
+        let Some((bytes, opened)) = first_bytes(folder, name)? else {
+            return Ok(Head::Other);
+        };
+        let head = match bytes.starts_with(&MAGIC) {
+            true if bytes.len() as u64 == opened.size && has_no_blocks(&bytes)? => Head::EmptyLzop,
+            true => Head::Lzop,
+            false if bytes == EMPTY_GROUP => Head::EmptyGroup,
+            false => Head::Other,
+        };
+        self.0.lock().put((path, opened), head);
+        Ok(head)
+    }
+
+    /// Whether a regular file has zero bytes, or is a source with no content, and is sound.
+    pub fn holds_nothing(
+        &self,
+        folder: &dyn Folder,
+        name: &OsStr,
+        status: &Status,
+    ) -> Result<bool> {
+        let is_source = || names::is_source_name_in_any_case(name.as_bytes());
+        let has_lost_bytes = || -> Result<bool> {
+            let crc = crc::find(folder, name)?;
+            Ok(crc.is_some_and(|crc| crc::is_for_more_than(crc.size(), status.size())))
+        };
+        Ok(match status.size() {
+            0 => !(is_source() && has_lost_bytes()?),
+            4 if is_source() => {
+                self.of(folder, name, status)? == Head::EmptyGroup && !has_lost_bytes()?
+            }
+            MIN_LZOP_LEN..=MAX_EMPTY_LEN => self.of(folder, name, status)? == Head::EmptyLzop,
+            _ => false,
+        })
+    }
+}
+
+/// `None` for a file that is gone or closed to this user, whose reader will hear of that.
+fn first_bytes(folder: &dyn Folder, name: &OsStr) -> Result<Option<(Vec<u8>, Version)>> {
+    let file = match folder.open(name) {
+        Err(Error::Absent(_)) => return Ok(None),
+        Err(Error::Refused(_)) if !folder.profile().is_metered => return Ok(None),
+        file => file?,
+    };
+    let mut bytes = vec![0; file.status().size().min(MAX_EMPTY_LEN) as usize];
+    file.read_at(0, &mut bytes)?;
+    Ok(Some((bytes, file.status().version)))
+}
+
+fn has_no_blocks(file: &[u8]) -> Result<bool> {
+    let (mut walker, mut input) = (Walker::default(), file);
+    loop {
+        match walker.step(&mut input)? {
+            Step::Member(..) => {}
+            step => return Ok(matches!(step, Step::End(Ending::Clean))),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The names of a mount that shows each source's views beside the real entries.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use lzofs_format::error::Result;
+use lzofs_storage::{FileType, is_valid_name, shown};
+
+use super::names::{self, INDEX_SUFFIX, SPLITS_SUFFIX};
+use super::tree::Probe;
+use super::{Target, View, Views};
+use crate::crc;
+
+/// The names that a source's views would have, valid or not.
+pub fn view_names(source: &[u8], views: Views) -> impl Iterator<Item = Vec<u8>> {
+    let plain = names::plain_name(source);
+    let splits = (views.splits && plain.is_some()).then(|| [source, SPLITS_SUFFIX].concat());
+    let index =
+        (views.index && names::may_have_index(source)).then(|| [source, INDEX_SUFFIX].concat());
+    [plain.filter(|_| views.plain), index, splits]
+        .into_iter()
+        .flatten()
+}
+
+/// The log's words for a view whose name another has.
+pub fn loss(view: &[u8], winner: &Target) -> String {
+    let view = shown(OsStr::from_bytes(view));
+    match winner {
+        Target::View(_, source) => format!(
+            "its view {view} loses that name to {}",
+            shown(OsStr::from_bytes(source))
+        ),
+        _ => format!("its view {view} is shadowed by the real entry of that name"),
+    }
+}
+
+fn is_file(name: &[u8], probe: Probe<'_>) -> Result<bool> {
+    Ok(is_valid_name(name) && probe(name)? == Some(FileType::RegularFile))
+}
+
+/// The source that wins a plain name.
+pub fn source_of_plain(name: &[u8], probe: Probe<'_>) -> Result<Option<Vec<u8>>> {
+    for claimant in names::claimants(name) {
+        if is_file(&claimant, probe)? {
+            return Ok(Some(claimant));
+        }
+    }
+    Ok(None)
+}
+
+pub fn resolve(name: &[u8], views: Views, probe: Probe<'_>) -> Result<Option<Target>> {
+    match probe(name)? {
+        Some(FileType::Directory) => return Ok(Some(Target::Real(FileType::Directory))),
+        Some(kind)
+            if !names::is_untrusted_index(name) && !is_crc_of_a_view(name, views, probe)? =>
+        {
+            let is_shown = match kind == FileType::RegularFile && names::is_source_name(name) {
+                true => views.lzo || views.plain && source_of_plain(name, probe)?.is_some(),
+                false => views.plain || source_of_plain(name, probe)?.is_none(),
+            };
+            return Ok(is_shown.then_some(Target::Real(kind)));
+        }
+        _ => {}
+    }
+    let index = name
+        .strip_suffix(INDEX_SUFFIX)
+        .filter(|source| views.index && names::may_have_index(source));
+    let splits = name
+        .strip_suffix(SPLITS_SUFFIX)
+        .filter(|source| views.splits && names::is_source_name(source));
+    for (view, source) in [(View::Index, index), (View::Splits, splits)] {
+        if let Some(source) = source
+            && is_file(source, probe)?
+        {
+            return Ok(Some(Target::View(view, source.to_vec())));
+        }
+    }
+    match views.plain {
+        true => Ok(source_of_plain(name, probe)?.map(|source| Target::View(View::Plain, source))),
+        false => Ok(None),
+    }
+}
+
+/// Hadoop would hold the view against it, and reject the view.
+fn is_crc_of_a_view(name: &[u8], views: Views, probe: Probe<'_>) -> Result<bool> {
+    match crc::owner(name).filter(|owner| is_valid_name(owner)) {
+        Some(owner) => Ok(matches!(
+            resolve(owner, views, probe)?,
+            Some(Target::View(..))
+        )),
+        None => Ok(false),
+    }
+}

@@ -1,0 +1,5 @@
+//! Making LZO files.
+
+mod member;
+
+pub use member::{WriteFault, write_member};

@@ -1,0 +1,9 @@
+//! The lzop container: members, each of a header, blocks and an end marker.
+
+mod header;
+mod pack;
+mod trailer;
+pub(super) mod walk;
+
+pub use header::{Header, MAGIC, flag};
+pub use pack::{Checked, END_MARKER, Label, Packer, Packing};

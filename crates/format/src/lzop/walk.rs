@@ -1,0 +1,101 @@
+//! Walking from header to header.
+
+use super::header::{Header, HeaderError, MAGIC};
+use super::{END_MARKER, trailer};
+use crate::error::{Outcome, Result};
+use crate::{Ending, Format, Frame, Input, MAX_FRAME_HEADER, STANDARD_BLOCK, Step};
+
+/// Enough for any header without an extra field.
+const USUAL_HEADER: usize = 512;
+
+#[derive(Clone, Copy, Default)]
+enum Stage {
+    #[default]
+    Start,
+    InMember(Format),
+    AfterMember(Format),
+}
+
+#[derive(Clone, Default)]
+pub struct Walk {
+    offset: u64,
+    stage: Stage,
+    is_after_full_block: bool,
+}
+
+impl Walk {
+    pub fn at_block(offset: u64, format: Format) -> Self {
+        Self {
+            offset,
+            stage: Stage::InMember(format),
+            is_after_full_block: false,
+        }
+    }
+
+    pub fn step(&mut self, input: &mut impl Input) -> Result<Step> {
+        match self.stage {
+            Stage::Start => self.member(input, Outcome::Unreadable),
+            Stage::InMember(format) => self.block(input, format),
+            // Less than the whole magic is trailing garbage, as it is to lzop.
+            Stage::AfterMember(_) if input.peek(self.offset, MAGIC.len())? == MAGIC => {
+                self.member(input, Outcome::Corrupt)
+            }
+            Stage::AfterMember(format) => {
+                trailer::judge(input, self.offset, format, self.is_after_full_block).map(Step::End)
+            }
+        }
+    }
+
+    fn damaged(&self, outcome: Outcome, cause: impl ToString) -> Step {
+        Step::End(Ending::damaged(outcome, self.offset, cause))
+    }
+
+    fn member(&mut self, input: &mut impl Input, if_bad: Outcome) -> Result<Step> {
+        input.release_before(self.offset);
+        let mut wanted = USUAL_HEADER;
+        loop {
+            let bytes = input.peek(self.offset, wanted)?;
+            match Header::parse(bytes) {
+                Ok(header) => {
+                    *self = Self::at_block(self.offset + header.len as u64, header.format);
+                    return Ok(Step::Member(header.format, Some(header)));
+                }
+                Err(HeaderError::Incomplete { needed }) if bytes.len() == wanted => wanted = needed,
+                Err(error @ HeaderError::Incomplete { .. }) => {
+                    return Ok(self.damaged(Outcome::Truncated, error));
+                }
+                Err(error) => return Ok(self.damaged(if_bad, error)),
+            }
+        }
+    }
+
+    fn block(&mut self, input: &mut impl Input, format: Format) -> Result<Step> {
+        let offset = self.offset;
+        let bytes = input.peek(offset, MAX_FRAME_HEADER)?;
+        if bytes.starts_with(&END_MARKER) {
+            self.offset += END_MARKER.len() as u64;
+            self.stage = Stage::AfterMember(format);
+            return self.step(input);
+        }
+        if bytes.len() < 8 {
+            return Ok(self.damaged(Outcome::Truncated, "the file ends without an end marker"));
+        }
+        let frame = match Frame::parse(format, bytes) {
+            Ok(frame) => frame,
+            Err(error) => return Ok(self.damaged(Outcome::Corrupt, error)),
+        };
+        let fingerprint = frame.fingerprint(bytes);
+        let end = offset + frame.total_len() as u64;
+        if !input.reaches(end)? {
+            let cut = Ending::damaged(Outcome::Truncated, offset, "the file ends inside a block");
+            return Ok(Step::End(cut.losing(frame.decoded_len)));
+        }
+        self.offset = end;
+        self.is_after_full_block = frame.decoded_len == STANDARD_BLOCK;
+        Ok(Step::Block {
+            offset,
+            frame,
+            fingerprint,
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! Finding the first block at or after an offset, with no block map.
+//!
+//! A chain of headers is followed from at least a block before the offset to two blocks past it.
+//! A false chain, which belongs to a file nested in a stored block, breaks or joins the true one by
+//! the end of that block. That is evidence and not proof, so whoever reads up to an answer checks it.
+
+use std::collections::HashSet;
+
+use crate::error::Result;
+use crate::{Format, Frame, Input, STANDARD_BLOCK, Step, Unpack, Walker, unpack_batch};
+
+const MAX_BLOCK_LEN: usize = 4 << 20;
+const MAX_CHAINS: usize = 256;
+
+/// What the start of a file says about the rest.
+#[derive(Clone, Copy)]
+pub struct Search {
+    pub format: Format,
+    block_len: usize,
+}
+
+impl Search {
+    /// `None` for a file that only a scan can split.
+    pub fn prepare(input: &mut impl Input) -> Result<Option<Self>> {
+        let mut walker = Walker::default();
+        let Step::Member(format, _) = walker.step(input)? else {
+            return Ok(None);
+        };
+        Ok(match walker.step(input)? {
+            Step::Block { frame, .. } if frame.decoded_len <= MAX_BLOCK_LEN => Some(Self {
+                format,
+                block_len: frame.decoded_len.max(STANDARD_BLOCK),
+            }),
+            _ => None,
+        })
+    }
+
+    /// The most that one block is expected to take in the file.
+    fn stride(self) -> u64 {
+        (self.block_len + self.block_len / 16 + 1024) as u64
+    }
+
+    /// Splits must hold a few blocks.
+    pub fn suits(self, split_size: u64) -> bool {
+        split_size >= 4 * self.block_len as u64
+    }
+
+    /// The offset of the first block at or after `cut`, in a file of `size` bytes; `None` where the
+    /// search is not sure. The split size must be one that it [`suits`](Self::suits). `read` is called
+    /// once, for the bytes around the cut.
+    pub fn block_from(
+        self,
+        size: u64,
+        cut: u64,
+        read: impl FnOnce(u64, &mut [u8]) -> Result<()>,
+    ) -> Result<Option<u64>> {
+        let stride = self.stride();
+        let start = cut - 2 * stride;
+        let mut bytes = vec![0; ((cut + 3 * stride).min(size) - start) as usize];
+        read(start, &mut bytes)?;
+        let mut window = Window {
+            start,
+            is_last: start + bytes.len() as u64 == size,
+            bytes: &bytes,
+        };
+        let mut in_broken_chains = HashSet::new();
+        let plausible = memchr::memchr_iter(0, &bytes[..stride as usize]).filter(|&at| {
+            let frame = Frame::parse(self.format, &bytes[at..]);
+            frame.is_ok_and(|frame| {
+                frame.decoded_len <= self.block_len && is_whole(frame, &bytes[at..])
+            })
+        });
+        let mut chains = 0..MAX_CHAINS;
+        for offset in plausible.map(|at| start + at as u64) {
+            if in_broken_chains.contains(&offset) {
+                continue;
+            }
+            if chains.next().is_none() {
+                break;
+            }
+            let visit = |offset| in_broken_chains.insert(offset);
+            if let Some((offset, frame)) = self.follow(&mut window, offset, cut, visit)? {
+                let bytes = window.peek(offset, frame.total_len())?;
+                return Ok((!frame.continues_group && decodes(frame, bytes)).then_some(offset));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The first block at or after `cut` in the chain from `start`, unless that breaks or comes to
+    /// an offset that `visit` has had before.
+    fn follow(
+        self,
+        window: &mut Window<'_>,
+        start: u64,
+        cut: u64,
+        mut visit: impl FnMut(u64) -> bool,
+    ) -> Result<Option<(u64, Frame)>> {
+        let mut walker = Walker::at_block(start, self.format);
+        let mut answer = None;
+        loop {
+            match walker.step(window)? {
+                Step::Member(format, _) if format == self.format => {}
+                Step::Block { offset, frame, .. }
+                    if visit(offset)
+                        && is_whole(frame, window.peek(offset, frame.total_len())?) =>
+                {
+                    if answer.is_some() {
+                        return Ok(answer);
+                    }
+                    answer = (offset >= cut).then_some((offset, frame));
+                }
+                Step::End(ending) if window.is_last && ending.damage().is_none() => {
+                    return Ok(answer);
+                }
+                _ => return Ok(None),
+            }
+        }
+    }
+}
+
+fn is_whole(frame: Frame, bytes: &[u8]) -> bool {
+    let bytes = bytes.get(..frame.total_len());
+    bytes.is_some_and(|bytes| frame.is_stored() || frame.format.codec().can_end(bytes))
+}
+
+/// A block of a member with other checksums or another filter does not.
+fn decodes(frame: Frame, bytes: &[u8]) -> bool {
+    let output = &mut vec![0; frame.decoded_len];
+    let block = Unpack {
+        frame,
+        bytes,
+        output,
+    };
+    unpack_batch(&mut [block])[0].is_ok()
+}
+
+/// Its end looks like the file's to a walk.
+struct Window<'a> {
+    start: u64,
+    bytes: &'a [u8],
+    is_last: bool,
+}
+
+impl Input for Window<'_> {
+    fn peek(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
+        let rest = self.bytes.get((offset - self.start) as usize..);
+        let rest = rest.unwrap_or_default();
+        Ok(&rest[..len.min(rest.len())])
+    }
+
+    fn reaches(&mut self, end: u64) -> Result<bool> {
+        Ok(end <= self.start + self.bytes.len() as u64)
+    }
+}

@@ -1,0 +1,129 @@
+//! A block map as the store keeps it. Numbers are little-endian, but for the two lengths of a
+//! block, which are as in its frame.
+
+use lzofs_codec::Codec;
+
+use super::block_map::{BlockMap, CONTINUES_GROUP, MAX_BLOCKS, MAX_MEMBERS};
+use crate::error::{Damage, Outcome};
+use crate::{Container, Ending, Format, Frame};
+
+// A release that does not know one of these codes refuses the entry, and scans.
+/// In place of a member's filter.
+const HADOOP_CONTAINER: u32 = u32::MAX;
+const ENDS_IN_ZEROS: u8 = 5;
+const DAMAGE_CODES: [Outcome; 3] = [Outcome::Truncated, Outcome::Corrupt, Outcome::Unreadable];
+
+pub fn encode_map(map: &BlockMap, out: &mut Vec<u8>) {
+    out.extend(map.file_size.to_le_bytes());
+    out.extend((map.members.len() as u32).to_le_bytes());
+    for (number, member) in map.members.iter().enumerate() {
+        let next = map.members.get(number + 1);
+        let blocks = member.first_block..next.map_or(map.block_count(), |m| m.first_block);
+        out.extend(member.format.flags().to_le_bytes());
+        let filter = match member.format.container() {
+            Container::Lzop => member.format.filter().into(),
+            Container::Hadoop => HADOOP_CONTAINER,
+        };
+        out.extend(filter.to_le_bytes());
+        out.extend((blocks.len() as u32).to_le_bytes());
+        for (block, entry) in blocks.map(|index| (map.block(index), map.entries[index])) {
+            out.extend(block.offset.to_le_bytes());
+            out.extend((block.frame.decoded_len as u32).to_be_bytes());
+            out.extend(entry.payload_len.to_be_bytes());
+            out.extend(block.fingerprint.to_le_bytes());
+        }
+    }
+    match &map.ending {
+        Ending::Clean => out.push(0),
+        Ending::Garbage { offset } => {
+            out.push(1);
+            out.extend(offset.to_le_bytes());
+        }
+        Ending::Zeros {
+            offset,
+            is_after_full_block,
+        } => {
+            out.extend([ENDS_IN_ZEROS, u8::from(*is_after_full_block)]);
+            out.extend(offset.to_le_bytes());
+        }
+        Ending::Damaged { damage, lost } => {
+            let code = DAMAGE_CODES.iter().position(|&o| o == damage.outcome);
+            out.push(2 + code.unwrap_or(0) as u8);
+            out.extend(damage.offset.to_le_bytes());
+            out.extend(lost.to_le_bytes());
+            out.extend(damage.cause.as_bytes());
+        }
+    }
+}
+
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*field)
+    }
+
+    fn u32(&mut self) -> Option<u32> {
+        self.take().map(u32::from_le_bytes)
+    }
+
+    fn u64(&mut self) -> Option<u64> {
+        self.take().map(u64::from_le_bytes)
+    }
+
+    fn frame(&mut self, format: Format) -> Option<Frame> {
+        let [decoded, payload] = [self.take()?, self.take()?].map(u32::from_be_bytes);
+        let frame = Frame {
+            format,
+            decoded_len: decoded as usize,
+            payload_len: (payload & !CONTINUES_GROUP) as usize,
+            continues_group: payload & CONTINUES_GROUP != 0,
+        };
+        let is_possible = !frame.continues_group || format.container() == Container::Hadoop;
+        frame.checked().ok().filter(|_| is_possible)
+    }
+}
+
+/// `None` unless the bytes describe a block map that a scan could have built.
+pub fn decode_map(bytes: &[u8]) -> Option<BlockMap> {
+    let mut fields = Fields(bytes);
+    let mut map = BlockMap::empty(fields.u64()?);
+    let mut previous_end = 0;
+    for _ in 0..fields.u32()? {
+        let format = match (fields.u32()?, fields.u32()?) {
+            (0, HADOOP_CONTAINER) => Format::hadoop(Codec::Lzo1x),
+            (flags, filter) => Format::new(flags, filter)?,
+        };
+        map.push_member(format);
+        for _ in 0..fields.u32()? {
+            let offset = fields.u64().filter(|&offset| offset >= previous_end)?;
+            let frame = fields.frame(format)?;
+            previous_end = offset.checked_add(frame.total_len() as u64)?;
+            map.push_block(offset, frame, fields.u32()?);
+        }
+    }
+    map.ending = match fields.take()? {
+        [0] => Ending::Clean,
+        [1] => Ending::Garbage {
+            offset: fields.u64()?,
+        },
+        [ENDS_IN_ZEROS] => Ending::Zeros {
+            is_after_full_block: fields.take()? != [0],
+            offset: fields.u64()?,
+        },
+        [code] => {
+            let outcome = *DAMAGE_CODES.get(usize::from(code) - 2)?;
+            let offset = fields.u64()?;
+            let lost = fields.u32().filter(|&lost| lost > 0)?;
+            let damage = Damage::new(outcome, offset, str::from_utf8(fields.0).ok()?);
+            Ending::Damaged { damage, lost }
+        }
+    };
+    map.entries.shrink_to_fit();
+    let is_possible = previous_end <= map.file_size
+        && map.entries.len() <= MAX_BLOCKS
+        && map.members.len() <= MAX_MEMBERS;
+    is_possible.then_some(map)
+}

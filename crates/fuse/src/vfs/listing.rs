@@ -1,0 +1,124 @@
+//! What a folder shows.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use lzofs_core::tree::{Target, names};
+use lzofs_storage::is_valid_name;
+use parking_lot::Mutex;
+use rustix::fs::FileType;
+use rustix::io::Errno;
+
+use super::folders::OpenFolder;
+use super::handles::{Handle, Listing};
+use super::lookup::Purpose;
+use super::nodes::{Kind, Node, child_key};
+use super::{Attr, Result, Vfs};
+
+impl Vfs {
+    pub fn open_folder(&self, inode: u64) -> Result<u64> {
+        let node = self.nodes.get(inode)?;
+        if !self.config.allow_other {
+            self.check_access(inode, rustix::fs::Access::READ_OK)?;
+        }
+        Ok(self.handles.add(Handle::Folder(node, Mutex::default())))
+    }
+
+    /// Gives entries from `position` on to `add`, with each one's inode number and the position
+    /// after it, until that returns true. Position 0 lists the folder afresh; all others refer to
+    /// that listing, so a folder that changes loses and repeats no entry.
+    pub fn read_folder(
+        &self,
+        handle: u64,
+        position: u64,
+        mut add: impl FnMut(u64, u64, FileType, &OsStr) -> bool,
+    ) -> Result<()> {
+        let handle = self.handles.get(handle)?;
+        let Handle::Folder(node, snapshot) = &*handle else {
+            return Err(Errno::NOTDIR);
+        };
+        let kept = snapshot.lock().clone().filter(|_| position > 0);
+        let listing = match kept {
+            Some(listing) => listing,
+            None => Arc::new(self.list(node)?),
+        };
+        *snapshot.lock() = Some(Arc::clone(&listing));
+
+        let entry = |at: u64| Some((at, listing.get(at as usize)?));
+        for (at, (name, kind)) in (position..u64::MAX).map_while(entry) {
+            let key = match name {
+                b"." => node.key,
+                b".." => node.parent_key(),
+                name => child_key(node.key, name),
+            };
+            let inode = self.nodes.current_inode(key);
+            if add(inode, at + 1, kind, OsStr::from_bytes(name)) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks up entries of an open folder where that takes no waiting. Each success counts as one
+    /// lookup, for `forget`.
+    pub fn describer(&self, handle: u64) -> Result<impl Fn(&OsStr) -> Option<Attr>> {
+        let Handle::Folder(node, _) = &*self.handles.get(handle)? else {
+            return Err(Errno::NOTDIR);
+        };
+        let (node, folder) = (Arc::clone(node), self.folder_behind(node)?);
+        Ok(move |name: &OsStr| {
+            let is_entry = is_valid_name(name.as_bytes());
+            is_entry.then(|| self.enter(&node, &folder, name, Purpose::Listing).ok())?
+        })
+    }
+
+    fn list(&self, node: &Node) -> Result<Listing> {
+        let folder = self.folder_behind(node)?;
+        let mut listing = Listing::default();
+        listing.push(b".", FileType::Directory);
+        listing.push(b"..", FileType::Directory);
+        if let Kind::Splits = node.kind {
+            let known = self.known_layout(&folder, &node.name, folder.status(&node.name)?)?;
+            let layout = match known {
+                Some(layout) => layout,
+                None => self.layout(&folder, &self.open_source(&folder, &node.name)?)?,
+            };
+            let count = self.split_count(&layout)?;
+            for number in 0..count {
+                let name = names::part_name(node.name.as_bytes(), number, count);
+                listing.push(&name, FileType::RegularFile);
+            }
+        } else {
+            self.list_mirror(&folder, &mut listing)?;
+        }
+        Ok(listing)
+    }
+
+    fn list_mirror(&self, folder: &OpenFolder<'_>, listing: &mut Listing) -> Result<()> {
+        let version = folder.storage.version_of_names();
+        let warn = |name: &[u8], message: &str| {
+            let path = folder.storage.address().join(OsStr::from_bytes(name));
+            self.reports.warn(&path, message);
+        };
+        let shown = self.tree.list(&*folder.storage, &warn);
+        let shown = shown.map_err(folder.failed("".as_ref()))?;
+        for (name, target) in shown.names.iter().filter(|_| self.config.allow_other) {
+            if *target == Target::Real(FileType::Symlink) && names::is_source_name(name) {
+                warn(name, "a symlink gets no views under --allow-other");
+            }
+        }
+        *folder.place.listed.lock() = version.zip(shown.listed).map(Arc::new);
+        let views = self.config.views;
+        let needs_maps = views.index || views.plain || views.splits;
+        // Nobody should pay for a listing with the scans of all its files.
+        if self.config.write_index || needs_maps && !folder.storage.profile().is_metered {
+            self.backlog
+                .enqueue(&folder.place.path.as_path().into(), shown.sources);
+        }
+        for (name, target) in shown.names {
+            listing.push(&name, target.file_type());
+        }
+        Ok(())
+    }
+}

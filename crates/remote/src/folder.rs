@@ -1,0 +1,128 @@
+//! A folder of a site.
+
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use lzofs_format::error::{Result, if_present};
+use lzofs_storage::{Entry, FileType, Folder, Object, Profile, Status, Upload};
+
+use crate::backend::Item;
+use crate::keys::{MAX_KEY, absent, is_usable, unusable_key};
+use crate::listings::Answer;
+use crate::object::RemoteObject;
+use crate::site::Site;
+use crate::upload::RemoteUpload;
+
+pub struct RemoteFolder {
+    site: Arc<Site>,
+    /// Empty, or ending in a slash.
+    prefix: String,
+    address: PathBuf,
+}
+
+impl RemoteFolder {
+    pub fn at(site: Arc<Site>, key: &str) -> Arc<dyn Folder> {
+        let slash = if key.is_empty() { "" } else { "/" };
+        Arc::new(Self {
+            prefix: format!("{key}{slash}"),
+            address: format!("{}/{key}", site.address).into(),
+            site,
+        })
+    }
+
+    fn key(&self, name: &OsStr) -> Option<String> {
+        let name = name.to_str().filter(|name| is_usable(name))?;
+        Some(format!("{}{name}", self.prefix)).filter(|key| key.len() <= MAX_KEY)
+    }
+
+    fn look_up(&self, name: &OsStr) -> Result<Option<(String, Item)>> {
+        let Some(key) = self.key(name) else {
+            return Ok(None);
+        };
+        let item = (self.site).run(async |session| session.look_up(&key).await)?;
+        if let Some(item) = &item {
+            self.site.has_streams.store(item.is_stream, Relaxed);
+        }
+        Ok(item.map(|item| (key, item)))
+    }
+}
+
+impl Folder for RemoteFolder {
+    fn address(&self) -> &Path {
+        &self.address
+    }
+
+    fn profile(&self) -> Profile {
+        Profile {
+            can_seek: !self.site.has_streams.load(Relaxed),
+            ..Profile::network(self.site.network.options.connections.max(1))
+        }
+    }
+
+    fn status(&self) -> Result<Status> {
+        Ok(Status::of_prefix(self.site.first_seen))
+    }
+
+    fn stat(&self, name: &OsStr) -> Result<Option<Status>> {
+        match self.look_up(name)? {
+            None => Ok(None),
+            Some((_, item)) if item.is_folder => self.status().map(Some),
+            Some((_, item)) => Ok(Some(item.status())),
+        }
+    }
+
+    fn list(&self) -> Result<Vec<Entry>> {
+        let answer = (self.site).run(async |session| session.list(&self.prefix).await)?;
+        let Answer::Names(names) = &*answer else {
+            unreachable!("only a lookup settles for less");
+        };
+        let entries = names.iter().map(|(name, item)| Entry {
+            name: OsStr::new(&**name).into(),
+            file_type: match item.is_folder {
+                true => FileType::Directory,
+                false => FileType::RegularFile,
+            },
+        });
+        Ok(entries.collect())
+    }
+
+    fn folder(&self, path: &Path) -> Result<Arc<dyn Folder>> {
+        let mut key = self.prefix.clone();
+        for name in path.components().filter(|name| *name != Component::CurDir) {
+            let name = name.as_os_str().to_str().filter(|name| is_usable(name));
+            key.extend([name.ok_or_else(absent)?, "/"]);
+        }
+        let key = key.trim_end_matches('/');
+        Ok(Self::at(Arc::clone(&self.site), key))
+    }
+
+    fn open(&self, name: &OsStr) -> Result<Arc<dyn Object>> {
+        let (key, item) = self.look_up(name)?.ok_or_else(absent)?;
+        if item.is_folder {
+            return Err(rustix::io::Errno::ISDIR.into());
+        }
+        let profile = Profile {
+            can_seek: !item.is_stream,
+            ..self.profile()
+        };
+        let site = Arc::clone(&self.site);
+        Ok(Arc::new(RemoteObject::new(site, key, item, profile)))
+    }
+
+    fn put(&self, name: &OsStr, _: Option<&Status>) -> Result<Box<dyn Upload>> {
+        let key = self.key(name).ok_or_else(unusable_key)?;
+        Ok(Box::new(RemoteUpload::new(Arc::clone(&self.site), key)))
+    }
+
+    fn remove(&self, name: &OsStr) -> Result<()> {
+        let key = self.key(name).ok_or_else(unusable_key)?;
+        self.site.run(async |session| {
+            let remove = || session.backend.remove(&key);
+            let removed = session.retrier.run(remove).await;
+            session.listings.forget(&key);
+            if_present(removed).map(drop)
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! S3, Google Cloud Storage, Azure, web servers and HDFS as folders and objects. Each is a
+//! [`Backend`](backend::Backend); retries, kept listings and uploads are built once, above that.
+//! Async code starts and ends here.
+
+#[cfg(feature = "http")]
+mod aws;
+pub mod backend;
+#[cfg(feature = "http")]
+mod bucket;
+#[cfg(feature = "http")]
+mod clouds;
+mod folder;
+#[cfg(feature = "hdfs")]
+mod hdfs;
+mod keys;
+mod listings;
+mod lookup;
+mod object;
+mod retry;
+mod runtime;
+mod site;
+mod sites;
+#[cfg(feature = "http")]
+mod transport;
+mod upload;
+#[cfg(feature = "http")]
+mod web;
+#[cfg(feature = "http")]
+mod xml;
+
+pub use sites::connect;

@@ -1,0 +1,147 @@
+//! One version of a remote file.
+
+use std::cell::{Cell, RefCell};
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use futures_util::TryStreamExt;
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::{Object, Profile, Status};
+use lzofs_threads::PerProcess;
+use lzofs_threads::sync::Mutex;
+
+use crate::backend::{Attempt, Chunks, Fault, Item, Ranges};
+use crate::retry::Meter;
+use crate::site::Site;
+
+pub struct RemoteObject {
+    file: Arc<File>,
+    status: Status,
+    profile: Profile,
+}
+
+struct File {
+    site: Arc<Site>,
+    key: String,
+    item: Item,
+    ranges: PerProcess<Box<dyn Ranges>>,
+}
+
+impl RemoteObject {
+    pub fn new(site: Arc<Site>, key: String, item: Item, profile: Profile) -> Self {
+        let (status, ranges) = (item.status(), PerProcess::new());
+        Self {
+            file: Arc::new(File {
+                site,
+                key,
+                item,
+                ranges,
+            }),
+            status,
+            profile,
+        }
+    }
+}
+
+impl File {
+    /// `attempt` is told whether it is a retry.
+    fn fetch<T>(&self, attempt: impl AsyncFn(&dyn Ranges, bool) -> Attempt<T>) -> Result<T> {
+        self.site.run(async |session| {
+            let open = || Arc::clone(&session.backend).open(&self.key, &self.item);
+            let (ranges, was_tried) = (self.ranges.get(open), Cell::new(false));
+            let attempt = || attempt(&**ranges, was_tried.replace(true));
+            match session.retrier.run(attempt).await {
+                Err(Error::Changed | Error::Absent(_)) => {
+                    session.listings.forget(&self.key);
+                    Err(Error::Changed)
+                }
+                result => result,
+            }
+        })
+    }
+}
+
+impl Object for RemoteObject {
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    fn profile(&self) -> Profile {
+        self.profile
+    }
+
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        if !self.profile.can_seek {
+            let why = "the web server ignores ranges or gives no version, so this file can be \
+                read only from start to end";
+            return Err(Error::new(io::ErrorKind::NotSeekable, why));
+        }
+        let end = offset.saturating_add(into.len() as u64);
+        if into.is_empty() {
+            return Ok(());
+        } else if end > self.status.size() {
+            return Err(Error::failed("a read went past the end of the file"));
+        }
+        // A retry asks only for what is missing.
+        let (filled, into) = (Cell::new(0), RefCell::new(into));
+        self.file.fetch(async |ranges, is_retry| {
+            let (meter, next) = (Meter::current(), || offset + filled.get() as u64);
+            let mut chunks = ranges.read(next()..end, is_retry).await?;
+            while let Some(chunk) = chunks.try_next().await? {
+                meter.count_content(chunk.len());
+                let place = filled.get()..filled.get() + chunk.len();
+                let too_much = || Error::failed("the server sent more than was asked for");
+                (into.borrow_mut().get_mut(place.clone()))
+                    .ok_or_else(too_much)?
+                    .copy_from_slice(&chunk);
+                filled.set(place.end);
+                if next() == end {
+                    return Ok(());
+                }
+            }
+            Err(Fault::passing("the server's reply was cut short"))
+        })
+    }
+
+    fn stream(&self) -> Result<Box<dyn Read + Send>> {
+        if self.profile.can_seek {
+            return Err(io::Error::from(io::ErrorKind::Unsupported).into());
+        }
+        Ok(Box::new(Stream {
+            file: Arc::clone(&self.file),
+            reply: PerProcess::new(),
+            fetched: 0,
+            chunk: Some(Bytes::new()),
+        }))
+    }
+}
+
+struct Stream {
+    file: Arc<File>,
+    reply: PerProcess<Mutex<Option<Chunks>>>,
+    fetched: u64,
+    /// `None` at the end.
+    chunk: Option<Bytes>,
+}
+
+impl Read for Stream {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.as_ref().is_some_and(Bytes::is_empty) {
+            let reply = self.reply.get(Default::default);
+            self.chunk = self.file.fetch(async |ranges, is_retry| {
+                let open = reply.lock().take();
+                let mut chunks = match open {
+                    Some(chunks) => chunks,
+                    None => ranges.read(self.fetched..u64::MAX, is_retry).await?,
+                };
+                let chunk = chunks.try_next().await?;
+                Meter::current().count_content(chunk.as_ref().map_or(0, Bytes::len));
+                *reply.lock() = Some(chunks);
+                Ok(chunk)
+            })?;
+            self.fetched += self.chunk.as_ref().map_or(0, Bytes::len) as u64;
+        }
+        (self.chunk.as_mut()).map_or(Ok(0), |chunk| chunk.reader().read(into))
+    }
+}

@@ -1,0 +1,176 @@
+//! One file on a web server. Only GET is used, since a presigned URL allows nothing else.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt};
+use http::StatusCode;
+use http::header::{self, HeaderName};
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::Url;
+use reqwest::{RequestBuilder, Response};
+
+use crate::backend::{Attempt, Backend, Chunks, Fault, Item, Multipart, Page, Ranges};
+use crate::keys::{absent, invalid, key_of};
+use crate::retry::Meter;
+use crate::transport::{broken, client, refusal, send};
+
+pub struct Web {
+    url: reqwest::Url,
+    name: String,
+}
+
+impl Web {
+    pub fn new(url: &Url) -> Result<Self> {
+        Ok(Self {
+            name: key_of(url)?.into(),
+            url: reqwest::Url::parse(url.with_secrets()).map_err(invalid)?,
+        })
+    }
+
+    async fn get(&self, more: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Attempt<Response> {
+        let request = client()?.get(self.url.clone());
+        let request = more(request.header(header::ACCEPT_ENCODING, "identity"));
+        send(request.build().map_err(broken)?).await
+    }
+
+    fn item_of(&self, reply: &Response) -> Item {
+        let etag = text(reply, header::ETAG).unwrap_or_default();
+        let modified = text(reply, header::LAST_MODIFIED)
+            .and_then(|date| httpdate::parse_http_date(date).ok())
+            .and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let (start, size) = extent(reply);
+        // A query may pick the file, but no address holds it. A signature picks nothing.
+        let query = self.url.query().unwrap_or_default();
+        let is_signed = (self.url.query_pairs())
+            .any(|(name, _)| name == "sig" || name.to_lowercase().ends_with("signature"));
+        let has_version = !etag.is_empty() || modified.is_some();
+        Item {
+            is_folder: false,
+            size: size.unwrap_or(0),
+            modified: (modified.map_or(0, |time| time.as_secs() as i64), 0),
+            tag: format!("{etag}\n{}", if is_signed { "" } else { query }).into(),
+            is_stream: size != Some(0) && (start.is_none() || size.is_none() || !has_version),
+        }
+    }
+}
+
+fn text(reply: &Response, name: HeaderName) -> Option<&str> {
+    reply.headers().get(name)?.to_str().ok()
+}
+
+/// Where a partial reply starts, and the size of the whole file.
+fn extent(reply: &Response) -> (Option<u64>, Option<u64>) {
+    if reply.status() == StatusCode::OK {
+        return (None, reply.content_length());
+    }
+    let range = text(reply, header::CONTENT_RANGE).and_then(|text| text.strip_prefix("bytes "));
+    let (range, size) = range.and_then(|text| text.split_once('/')).unzip();
+    let start = range.and_then(|range| range.split('-').next()?.parse().ok());
+    (start, size.and_then(|size| size.parse().ok()))
+}
+
+fn read_only<T>() -> Attempt<T> {
+    Err(Error::new(
+        std::io::ErrorKind::PermissionDenied,
+        "a web URL cannot be written",
+    )
+    .into())
+}
+
+#[async_trait]
+impl Backend for Web {
+    fn is_flat(&self) -> bool {
+        false
+    }
+
+    async fn list(&self, _: &str, _: Option<&str>, _: Option<usize>) -> Attempt<Page> {
+        let items = vec![(self.name.clone(), self.head(&self.name).await?)];
+        Ok(Page { items, next: None })
+    }
+
+    async fn head(&self, key: &str) -> Attempt<Item> {
+        if key != self.name {
+            return Err(absent().into());
+        }
+        let reply = (self.get(|request| request.header(header::RANGE, "bytes=0-0"))).await?;
+        match reply.status() {
+            StatusCode::OK | StatusCode::PARTIAL_CONTENT => Ok(self.item_of(&reply)),
+            // There is no first byte.
+            StatusCode::RANGE_NOT_SATISFIABLE => Ok(Item::default()),
+            _ => Err(refusal(reply).await),
+        }
+    }
+
+    fn open(self: Arc<Self>, _: &str, item: &Item) -> Box<dyn Ranges> {
+        Box::new(WebFile(self, item.clone()))
+    }
+
+    async fn put(&self, _: &str, _: Bytes, _: bool) -> Attempt<()> {
+        read_only()
+    }
+
+    async fn begin(self: Arc<Self>, _: &str) -> Attempt<Arc<dyn Multipart>> {
+        read_only()
+    }
+
+    async fn remove(&self, _: &str) -> Attempt<()> {
+        read_only()
+    }
+}
+
+struct WebFile(Arc<Web>, Item);
+
+#[async_trait]
+impl Ranges for WebFile {
+    async fn read(&self, range: Range<u64>, _: bool) -> Attempt<Chunks> {
+        let Self(web, opened) = self;
+        let etag = opened.tag.split('\n').next().unwrap_or_default();
+        if range.start > 0 && etag.is_empty() && opened.modified.0 == 0 {
+            let why = "the reply was cut short, and the server gives no version to go on with";
+            return Err(Error::failed(why).into());
+        }
+        let conditions = |mut request: RequestBuilder| {
+            // A weak tag matches nothing.
+            if etag.starts_with('"') {
+                request = request.header(header::IF_MATCH, etag);
+            }
+            let bytes = format!("bytes={}-{}", range.start, range.end - 1);
+            match opened.is_stream {
+                true => request,
+                false => request.header(header::RANGE, bytes),
+            }
+        };
+        let reply = web.get(conditions).await?;
+        if !matches!(reply.status(), StatusCode::OK | StatusCode::PARTIAL_CONTENT) {
+            return Err(refusal(reply).await);
+        }
+        let (now, (start, size)) = (web.item_of(&reply), extent(&reply));
+        let has_new_time = etag.is_empty() && now.modified != opened.modified;
+        let has_new_size = opened.size > 0 && size.is_some_and(|size| size != opened.size);
+        if now.tag != opened.tag || has_new_time || has_new_size {
+            return Err(Error::Changed.into());
+        }
+        let is_whole_file = reply.status() == StatusCode::OK;
+        if start != Some(range.start) && !is_whole_file {
+            return Err(Fault::passing("the server sent another range"));
+        }
+        // From a whole file, what is before and after the range is dropped.
+        let mut position = start.unwrap_or(0);
+        let chunks = reply.bytes_stream().map_err(broken).map_ok(move |chunk| {
+            let within = |at: u64| at.saturating_sub(position).min(chunk.len() as u64) as usize;
+            let wanted = chunk.slice(within(range.start)..within(range.end));
+            position += chunk.len() as u64;
+            wanted
+        });
+        let meter = Meter::current();
+        let chunks = chunks.try_filter(move |chunk| {
+            meter.note_progress();
+            std::future::ready(!chunk.is_empty())
+        });
+        Ok(chunks.boxed())
+    }
+}

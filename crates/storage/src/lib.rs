@@ -1,0 +1,237 @@
+//! Where bytes come from. Everything above reaches a source through [`Folder`] and [`Object`], and
+//! adapts to it by its [`Profile`].
+
+pub mod local;
+mod location;
+
+pub mod memory;
+mod remotes;
+mod status;
+mod version;
+
+pub use location::{Location, Scheme, Url};
+pub use remotes::{Connect, RemoteOptions, Remotes, Sites, Traffic};
+pub use status::{FileType, Status};
+pub use version::{Change, Identity, Time, Version};
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use lzofs_format::error::{Error, Result};
+use rustix::fs::Access;
+
+pub const MAX_NAME: usize = 255;
+
+/// Whether a name can be part of a path in a mount.
+pub fn is_valid_name(name: &[u8]) -> bool {
+    !matches!(name, b"" | b"." | b"..") && name.len() <= MAX_NAME
+}
+
+/// What it is like to read from a storage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Profile {
+    /// Requests and bytes cost money: few large reads are best, and none should be repeated.
+    pub is_metered: bool,
+    /// Of one read, until some have been timed.
+    pub latency: Duration,
+    /// How many reads are worth having under way at once.
+    pub connections: usize,
+    /// If not, [`Object::stream`] is the only way to the bytes, and the size may be unknown.
+    pub can_seek: bool,
+}
+
+impl Profile {
+    pub const DISK: Self = Self {
+        is_metered: false,
+        latency: Duration::ZERO,
+        connections: 64,
+        can_seek: true,
+    };
+
+    pub const fn network(connections: usize) -> Self {
+        Self {
+            is_metered: true,
+            latency: Duration::from_millis(30),
+            connections,
+            can_seek: true,
+        }
+    }
+}
+
+/// One entry of a folder, under a valid name.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: Box<OsStr>,
+    /// As [`Folder::stat`] would give it.
+    pub file_type: FileType,
+}
+
+/// What `df` shows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Space {
+    pub block_size: u32,
+    pub fragment_size: u32,
+    pub blocks: u64,
+    pub free_blocks: u64,
+    pub available_blocks: u64,
+    pub files: u64,
+    pub free_files: u64,
+}
+
+pub trait Folder: Send + Sync {
+    /// An absolute path, or a URL with no secret. For messages and keys; never opened.
+    fn address(&self) -> &Path;
+
+    fn profile(&self) -> Profile;
+
+    /// Of the folder itself.
+    fn status(&self) -> Result<Status>;
+
+    /// `None` means absent, never "could not ask". Callers probe for many names that start alike,
+    /// and ask about each entry after a [`list`](Self::list): both must be cheap.
+    fn stat(&self, name: &OsStr) -> Result<Option<Status>>;
+
+    /// Every entry, in any order, or an error.
+    fn list(&self) -> Result<Vec<Entry>>;
+
+    /// The folder's version, if any later change of its names is sure to give it another.
+    fn version_of_names(&self) -> Option<Version> {
+        None
+    }
+
+    /// The folder at a relative path. Need not check that it is there.
+    fn folder(&self, path: &Path) -> Result<Arc<dyn Folder>>;
+
+    /// Opens the current version of a regular file.
+    fn open(&self, name: &OsStr) -> Result<Arc<dyn Object>>;
+
+    /// Starts a file, which gets the owner and permissions of `like` where the storage has those.
+    fn put(&self, name: &OsStr, like: Option<&Status>) -> Result<Box<dyn Upload>>;
+
+    /// Succeeds if the file is absent.
+    fn remove(&self, name: &OsStr) -> Result<()>;
+
+    /// The target of a symlink, unless another entry has taken its name.
+    fn read_link(&self, _name: &OsStr, _identity: Identity) -> Result<Vec<u8>> {
+        Err(Error::Changed)
+    }
+
+    /// The POSIX access ACL in the kernel's encoding, with the status of the entry that has it.
+    fn acl(&self, _name: &OsStr) -> Result<Option<(Vec<u8>, Status)>> {
+        Ok(None)
+    }
+
+    /// Whether this process may do that to an entry; `.` is the folder itself.
+    fn check_access(&self, name: &OsStr, wanted: Access) -> Result<()> {
+        let is_executed = wanted.contains(Access::EXEC_OK) && name != ".";
+        match is_executed && self.stat(name)?.is_some_and(|status| status.is_file()) {
+            true => Err(rustix::io::Errno::ACCESS.into()),
+            false => Ok(()),
+        }
+    }
+
+    fn space(&self) -> Result<Space> {
+        Ok(Space {
+            block_size: 4096,
+            fragment_size: 4096,
+            ..Space::default()
+        })
+    }
+}
+
+/// An open file. Threads share it.
+pub trait Object: Send + Sync {
+    /// As it was when the file was opened.
+    fn status(&self) -> &Status;
+
+    fn profile(&self) -> Profile;
+
+    /// Fills all of `into`, from a range within the size. A storage that can tie a read to the
+    /// opened version fails with `Changed` when that is gone; any other implements `change`.
+    fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()>;
+
+    /// Like `read_at`, for a reader that may go on to the bytes that follow.
+    fn read_densely(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        self.read_at(offset, into)
+    }
+
+    /// Says that all of the file is likely to be read soon, and may wait while it is fetched.
+    fn expect_whole_read(&self) {}
+
+    /// What has happened under the reads so far.
+    fn change(&self) -> Result<Change> {
+        Ok(Change::None)
+    }
+
+    /// All the bytes in order, from a storage that cannot seek. A cut stream is an error.
+    fn stream(&self) -> Result<Box<dyn Read + Send>> {
+        Err(io::Error::from(io::ErrorKind::Unsupported).into())
+    }
+
+    /// Says whether the next reads are small and far apart.
+    fn expect_scattered_reads(&self, _are_scattered: bool) {}
+
+    /// Whether `ask_ahead` does anything.
+    fn can_be_asked_ahead(&self) -> bool {
+        false
+    }
+
+    /// Starts to fetch bytes that will be read soon, and does not wait for them.
+    fn ask_ahead(&self, _range: Range<u64>) {}
+
+    /// A handle for one more thread of scattered reads, where that is better than sharing this one.
+    fn another_handle(&self) -> Option<Box<dyn Object>> {
+        None
+    }
+
+    /// Whether reading the first bytes would not wait.
+    fn is_at_hand(&self) -> bool {
+        false
+    }
+
+    /// For the kernel to read by itself.
+    fn as_file(&self) -> Option<&File> {
+        None
+    }
+}
+
+/// A file that appears whole or not at all. Dropping it leaves nothing.
+pub trait Upload: Write + Send {
+    /// Without `may_replace`, fails with `AlreadyExists` if the name is taken.
+    fn finish(self: Box<Self>, may_replace: bool) -> Result<()>;
+}
+
+/// What a [`Location`] leads to.
+pub enum Found {
+    Folder(Arc<dyn Folder>),
+    /// With the folder that holds it.
+    File(Arc<dyn Folder>, OsString),
+}
+
+impl Location {
+    /// Returns once the storage has said what is there.
+    pub fn find(&self, remotes: &Remotes, links: local::Links) -> Result<Found> {
+        match self {
+            Self::Path(path) => local::find(path, links),
+            Self::Url(url) => remotes.sites()?.find(url),
+        }
+    }
+
+    /// The folder that holds a file, which need not exist, and the file's name.
+    pub fn parent(&self, remotes: &Remotes) -> Result<(Arc<dyn Folder>, OsString)> {
+        match self {
+            Self::Path(path) => local::parent(path, local::Links::ToFiles),
+            Self::Url(url) => remotes.sites()?.parent(url),
+        }
+    }
+}
+
+/// A name as messages show it: quoted and escaped where a shell or a terminal needs that.
+pub fn shown(name: &(impl AsRef<OsStr> + ?Sized)) -> os_display::Quoted<'_> {
+    os_display::Quotable::maybe_quote(name.as_ref())
+}

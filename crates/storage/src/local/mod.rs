@@ -1,0 +1,114 @@
+//! The local filesystem, and whatever is mounted on it.
+
+mod anchor;
+mod atomic;
+mod file;
+mod folder;
+mod links;
+mod stoppable;
+
+pub use atomic::AtomicFile;
+pub use links::Links;
+pub use stoppable::StoppableInput;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::DirBuilder;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use lzofs_format::error::{Error, Result};
+use rustix::fs::{self, AtFlags, Mode, OFlags, Stat};
+
+use self::folder::LocalFolder;
+use super::{Folder, Found, Status, Version};
+
+pub fn find(path: &Path, links: Links) -> Result<Found> {
+    if !path.metadata()?.is_dir() {
+        return parent(path, links).map(|(folder, name)| Found::File(folder, name));
+    }
+    Ok(Found::Folder(LocalFolder::root(path, links)?))
+}
+
+pub fn parent(path: &Path, links: Links) -> Result<(Arc<dyn Folder>, OsString)> {
+    let (parent, name) = split(path)?;
+    Ok((LocalFolder::at(parent, links)?, name.to_owned()))
+}
+
+/// A folder that only this user can reach. With `may_create`, it is made if it is missing.
+pub fn private_folder(path: &Path, may_create: bool) -> Result<Arc<dyn Folder>> {
+    if may_create {
+        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    }
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let fd = fs::open(path, flags, Mode::empty())?;
+    let status = Status::of(&fd)?;
+    if status.uid != rustix::process::geteuid().as_raw() {
+        return Err(Error::failed("the folder belongs to another user"));
+    }
+    if status.mode & 0o077 != 0 {
+        fs::fchmod(&fd, Mode::RWXU)?;
+    }
+    Ok(LocalFolder::private(fd, path))
+}
+
+/// The folder that holds `path`, and its name there.
+pub fn open_parent(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
+    let (parent, name) = split(path)?;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Ok((fs::open(parent, flags, Mode::empty())?, name))
+}
+
+fn split(path: &Path) -> io::Result<(&Path, &OsStr)> {
+    let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
+    let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty());
+    Ok((parent.unwrap_or(Path::new(".")), name))
+}
+
+/// A path to an open descriptor, for the calls that take no `O_PATH` or unnamed one.
+fn descriptor_path(fd: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
+}
+
+/// The only way to read the mask is to set it.
+pub fn umask() -> u32 {
+    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
+    rustix::process::umask(mask);
+    mask.bits()
+}
+
+/// Not by `statx`, which old kernels lack and some containers block.
+impl Status {
+    pub fn of(fd: impl AsFd) -> io::Result<Self> {
+        Ok(fs::fstat(fd)?.into())
+    }
+
+    /// Of `name` itself, even if it is a symlink.
+    pub fn at(dir: impl AsFd, name: &Path) -> io::Result<Self> {
+        let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT;
+        Ok(fs::statat(dir, name, flags)?.into())
+    }
+}
+
+impl From<Stat> for Status {
+    #[allow(clippy::unnecessary_cast, reason = "the widths differ by platform")]
+    fn from(raw: Stat) -> Self {
+        Self {
+            version: Version {
+                identity: (raw.st_dev as u64, raw.st_ino as u64),
+                size: raw.st_size as u64,
+                mtime: (raw.st_mtime as i64, raw.st_mtime_nsec as u32),
+                ctime: (raw.st_ctime as i64, raw.st_ctime_nsec as u32),
+            },
+            atime: (raw.st_atime as i64, raw.st_atime_nsec as u32),
+            mode: raw.st_mode as u32,
+            uid: raw.st_uid,
+            gid: raw.st_gid,
+            links: raw.st_nlink as u32,
+            sectors: raw.st_blocks as u64,
+            device_number: raw.st_rdev as u32,
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Whether a file has changed. No other module compares sizes or times to find that out.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::{Profile, Status};
+
+/// One second, and the tick by which the clock that stamps files may lag.
+const COARSE_STAMP_LASTS: Duration = Duration::from_millis(1020);
+/// A later stamp than this was set by hand or by a clock that is wrong, and waiting would not help.
+const LONGEST_SETTLING: Duration = Duration::from_secs(3);
+
+/// Seconds and nanoseconds since the epoch.
+pub type Time = (i64, u32);
+
+/// A device and an inode number, or a hash of an object's tag.
+pub type Identity = (u64, u64);
+
+/// Names one content of a file. Equal versions have equal bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version {
+    pub identity: Identity,
+    pub size: u64,
+    pub mtime: Time,
+    pub ctime: Time,
+}
+
+/// What became of a file's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    None,
+    /// By an append or by a longer rewrite, which only its blocks can tell apart.
+    Grew,
+    Rewritten,
+}
+
+impl Version {
+    /// The hash is part of the index store's keys, so it must stay as it is.
+    pub(super) fn tagged(size: u64, modified: Time, tag: &[u8]) -> Self {
+        let fnv1a = tag.iter().fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        });
+        Self {
+            identity: (crc32fast::hash(tag).into(), fnv1a),
+            size,
+            mtime: modified,
+            ctime: modified,
+        }
+    }
+
+    /// Tells versions apart on any machine that sees the file. Devices and inodes differ between
+    /// those, and a server's listing and its replies may round an object's time differently.
+
+    pub fn portable_tag(self, profile: Profile) -> String {
+        match profile.is_metered {
+            true => format!("{}:{:x}", self.size, self.identity.1),
+            false => format!("{}:{:?}:{:?}", self.size, self.mtime, self.ctime),
+        }
+    }
+
+    pub fn change_to(self, now: Self) -> Change {
+        match now {
+            _ if now == self => Change::None,
+            _ if now.identity == self.identity && now.size > self.size => Change::Grew,
+            _ => Change::Rewritten,
+        }
+    }
+
+    /// How long a rewrite could still get the same times, on a filesystem that keeps whole seconds.
+    pub(super) fn unsettled_for(self) -> Option<Duration> {
+        let has_whole_seconds = (self.mtime.1, self.ctime.1) == (0, 0);
+        let settled_at = has_whole_seconds.then(|| self.settled_at())??;
+        let left = settled_at.duration_since(SystemTime::now()).ok();
+        left.filter(|left| *left < LONGEST_SETTLING)
+    }
+
+    /// Whether a change from now on gets other times, however coarse they are.
+    pub(super) fn is_old(self) -> bool {
+        self.settled_at().is_some_and(|at| at < SystemTime::now())
+    }
+
+    fn settled_at(self) -> Option<SystemTime> {
+        let second = Duration::from_secs(self.ctime.0.try_into().ok()?);
+        UNIX_EPOCH.checked_add(second + COARSE_STAMP_LASTS)
+    }
+
+    /// As after a `chmod`, a rename, or a rewrite that put the old mtime back.
+    pub fn differs_in_ctime_alone(self, now: Self) -> bool {
+        let ctime = self.ctime;
+        now != self && Self { ctime, ..now } == self
+    }
+}
+
+impl Status {
+    /// Like [`Version::change_to`], but a new ctime is no rewrite if something else explains it.
+    pub fn change_to(&self, now: &Self, was_renamed: bool) -> Change {
+        let attributes = |status: &Self| (status.mode, status.uid, status.gid, status.links);
+        let is_explained = was_renamed || attributes(self) != attributes(now);
+        match is_explained && self.version.differs_in_ctime_alone(now.version) {
+            true => Change::None,
+            false => self.version.change_to(now.version),
+        }
+    }
+}

@@ -1,9 +1,0 @@
-//! The lzop container: members, each of a header, blocks and an end marker.
-
-mod header;
-mod pack;
-mod trailer;
-pub(super) mod walk;
-
-pub use header::{Header, MAGIC, flag};
-pub use pack::{Checked, END_MARKER, Fault, Label, Packer, Packing};
