@@ -1,4 +1,4 @@
-//! Building a block table, against the plain way: one `pread` per block header.
+//! Building a block map, against the plain way: one `pread` per block header.
 
 use std::fs::File;
 use std::num::NonZeroU64;

@@ -39,7 +39,7 @@ def compare(spark, cluster, lzo, mountpoint):
     expected, rounds = counts_by_lzop(lzo), []
     for _ in range(WARM_UP_ROUNDS + ROUNDS):
         codec = time_count(spark, spark.read.format("csv").options(**CODEC), lzo, expected)
-        # New mounts have no block table, no decoded block and no page in the kernel's cache.
+        # New mounts have no block map, no decoded block and no page in the kernel's cache.
         with cluster.mounted(lzo, mountpoint):
             mount = time_count(spark, spark.read.format("csv"), mountpoint / lzo.stem, expected)
         source = spark.read.format("lzo").options(parts=WORKERS, indexDir="none")

@@ -38,7 +38,7 @@ impl Sample {
 pub static MEDIUM: LazyLock<Sample> = LazyLock::new(|| Sample::new(1, 20 << 20));
 pub static SMALL: LazyLock<Sample> = LazyLock::new(|| Sample::new(2, 600_000));
 
-/// Keeps no block table, so that no run helps another.
+/// Keeps no block map, so that no run helps another.
 pub fn lzofs(arguments: &[&str]) -> Command {
     s3::endpoint();
     let mut command = support::lzofs();

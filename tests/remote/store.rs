@@ -39,7 +39,7 @@ fn a_store_that_cannot_be_written_is_still_read() {
         assert_same(&mount.read(name), &SMALL.plain, name);
         assert_eq!(mount.stat("files_scanned"), scans);
     }
-    assert!(mount.log().contains("cannot keep block tables"));
+    assert!(mount.log().contains("cannot keep block maps"));
 }
 
 #[test]

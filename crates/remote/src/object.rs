@@ -1,6 +1,7 @@
 //! One version of a remote file.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -72,30 +73,42 @@ impl Object for RemoteObject {
     }
 
     fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        self.read_pieces(offset, &mut [into])
+    }
+
+    fn read_pieces(&self, offset: u64, pieces: &mut [&mut [u8]]) -> Result<()> {
         if !self.profile.can_seek {
             let why = "the web server ignores ranges or gives no version, so this file can be \
                 read only from start to end";
             return Err(Error::new(io::ErrorKind::NotSeekable, why));
         }
-        let end = offset.saturating_add(into.len() as u64);
-        if into.is_empty() {
+        let len: usize = pieces.iter().map(|piece| piece.len()).sum();
+        let end = offset.saturating_add(len as u64);
+        if len == 0 {
             return Ok(());
         } else if end > self.status.size() {
             return Err(Error::failed("a read went past the end of the file"));
         }
         // A retry asks only for what is missing.
-        let (filled, into) = (Cell::new(0), RefCell::new(into));
+        let (filled, unfilled) = (
+            Cell::new(0),
+            RefCell::new(
+                pieces
+                    .iter_mut()
+                    .map(|piece| &mut **piece)
+                    .collect::<VecDeque<_>>(),
+            ),
+        );
         self.file.fetch(async |ranges, is_retry| {
             let (meter, next) = (Meter::current(), || offset + filled.get() as u64);
             let mut chunks = ranges.read(next()..end, is_retry).await?;
             while let Some(chunk) = chunks.try_next().await? {
                 meter.count_content(chunk.len());
-                let place = filled.get()..filled.get() + chunk.len();
-                let too_much = || Error::failed("the server sent more than was asked for");
-                (into.borrow_mut().get_mut(place.clone()))
-                    .ok_or_else(too_much)?
-                    .copy_from_slice(&chunk);
-                filled.set(place.end);
+                if chunk.len() > len - filled.get() {
+                    return Err(Error::failed("the server sent more than was asked for").into());
+                }
+                fill(&mut unfilled.borrow_mut(), &chunk);
+                filled.set(filled.get() + chunk.len());
                 if next() == end {
                     return Ok(());
                 }
@@ -114,6 +127,19 @@ impl Object for RemoteObject {
             fetched: 0,
             chunk: Some(Bytes::new()),
         }))
+    }
+}
+
+/// Copies `bytes` to the front of the pieces, and takes what it has filled off them.
+fn fill(unfilled: &mut VecDeque<&mut [u8]>, mut bytes: &[u8]) {
+    while !bytes.is_empty()
+        && let Some(piece) = unfilled.pop_front()
+    {
+        let (front, rest) = piece.split_at_mut(piece.len().min(bytes.len()));
+        bytes.copy_to_slice(front);
+        if !rest.is_empty() {
+            unfilled.push_front(rest);
+        }
     }
 }
 

@@ -1,12 +1,15 @@
 //! One bucket, cluster or web URL, and each process's connection to it.
 
+use std::collections::HashMap;
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use lzofs_format::error::Result;
 use lzofs_storage::{RemoteOptions, Scheme, Time, Traffic, Url};
 use lzofs_threads::PerProcess;
+use lzofs_threads::sync::Mutex;
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::backend::Backend;
@@ -14,11 +17,30 @@ use crate::listings::Listings;
 use crate::retry::Retrier;
 use crate::runtime::wait;
 
+/// After this long, a new session reads the settings and looks for credentials again, since the
+/// files that hold them may have been edited.
+const BACKEND_IS_SHARED_FOR: Duration = Duration::from_secs(300);
+
+/// The same for all URLs of one bucket or cluster.
+pub fn site_key(url: &Url) -> String {
+    let scheme = url.with_secrets().split('/').next().unwrap_or_default();
+    format!("{scheme}{}", url.authority_and_key().0)
+}
+
+/// A site's client, with the credentials that it has found.
+struct SharedBackend {
+    backend: OnceCell<Arc<dyn Backend>>,
+    made_at: Instant,
+    /// A program may set other credentials between two opens.
+    environment: Vec<(OsString, OsString)>,
+}
+
 /// What the sites of one client share.
 pub struct Network {
     pub options: RemoteOptions,
     traffic: Arc<Traffic>,
     connections: PerProcess<Arc<Semaphore>>,
+    backends: PerProcess<Mutex<HashMap<String, Arc<SharedBackend>>>>,
 }
 
 impl Network {
@@ -27,7 +49,29 @@ impl Network {
             options: options.clone(),
             traffic: Arc::clone(traffic),
             connections: PerProcess::new(),
+            backends: PerProcess::new(),
         })
+    }
+
+    fn shared_backend(&self, url: &Url) -> Arc<SharedBackend> {
+        let new = Arc::new(SharedBackend {
+            backend: OnceCell::new(),
+            made_at: Instant::now(),
+            environment: std::env::vars_os().collect(),
+        });
+        // The client of a web URL is for that one file.
+        if url.scheme == Scheme::Web {
+            return new;
+        }
+        let mut backends = self.backends.get(Mutex::default).lock();
+        backends.retain(|_, shared| shared.made_at.elapsed() < BACKEND_IS_SHARED_FOR);
+        let shared = backends
+            .entry(site_key(url))
+            .or_insert_with(|| Arc::clone(&new));
+        if shared.environment != new.environment {
+            *shared = new;
+        }
+        Arc::clone(shared)
     }
 }
 
@@ -78,8 +122,10 @@ impl Site {
         let network = &self.network;
         let most = network.options.connections.clamp(1, Semaphore::MAX_PERMITS);
         let connections = network.connections.get(|| Arc::new(Semaphore::new(most)));
+        let shared = network.shared_backend(&self.url);
+        let backend = shared.backend.get_or_try_init(|| self.backend()).await?;
         Ok(Session {
-            backend: self.backend().await?,
+            backend: Arc::clone(backend),
             retrier: Retrier::new(connections, &network.traffic),
             listings: Listings::new(network.options.metadata_ttl),
         })

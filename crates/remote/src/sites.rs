@@ -13,7 +13,7 @@ use lzofs_threads::sync::Mutex;
 
 use crate::folder::RemoteFolder;
 use crate::keys::{absent, invalid, key_of};
-use crate::site::{Network, Site};
+use crate::site::{Network, Site, site_key};
 
 struct KnownSites {
     network: Arc<Network>,
@@ -22,26 +22,33 @@ struct KnownSites {
 
 /// This crate's [`Connect`](lzofs_storage::Connect).
 pub fn connect(options: &RemoteOptions, traffic: &Arc<Traffic>) -> Box<dyn Sites> {
-    Box::new(KnownSites {
-        network: Network::new(options, traffic),
-        by_address: PerProcess::new(),
-    })
+    KnownSites::boxed(Network::new(options, traffic))
 }
 
 impl KnownSites {
+    fn boxed(network: Arc<Network>) -> Box<dyn Sites> {
+        let by_address = PerProcess::new();
+        Box::new(Self {
+            network,
+            by_address,
+        })
+    }
+
     fn site(&self, url: &Url) -> Arc<Site> {
         let make = || Site::new(&self.network, url);
         if url.scheme == Scheme::Web {
             return make();
         }
-        let scheme = url.with_secrets().split('/').next().unwrap_or_default();
-        let address = format!("{scheme}{}", url.authority_and_key().0);
         let mut sites = self.by_address.get(Mutex::default).lock();
-        Arc::clone(sites.entry(address).or_insert_with(make))
+        Arc::clone(sites.entry(site_key(url)).or_insert_with(make))
     }
 }
 
 impl Sites for KnownSites {
+    fn afresh(&self) -> Box<dyn Sites> {
+        Self::boxed(Arc::clone(&self.network))
+    }
+
     fn find(&self, url: &Url) -> Result<Found> {
         let (site, key) = (self.site(url), key_of(url)?);
         let must_be_folder = url.scheme != Scheme::Web && url.with_secrets().ends_with('/');

@@ -155,6 +155,15 @@ pub trait Object: Send + Sync {
     /// opened version fails with `Changed` when that is gone; any other implements `change`.
     fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()>;
 
+    /// Like `read_at` into each piece in turn. Where requests cost money, it makes only one.
+    fn read_pieces(&self, mut offset: u64, pieces: &mut [&mut [u8]]) -> Result<()> {
+        for piece in pieces {
+            self.read_at(offset, piece)?;
+            offset += piece.len() as u64;
+        }
+        Ok(())
+    }
+
     /// Like `read_at`, for a reader that may go on to the bytes that follow.
     fn read_densely(&self, offset: u64, into: &mut [u8]) -> Result<()> {
         self.read_at(offset, into)

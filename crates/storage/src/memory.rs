@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -179,15 +179,22 @@ impl Object for MemoryFile {
     }
 
     fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<()> {
+        self.read_pieces(offset, &mut [into])
+    }
+
+    fn read_pieces(&self, offset: u64, pieces: &mut [&mut [u8]]) -> Result<()> {
+        let len: usize = pieces.iter().map(|piece| piece.len()).sum();
         let storage = &self.place.storage;
         storage.reads.fetch_add(1, Relaxed);
-        storage.request(Some(offset..offset + into.len() as u64))?;
+        storage.request(Some(offset..offset + len as u64))?;
         if self.place.file().map(|now| now.1.version) != Some(self.status.version) {
             return Err(Error::Changed);
         }
-        storage.bytes_read.fetch_add(into.len() as u64, Relaxed);
-        into.copy_from_slice(&self.bytes[offset as usize..][..into.len()]);
-        Ok(())
+        storage.bytes_read.fetch_add(len as u64, Relaxed);
+        let mut bytes = &self.bytes[offset as usize..];
+        Ok(pieces
+            .iter_mut()
+            .try_for_each(|piece| bytes.read_exact(piece))?)
     }
 }
 

@@ -53,6 +53,9 @@ pub trait Sites: Send + Sync {
 
     /// A folder, which need not exist: the first `put` makes it.
     fn folder(&self, url: &Url) -> Result<Arc<dyn Folder>>;
+
+    /// Sites that have kept no listing yet, and that share the connections and credentials of these.
+    fn afresh(&self) -> Box<dyn Sites>;
 }
 
 /// Makes the clients. It must start nothing until the first URL comes.
@@ -69,6 +72,14 @@ impl Remotes {
         let traffic = Arc::default();
         let sites = connect.map(|connect| connect(options, &traffic));
         Self { traffic, sites }
+    }
+
+    /// See [`Sites::afresh`].
+    pub fn afresh(&self) -> Self {
+        Self {
+            traffic: Arc::clone(&self.traffic),
+            sites: self.sites.as_ref().map(|sites| sites.afresh()),
+        }
     }
 
     pub fn sites(&self) -> Result<&dyn Sites> {

@@ -49,7 +49,6 @@ impl Version {
 
     /// Tells versions apart on any machine that sees the file. Devices and inodes differ between
     /// those, and a server's listing and its replies may round an object's time differently.
-
     pub fn portable_tag(self, profile: Profile) -> String {
         match profile.is_metered {
             true => format!("{}:{:x}", self.size, self.identity.1),

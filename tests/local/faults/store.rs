@@ -1,4 +1,4 @@
-//! Block tables that outlive a mount.
+//! Block maps that outlive a mount.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -141,7 +141,7 @@ fn a_store_that_cannot_be_written_costs_one_log_line() {
     for mount in mounts {
         assert_eq!(kept.scans_by(&mount), 1);
         assert_same(&mount.read("b"), &kept.sample.content, "b");
-        assert_eq!(mount.log().matches("cannot keep block tables").count(), 1);
+        assert_eq!(mount.log().matches("cannot keep block maps").count(), 1);
     }
     assert_eq!(kept.scans(), 1);
     assert!(kept.entry().is_file());

@@ -42,7 +42,7 @@ pub fn limited(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");
     command.args(["--kill-after=5", "120"]).arg(program);
     command.stdin(Stdio::null());
-    // Commands keep block tables, and not in the cache of whoever runs the tests.
+    // Commands keep block maps, and not in the cache of whoever runs the tests.
     command.env(
         "XDG_CACHE_HOME",
         Path::new(binary()).with_file_name("test-cache"),

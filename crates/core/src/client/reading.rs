@@ -49,7 +49,6 @@ pub struct Reading {
 
 impl Reading {
     /// All the content of bytes that can be read only once.
-
     pub fn of_pipe(
         reader: impl Read + Send + 'static,
         threads: usize,

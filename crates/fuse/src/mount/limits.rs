@@ -44,7 +44,7 @@ pub fn fit_cache(cache_size: usize, receivers: usize) -> io::Result<usize> {
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, (1 + spare / (1024 * MIB)).min(64) as _);
     }
-    // Block tables and inodes need the other half.
+    // Block maps and inodes need the other half.
     let room = usize::try_from(spare / 2).unwrap_or(usize::MAX);
     if room < cache_size {
         let room = room as u64 / MIB;
