@@ -62,7 +62,7 @@ impl Ending {
         }
         if members > 1 {
             warnings.push(format!(
-                "{members} members: Hadoop and the index cover only the first"
+                "{members} members: hadoop-lzo and the index cover only the first"
             ));
         }
         match *self {

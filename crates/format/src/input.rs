@@ -12,6 +12,18 @@ pub trait Input {
 
     /// Says that nothing before `offset` will be asked for again.
     fn release_before(&mut self, _offset: u64) {}
+
+    /// As [`reaches`](Self::reaches), for a caller that wants none of the bytes before `end`.
+    fn probe(&mut self, end: u64) -> Result<bool> {
+        self.release_before(end.saturating_sub(1));
+        self.reaches(end)
+    }
+
+    /// Whether someone watches how far the input has been read. Then a walk through an lzop member
+    /// asks for no byte past the header or block that it reports, at the price of more peeks.
+    fn is_exact(&self) -> bool {
+        false
+    }
 }
 
 /// A whole file in memory.

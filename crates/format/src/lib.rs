@@ -18,6 +18,7 @@ pub mod lzop;
 mod pipe;
 mod search;
 mod sniff;
+mod split_walker;
 mod step;
 mod stored_map;
 #[cfg(test)]
@@ -33,6 +34,7 @@ pub use ending::Ending;
 pub use input::Input;
 pub use pipe::Pipe;
 pub use search::Search;
+pub use split_walker::SplitWalker;
 pub use step::Step;
 pub use stored_map::{decode_map, encode_map};
 pub use walker::Walker;

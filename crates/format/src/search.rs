@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::{Format, Frame, Input, STANDARD_BLOCK, Step, Unpack, Walker, unpack_batch};
 
 const MAX_BLOCK_LEN: usize = 4 << 20;
@@ -85,6 +85,30 @@ impl Search {
             }
         }
         Ok(None)
+    }
+
+    /// A walk from a block no later than the first at or after `cut`, in an input whose size is
+    /// not known. `None` where the search is not sure, and so near the top that a walk costs less.
+    pub(crate) fn walker_before(self, input: &mut impl Input, cut: u64) -> Result<Option<Walker>> {
+        let stride = self.stride();
+        if cut < 3 * stride {
+            return Ok(None);
+        }
+        let (start, len) = (cut - 2 * stride, 5 * stride);
+        input.release_before(start);
+        let size = match input.peek(start, len as usize)?.len() as u64 {
+            found if found < 2 * stride - 1 => return Ok(None),
+            found if found < len => start + found,
+            _ => u64::MAX,
+        };
+        // No block may start after a cut in the last one, and the search needs one to find.
+        let cut = cut.min(size - stride).max(2 * stride);
+        let found = self.block_from(size, cut, |start, bytes| {
+            let whole = input.peek(start, bytes.len())?.get(..bytes.len());
+            bytes.copy_from_slice(whole.ok_or(Error::Changed)?);
+            Ok(())
+        })?;
+        Ok(found.map(|offset| Walker::at_block(offset, self.format)))
     }
 
     /// The first block at or after `cut` in the chain from `start`, unless that breaks or comes to

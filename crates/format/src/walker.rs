@@ -36,4 +36,34 @@ impl Walker {
             }
         }
     }
+
+    /// As [`step`](Self::step), for a caller that wants no payloads. The input may jump over them,
+    /// so it must be able to go back.
+    pub fn skip(&mut self, input: &mut impl Input) -> Result<Step> {
+        let step = match self {
+            Self::Lzop(walk) => walk.step(&mut Probing(input))?,
+            // Hadoop's walk comes back to a chunk after it has looked at its end.
+            _ => self.step(input)?,
+        };
+        if let Step::Block { offset, .. } = step {
+            input.release_before(offset);
+        }
+        Ok(step)
+    }
+}
+
+struct Probing<'a, I>(&'a mut I);
+
+impl<I: Input> Input for Probing<'_, I> {
+    fn peek(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
+        self.0.peek(offset, len)
+    }
+
+    fn reaches(&mut self, end: u64) -> Result<bool> {
+        self.0.probe(end)
+    }
+
+    fn release_before(&mut self, offset: u64) {
+        self.0.release_before(offset);
+    }
 }

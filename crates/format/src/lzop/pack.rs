@@ -62,6 +62,13 @@ impl Label<'_> {
 }
 
 impl Packing {
+    pub fn effort(self) -> Effort {
+        match self.level {
+            7.. => Effort::Best(self.level),
+            _ => Effort::Fast,
+        }
+    }
+
     pub fn header(self, label: Label<'_>) -> Vec<u8> {
         let name = if label.name.len() > 255 {
             &[]
@@ -125,13 +132,9 @@ pub struct Packer {
 
 impl Packer {
     pub fn new(packing: Packing) -> Self {
-        let effort = match packing.level {
-            7.. => Effort::Best(packing.level),
-            _ => Effort::Fast,
-        };
         Self {
             packing,
-            compressor: Compressor::new(effort),
+            compressor: Compressor::new(packing.effort()),
             filtered: Vec::new(),
         }
     }

@@ -7,6 +7,8 @@ use crate::{Ending, Format, Frame, Input, MAX_FRAME_HEADER, STANDARD_BLOCK, Step
 
 /// Enough for any header without an extra field.
 const USUAL_HEADER: usize = 512;
+/// The two length fields of a block.
+const LENGTHS: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 enum Stage {
@@ -52,7 +54,11 @@ impl Walk {
 
     fn member(&mut self, input: &mut impl Input, if_bad: Outcome) -> Result<Step> {
         input.release_before(self.offset);
-        let mut wanted = USUAL_HEADER;
+        let mut wanted = if input.is_exact() {
+            MAGIC.len()
+        } else {
+            USUAL_HEADER
+        };
         loop {
             let bytes = input.peek(self.offset, wanted)?;
             match Header::parse(bytes) {
@@ -71,20 +77,26 @@ impl Walk {
 
     fn block(&mut self, input: &mut impl Input, format: Format) -> Result<Step> {
         let offset = self.offset;
-        let bytes = input.peek(offset, MAX_FRAME_HEADER)?;
+        let wanted = if input.is_exact() {
+            LENGTHS
+        } else {
+            MAX_FRAME_HEADER
+        };
+        let bytes = input.peek(offset, wanted)?;
         if bytes.starts_with(&END_MARKER) {
             self.offset += END_MARKER.len() as u64;
             self.stage = Stage::AfterMember(format);
             return self.step(input);
         }
-        if bytes.len() < 8 {
+        if bytes.len() < LENGTHS {
             return Ok(self.damaged(Outcome::Truncated, "the file ends without an end marker"));
         }
         let frame = match Frame::parse(format, bytes) {
             Ok(frame) => frame,
             Err(error) => return Ok(self.damaged(Outcome::Corrupt, error)),
         };
-        let fingerprint = frame.fingerprint(bytes);
+        let head = input.peek(offset, frame.total_len().min(MAX_FRAME_HEADER))?;
+        let fingerprint = frame.fingerprint(head);
         let end = offset + frame.total_len() as u64;
         if !input.reaches(end)? {
             let cut = Ending::damaged(Outcome::Truncated, offset, "the file ends inside a block");
