@@ -1,4 +1,4 @@
-"""The columns that `k=v` folders stand for."""
+"""The columns that `k=v` folders stand for. Spark puts them last, in the folders' order."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,17 +10,28 @@ from lzofs import _native
 Values = Mapping[str, str | None]
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
+# One column of a schema in Spark's DDL: up to a comma that is in no quotes and no brackets.
+_DECLARATION = re.compile(r"""(?:`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\([^)]*\)|[^,])+""")
+_NAME = re.compile(r"\s*(?:`((?:[^`]|``)*)`|(\w*))")
 
 
-def values(source: str, path: str) -> Values:
+def values(table: str, path: str) -> Values:
     """Of the folders between a table and one of its files."""
-    below = path.removeprefix(_native.without_secrets(source))
+    top = _native.without_secrets(table).rstrip("/")
+    if not f"{path}/".startswith(f"{top}/"):
+        raise ValueError(f"{path} is not under {top}")
+    below = path.removeprefix(top)
     pairs = (folder.partition("=") for folder in below.split("/")[:-1])
     return {
-        unquote(name): None if value == _NULL else unquote(value)
+        _unescaped(name): None if value == _NULL else _unescaped(value)
         for name, _, value in pairs
         if name and value
     }
+
+
+def _unescaped(text: str) -> str:
+    """To Hive and Spark each `%XX` is a character, never a byte of UTF-8."""
+    return unquote(text, encoding="latin-1")
 
 
 def check_alike(files: Mapping[str, Values]) -> None:
@@ -29,15 +40,33 @@ def check_alike(files: Mapping[str, Values]) -> None:
         raise ValueError(f"these files have different partition columns: {[*layouts.values()]}")
 
 
-def columns(files: Sequence[Values], besides: str) -> list[str]:
-    """The declarations of those columns that the schema `besides` lacks."""
-    declarations = []
+def with_columns(schema: str, files: Sequence[Values]) -> str:
+    """Ends a schema with the folders' columns. One that it names already keeps its type."""
+    declarations: list[str] = _DECLARATION.findall(schema)
     for at, name in enumerate(files[0] if files else []):
-        if not re.search(rf"(^|,)\s*`?{re.escape(name)}`?[\s:]", besides, re.IGNORECASE):
+        if any(_name_in(declaration) == name.lower() for declaration in declarations):
+            declarations.sort(key=lambda declaration: _name_in(declaration) == name.lower())
+        else:
             texts = {[*file.values()][at] for file in files}
             kind = _narrowest_type({text for text in texts if text is not None})
             declarations.append(f"`{name.replace('`', '``')}` {kind}")
-    return declarations
+    return ",".join(declarations)
+
+
+def check_last(columns: Sequence[str], in_folders: Values) -> None:
+    """A source cannot reorder the schema of `.schema()`, and `union` goes by position."""
+    rank = {name.lower(): at for at, name in enumerate(in_folders)}
+    in_order = sorted(columns, key=lambda name: rank.get(name.lower(), -1))
+    if in_order != [*columns]:
+        raise ValueError(
+            f"Spark puts partition columns last: order the schema as {', '.join(in_order)}, "
+            'or give it as .option("schema", ...)'
+        )
+
+
+def _name_in(declaration: str) -> str:
+    quoted, plain = _NAME.findall(declaration)[0]
+    return str(quoted.replace("``", "`") or plain).lower()
 
 
 def _narrowest_type(texts: set[str]) -> str:

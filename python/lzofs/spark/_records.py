@@ -18,9 +18,14 @@ from pyarrow import csv
 _CHUNK = 2 << 20
 _MAX_RECORD = 1 << 30
 _BLANKS = bytes(range(33))
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]?")
 ANY_LINE_END = [b"\r\n", b"\r"]
 
 Row = list[bytes | None]
+
+
+class MalformedRecord(ValueError):
+    """A record that cannot be read or, under `mode=FAILFAST`, does not fit the schema."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Dialect:
     null: str
     has_header: bool
     is_multi_line: bool
+    fails_fast: bool
 
     def split_options(self) -> dict[str, Any]:
         if not (self.is_multi_line and self.quote):
@@ -43,10 +49,11 @@ class Dialect:
 def read_lines(file: IO[bytes], dialect: Dialect, is_first: bool) -> Iterator[pa.Table]:
     skipped = int(is_first and dialect.has_header)
     for chunk in _chunks(file, is_first):
-        text = _with_line_feeds(chunk, ANY_LINE_END).decode(errors="replace")
-        lines = pc.split_pattern(pa.array([text]), "\n").flatten()[skipped:-1]
+        text = pa.array([_with_line_feeds(chunk, ANY_LINE_END)], pa.binary())
+        lines = pc.split_pattern(text, b"\n").flatten()[skipped:-1]
         skipped = 0
-        yield pa.table([lines], ["value"])
+        # A view checks nothing, so bytes that are not UTF-8 stay, as in Spark's text reader.
+        yield pa.table([lines.view(pa.string())], ["value"])
 
 
 def read_csv(
@@ -57,17 +64,15 @@ def read_csv(
     is_first: bool,
     is_last: bool,
 ) -> Iterator[pa.Table]:
-    parser, rest = _Parser(dialect, max(width, 1)), b""
-    skipped = int(is_first and dialect.has_header)
+    parser, rest = _Parser(dialect, max(width, 1), is_first and dialect.has_header), b""
     for chunk in _chunks(file, is_first):
         table, rest = parser.parse(rest + _with_line_feeds(chunk, line_ends))
         if len(rest) > _MAX_RECORD:
             raise ValueError(f"{file.name}: a quote is still open after 1 GiB")
-        yield table[skipped:]
-        skipped = max(skipped - table.num_rows, 0)
+        yield table
     if rest and not is_last:
         raise ValueError(f"{file.name}: a part ends inside quotes; set the option parts to 1")
-    yield parser.table(parser.rows(rest, is_whole=True)[0])[skipped:]
+    yield parser.table(parser.rows(rest, is_whole=True)[0])
 
 
 def _chunks(file: IO[bytes], is_first: bool) -> Iterator[bytes]:
@@ -75,6 +80,8 @@ def _chunks(file: IO[bytes], is_first: bool) -> Iterator[bytes]:
     while chunk := file.read(_CHUNK):
         chunk += file.readline()
         if is_first:
+            if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise ValueError(f"{file.name} is UTF-16, and the lzo data source reads UTF-8")
             chunk, is_first = chunk.removeprefix(codecs.BOM_UTF8), False
         yield chunk if chunk.endswith(b"\n") or not chunk else chunk + b"\n"
 
@@ -92,8 +99,9 @@ def _with_line_feeds(chunk: bytes, line_ends: list[bytes]) -> bytes:
 
 
 class _Parser:
-    def __init__(self, dialect: Dialect, width: int) -> None:
+    def __init__(self, dialect: Dialect, width: int, awaits_header: bool) -> None:
         self.dialect = dialect
+        self.awaits_header = awaits_header
         self.names = [str(number) for number in range(width)]
         self.separator = dialect.separator.encode()
         self.quote = dialect.quote.encode()
@@ -114,8 +122,16 @@ class _Parser:
             tables = [self._by_arrow(chunk[:regular], escape)] if regular else []
         except pa.ArrowInvalid:
             tables, regular = [], 0
+        tables = [table[self._header_rows(table.num_rows) :] for table in tables]
         rows, rest = self.rows(chunk[regular:], is_whole=False)
         return pa.concat_tables([*tables, self.table(rows)]), rest
+
+    def _header_rows(self, next_rows: int) -> int:
+        """How many of the next rows are the header."""
+        if not (self.awaits_header and next_rows):
+            return 0
+        self.awaits_header = False
+        return 1
 
     def _regular_prefix(self, chunk: bytes) -> tuple[int, str]:
         """How many bytes Arrow reads as Spark does, and with which escape character."""
@@ -159,11 +175,18 @@ class _Parser:
         return table
 
     def table(self, rows: list[Row]) -> pa.Table:
-        """Pads short rows with nulls, and cuts long ones."""
+        """Pads short rows with nulls and cuts long ones, unless the dialect fails fast."""
+        rows = rows[self._header_rows(len(rows)) :]
+        for row in rows if self.dialect.fails_fast else []:
+            if len(row) != len(self.names):
+                shown = self.separator.join(field or b"" for field in row)
+                raise MalformedRecord(
+                    f"{len(row)} fields for {len(self.names)} columns in {_decoded(shown)!r:.200}"
+                )
 
         def text(row: Row, at: int) -> str | None:
             field = row[at] if at < len(row) else None
-            value = None if field is None else field.decode(errors="replace")
+            value = None if field is None else _decoded(field)
             return None if value == self.dialect.null else value
 
         columns = ([text(row, at) for row in rows] for at in range(len(self.names)))
@@ -207,6 +230,8 @@ class _Parser:
 
     def _quoted(self, chunk: bytes, at: int, limit: int) -> tuple[bytes, int]:
         quote, escape, value = self.quote, self.escape, bytearray()
+        if at == limit:
+            return quote, limit
         while special := self.special.search(chunk, at, limit):
             value += chunk[at : special.start()]
             at, found = special.end(), special[0]
@@ -215,14 +240,38 @@ class _Parser:
                 value += following
                 at += 1
             elif found == quote:
+                # Where doubling is no escape, a run of quotes is text but for its last.
+                while chunk.startswith(quote, at):
+                    value += quote
+                    at += 1
                 end = self._end_of_field(chunk, at, limit)
                 if not chunk[at:end].strip(_BLANKS):
                     return bytes(value), end
-                # After a stray quote, Spark takes the field for one that was never quoted.
-                return quote + value + quote + chunk[at:end], end
-            else:
+                return self._unquoted(bytes(value), chunk[at:end], end == limit), end
+            elif at < limit or found != escape:
                 value += found
         return bytes(value) + chunk[at:limit], limit
+
+    def _unquoted(self, before: bytes, after: bytes, ends_input: bool) -> bytes:
+        """Spark takes a field with a stray quote for one that was never quoted."""
+        field = self.quote + before + self.quote + after
+        if self.escape and after.startswith(self.escape):
+            # Here Spark drops characters, and joins fields and even lines.
+            raise MalformedRecord(
+                f"the escape character follows a stray quote in {_decoded(field)!r:.200}; "
+                "if this file doubles its quotes, set the option escape to its quote"
+            )
+        # Spark adds a quote to a line that ends like `"size" 5"`.
+        gains_quote = after[0] in _BLANKS and after.lstrip(_BLANKS).find(self.quote) == 1
+        return field + self.quote if ends_input and gains_quote else field
+
+
+def _decoded(field: bytes) -> str:
+    """Java puts one U+FFFD for an encoded surrogate, where Python would put one for each byte."""
+    try:
+        return field.decode()
+    except UnicodeDecodeError:
+        return _SURROGATE.sub(b"\xff", field).decode(errors="replace")
 
 
 def _escaped(characters: str) -> str:
