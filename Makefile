@@ -14,7 +14,7 @@ export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 # Cargo picks the features of dependencies by the packages that it builds. Every target that tests
 # names the same ones, so that they share one build.
 CARGO_TEST := cargo test --locked --no-fail-fast --workspace \
-	--exclude lzofs-fuzz --exclude lzofs-python --exclude lzofs-test-support \
+	--exclude lzofs-fuzz --exclude lzofs-python --exclude lzofs-samples --exclude lzofs-test-support \
 	--config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
 
 .PHONY: build demo check test test-rust test-python test-tools conformance stress fuzz bench
