@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+use std::sync::LazyLock;
 
 use support::data::{BLOCK, lzop, noise, text};
 use support::mount::{Mount, folder};
@@ -31,29 +32,34 @@ fn sample() -> Vec<u8> {
     .concat()
 }
 
+/// What lzop makes of the sample with each set of options, from a file and from a pipe.
+static VARIANTS: LazyLock<Vec<(String, Vec<u8>)>> = LazyLock::new(|| {
+    let (scratch, content) = (folder(), sample());
+    let input = scratch.path().join("input");
+    fs::write(&input, &content).unwrap();
+    let variants = OPTIONS.into_iter().flat_map(|options| {
+        let from_file = succeed(limited("lzop").args(options).arg("-c").arg(&input));
+        [("file", from_file), ("pipe", lzop(&content, options))]
+            .map(|(way, bytes)| (format!("{way}{}", options.concat()), bytes))
+    });
+    variants.collect()
+});
+
 /// Runs `check` on the plain view of each variant, on a mount that has read nothing yet.
 fn for_each_variant(check: impl Fn(&File, &[u8], &str)) {
     let (source, content) = (folder(), sample());
-    let input = source.path().join("input");
-    fs::write(&input, &content).unwrap();
-    let mut names = Vec::new();
-    for options in OPTIONS {
-        let from_file = succeed(limited("lzop").args(options).arg("-c").arg(&input));
-        for (way, bytes) in [("file", from_file), ("pipe", lzop(&content, options))] {
-            let name = format!("{way}{}", options.concat());
-            fs::write(source.path().join(format!("{name}.lzo")), bytes).unwrap();
-            names.push(name);
-        }
+    for (name, bytes) in &*VARIANTS {
+        fs::write(source.path().join(format!("{name}.lzo")), bytes).unwrap();
     }
     let mount = Mount::new(&source, &[]);
-    for name in names {
-        let file = File::open(mount.path(&name)).unwrap();
+    for (name, _) in &*VARIANTS {
+        let file = File::open(mount.path(name)).unwrap();
         assert_eq!(
             file.metadata().unwrap().len(),
             content.len() as u64,
             "{name}"
         );
-        check(&file, &content, &name);
+        check(&file, &content, name);
     }
     assert_eq!(mount.stat("errors"), 0);
 }

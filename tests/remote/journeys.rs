@@ -7,7 +7,6 @@ use std::io::Read;
 use rustix::process::{Pid, WaitOptions, waitpid};
 use support::data::{BLOCK, lzop};
 use support::mount::{Mount, Unmounter, folder};
-use support::operating::assert_says;
 use support::s3::server_setting;
 use support::{assert_same, benchmark_csv, json, limited, succeed};
 
@@ -112,18 +111,15 @@ fn the_fstab_form_takes_a_url_and_its_options() {
 /// In a process of its own, since a fork would hold the other tests' pipes and ports open.
 #[test]
 fn the_library_reads_urls_before_and_after_a_fork() {
-    let Ok(urls) = std::env::var("LZOFS_FORK_URLS") else {
-        let urls = both_storages().map(|storage| {
-            storage.put("a.lzo", &SMALL.lzo);
-            storage.url("a.lzo")
-        });
-        let mut test = limited(std::env::current_exe().unwrap());
-        test.env("LZOFS_FORK_URLS", urls.join(" "));
-        let report = succeed(test.arg("before_and_after_a_fork"));
-        return assert_says(&String::from_utf8_lossy(&report), &["1 passed"]);
-    };
+    if support::rerun_in_own_process() {
+        return;
+    }
+    let urls = both_storages().map(|storage| {
+        storage.put("a.lzo", &SMALL.lzo);
+        storage.url("a.lzo")
+    });
     let all_are_right = || {
-        urls.split(' ').all(|url| {
+        urls.iter().all(|url| {
             let mut plain = Vec::new();
             let read = lzofs::Reader::open(url).and_then(|mut file| file.read_to_end(&mut plain));
             read.is_ok() && plain == SMALL.plain
