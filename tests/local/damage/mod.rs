@@ -49,7 +49,7 @@ fn oddities_that_lose_nothing_get_a_warning() {
     assert_one_line(&mount, "zeroed.lzo", &["WARN", "only zeros"]);
     all_get(&mount.path("empty"), b"");
     assert_eq!(mount.read("members.lzo.index"), first.file.index());
-    assert_one_line(&mount, "members.lzo", &["WARN", "2 members", "Hadoop"]);
+    assert_one_line(&mount, "members.lzo", &["WARN", "2 members", "hadoop-lzo"]);
     let offset = format!("offset {}", first.file.bytes.len());
     assert_one_line(&mount, "garbage.lzo", &["WARN", "garbage", &offset]);
     assert_one_line(&mount, "empty.lzo", &["WARN", "zero bytes"]);
