@@ -4,6 +4,7 @@ mod commands;
 mod datasets;
 mod decode;
 mod indexing;
+mod listing;
 mod lzop;
 mod measure;
 mod memory;
@@ -34,7 +35,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("memory", memory::run),
     ("remote", remote::run),
     ("scale", scale::run),
-    ("listing", released::listing),
+    ("listing", listing::run),
     ("released", released::run),
     ("python", python::run),
     ("spark", python::run_spark),

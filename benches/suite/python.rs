@@ -20,6 +20,9 @@ pub fn run_spark(datasets: &Datasets) -> Outcome {
 
 fn run_script(script: &str, files: &[&Path]) -> Outcome {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/with-engines"));
-    let status = command.args(["python", script]).args(files).status()?;
+    let status = command
+        .args(["scripts/with-servers", "--only-s3", "python", script])
+        .args(files)
+        .status()?;
     Ok((status.success().then_some(())).ok_or(format!("{script} ended with {status}"))?)
 }

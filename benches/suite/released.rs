@@ -1,20 +1,18 @@
-//! Against the first release, on the same machine.
+//! Against the latest release, on the same machine.
 
 use std::path::Path;
 use std::time::Duration;
 
-use crate::Outcome;
-use crate::datasets::Datasets;
-use crate::measure::{
-    Medians, alternate, command, evict, peak_mib, print_header, print_row, time_commands,
-};
-use crate::reading::{random_read, source_of};
 use support::mount::{Mount, folder};
 use support::{binary, succeed};
 
-const RELEASED: &str = "2f2db1e";
+use crate::Outcome;
+use crate::datasets::Datasets;
+use crate::measure::{Medians, alternate, command, evict, print_header, print_row, time_commands};
+use crate::reading::{random_read, source_of};
+
+const RELEASED: &str = "b3b0a9d";
 const ROUNDS: usize = 11;
-const LISTING_MIB: f64 = 160.0;
 
 /// From `LZOFS_RELEASED`, or else built once from the repository's history.
 fn released_binary(datasets: &Datasets) -> Result<String, Box<dyn std::error::Error>> {
@@ -85,46 +83,5 @@ pub fn run(datasets: &Datasets) -> Outcome {
         scan(program)
     });
     row("Indexing 7.5 GB in the page cache", ROUNDS, &scan);
-    Ok(())
-}
-
-/// First listings of many small files.
-pub fn listing(datasets: &Datasets) -> Outcome {
-    let released = released_binary(datasets)?;
-    print_header();
-    let mut peaks = [0.0; 2];
-    for (program, options, (folders, files), rounds, target) in [
-        ("find", "-size +0", (1, 10_000), 1, None),
-        ("find", "-maxdepth 1 -size +0", (1, 100_000), 1, Some(3.0)),
-        ("find", "-maxdepth 2 -size +0", (100, 100_000), 1, Some(3.0)),
-        ("ls", "", (1, 100_000), 7, Some(1.0)),
-        ("ls", "-l", (1, 100_000), 1, Some(2.0)),
-    ] {
-        let tree = datasets.tree(folders, files)?;
-        let script = format!("{program} \"$0\" {options}");
-        let run = |lzofs: &str, peak: &mut f64| {
-            // Neither should pay for bringing the files into memory.
-            time_commands([command(&["grep", "-rc", "x"], &tree)]);
-            let mount = mount_with(lzofs, &tree);
-            let took = time_commands([command(&["sh", "-c", &script], mount.root())]);
-            *peak = peak_mib(mount.stat("pid")).unwrap();
-            took
-        };
-        let [ours, theirs] = &mut peaks;
-        let medians = alternate(rounds, || run(binary(), ours), || run(&released, theirs));
-        let work = format!("{program} {options}");
-        let work = format!(
-            "First `{}`: {folders} x {} files",
-            work.trim(),
-            files / folders
-        );
-        print_row(&work, medians, None, target);
-    }
-    let [ours, theirs] = peaks;
-    let verdict = if ours <= LISTING_MIB { "met" } else { "missed" };
-    println!(
-        "| Peak memory of that `ls -l` | {ours:.0} MiB | {theirs:.0} MiB | {:.2}x | {LISTING_MIB} MiB | {verdict} |",
-        theirs / ours
-    );
     Ok(())
 }

@@ -4,24 +4,28 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import dask.dataframe
 import fsspec
+from s3 import upload
 
 import lzofs
 
 PIECE = 1 << 20
 COLUMNS = ["id", "role", "score", "brand", "level", "day"]
-ALLOWANCE_MIB = 64
+CACHE_MIB = max(64, 8 * len(os.sched_getaffinity(0)))
 PEAK_ABOVE_THE_INTERPRETER = """
 import re, sys
 def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 before = peak()
 import lzofs
-with lzofs.open(sys.argv[1]) as file:
-    while file.read(1 << 20): pass
+readers = [lzofs.open(path) for path in sys.argv[2:]]
+for file in readers:
+    while file.tell() < int(sys.argv[1]) and file.read(1 << 20): pass
 print((peak() - before) / 1024)
 """
 
@@ -39,6 +43,15 @@ def print_row(work, ours, baseline, target, rounds):
     ratio = baseline / ours
     result = "met" if ratio >= target else "missed"
     print(f"| {work} | {ours:.3f} s | {baseline:.3f} s | {ratio:.2f}x | {target}x | {result} |")
+
+
+def print_peak(work, paths, read_to, allowance):
+    """Opens all of `paths`, and reads one after another as far as `read_to`."""
+    script = [sys.executable, "-c", PEAK_ABOVE_THE_INTERPRETER, str(read_to), *paths]
+    peak = float(subprocess.check_output(script))
+    result = "met" if peak <= allowance else "missed"
+    work = f"Peak memory above the interpreter, {work}"
+    print(f"| {work} | {peak:.0f} MiB | | | {allowance} MiB | {result} |")
 
 
 def drain(file):
@@ -89,12 +102,12 @@ def main():
         target=0.8,
         rounds=5,
     )
-    peak = float(
-        subprocess.check_output([sys.executable, "-c", PEAK_ABOVE_THE_INTERPRETER, ten_times])
-    )
-    result = "met" if peak <= ALLOWANCE_MIB else "missed"
-    work = "Peak memory above the interpreter, streaming ten times the CSV"
-    print(f"| {work} | {peak:.0f} MiB | | | {ALLOWANCE_MIB} MiB | {result} |")
+    print_peak("streaming ten times the CSV", [ten_times], 1 << 62, allowance=64)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "a.lzo").symlink_to(lzo)
+        url = f"{upload(Path(folder))}/a.lzo"
+    work = "100 readers on S3, each idle after 8 MiB"
+    print_peak(work, [url] * 100, 8 << 20, allowance=CACHE_MIB + 128)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import os
 from typing import IO, TYPE_CHECKING, Any, Literal, overload
 
 from lzofs import _native
-from lzofs._options import LOCATION_TYPES, Location, ReadOptions, to_flags
+from lzofs._options import LOCATION_TYPES, Keywords, Location, ReadOptions, to_keywords
 from lzofs._reading import RawReader, buffered
 from lzofs._writing import BinaryWriter, TextWriter
 
@@ -62,11 +62,11 @@ def open(
             `no_sign_request`, `index_dir` and `allow_truncated`.
     """
     text = text_options(mode, "rwx", encoding, errors, newline)
-    flags = to_flags(options, ReadOptions)
+    keywords = to_keywords(options, ReadOptions)
     if mode[0] == "r":
-        reader = buffered(_raw_reader(file, flags))
+        reader = buffered(_raw_reader(file, keywords))
         return reader if text is None else io.TextIOWrapper(reader, **text)
-    writer: Any = _binary_writer(file, mode[0] == "w", flags)
+    writer: Any = _binary_writer(file, mode[0] == "w", keywords)
     return writer if text is None else TextWriter(writer, **text)
 
 
@@ -101,26 +101,28 @@ def text_options(
     return None
 
 
-def _raw_reader(file: Any, flags: list[str]) -> RawReader:
+def _raw_reader(file: Any, keywords: Keywords) -> RawReader:
     owned: IO[bytes] | None = None
     if isinstance(file, LOCATION_TYPES):
         location = os.fsdecode(file)
         if not _is_irregular(location):
-            return RawReader(_native.open_file(location, flags), _native.without_secrets(location))
+            return RawReader(
+                _native.open_file(location, keywords), _native.without_secrets(location)
+            )
         file = owned = builtins.open(location, "rb", buffering=0)  # noqa: SIM115
     name = _name_of(file, "read")
     start = file.tell() if hasattr(file, "seekable") and file.seekable() else None
-    return RawReader(_native.open_stream(file, start, name, flags), name, owned)
+    return RawReader(_native.open_stream(file, start, name, keywords), name, owned)
 
 
-def _binary_writer(file: Any, may_replace: bool, flags: list[str]) -> BinaryWriter:
+def _binary_writer(file: Any, may_replace: bool, keywords: Keywords) -> BinaryWriter:
     owned: IO[bytes] | None = None
     if isinstance(file, LOCATION_TYPES):
         location = os.fsdecode(file)
         if not (may_replace and _is_irregular(location)):
             if may_replace and os.path.islink(location):
                 location = os.path.realpath(location)
-            writer = _native.create_file(location, may_replace, flags)
+            writer = _native.create_file(location, may_replace, keywords)
             return BinaryWriter(writer, _native.without_secrets(location))
         file = owned = builtins.open(location, "wb", buffering=0)  # noqa: SIM115
     name = _name_of(file, "write")

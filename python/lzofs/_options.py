@@ -1,4 +1,4 @@
-"""Keywords. They become the command's flags, and the command's own parser reads them."""
+"""Keywords, which take the values that the command's options do."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 Location = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 LOCATION_TYPES = (str, bytes, os.PathLike)
 Character = str | bytes
+Keywords = dict[str, bool | str | tuple[str, ...]]
 
 _CHARACTERS = {"record_delimiter", "field_separator", "escape"}
 _SWITCHES = {"allow_truncated", "ignore_crc", "no_sign_request", "scan", "table"}
@@ -47,28 +48,28 @@ class TreeOptions(SplitOptions, total=False):
     cache_size: int | str
 
 
-def to_flags(options: Mapping[str, Any], known: type) -> list[str]:
-    """None, like False for a switch, stands for the default."""
-    flags = []
+def to_keywords(options: Mapping[str, Any], known: type) -> Keywords:
+    """Leaves out None, and False for a switch, which both stand for the default."""
+    keywords: Keywords = {}
     for name, given in options.items():
         if name not in known.__annotations__:
             raise TypeError(f"unexpected keyword argument {name!r}")
-        flag = "--" + name.replace("_", "-")
         if name in _SWITCHES:
             if given not in (True, False, None):
                 raise TypeError(f"{name} must be True or False")
-            flags += [flag] if given else []
+            if given:
+                keywords[name] = True
         elif given is not None:
-            flags += [f"{flag}={value}" for value in _values(name, given)]
-    return flags
+            keywords[name] = _value(name, given)
+    return keywords
 
 
-def _values(name: str, given: Any) -> list[str]:
-    if name in ("exclude", "views") and not isinstance(given, LOCATION_TYPES):
-        items = [os.fsdecode(item) for item in given]
-        return items if name == "exclude" else [",".join(items)]
+def _value(name: str, given: Any) -> str | tuple[str, ...]:
+    if name in ("exclude", "views"):
+        items = tuple(map(os.fsdecode, [given] if isinstance(given, LOCATION_TYPES) else given))
+        return items if name == "exclude" else ",".join(items)
     if not isinstance(given, LOCATION_TYPES):
-        return [str(given)]
+        return str(given)
     encoded = os.fsencode(given)
     is_one_byte = name in _CHARACTERS and len(encoded) == 1
-    return [f"0x{encoded.hex()}" if is_one_byte else os.fsdecode(encoded)]
+    return f"0x{encoded.hex()}" if is_one_byte else os.fsdecode(encoded)

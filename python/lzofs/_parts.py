@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from lzofs import _native
 from lzofs._files import text_options
-from lzofs._options import Location, PartsOptions, to_flags
+from lzofs._options import Location, PartsOptions, to_keywords
 from lzofs._reading import RawReader, buffered
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Part:
     _count: int = dataclasses.field(repr=False)
     _version: str = dataclasses.field(repr=False)
     _bounds: tuple[int, int, int] | None = dataclasses.field(repr=False)
-    _flags: tuple[str, ...] = dataclasses.field(repr=False)
+    _keywords: tuple[tuple[str, Any], ...] = dataclasses.field(repr=False)
     _location: str = dataclasses.field(repr=False, compare=False)
 
     @overload
@@ -56,15 +56,16 @@ class Part:
     ) -> io.IOBase:
         """Opens the part's header and records. Raises `OSError` if the file has changed."""
         text = text_options(mode, "r", encoding, errors, newline)
+        keywords = dict(self._keywords)
         reader = _native.open_part(
-            self._location, self._version, self.number, self._count, self._bounds, self._flags
+            self._location, self._version, self.number, self._count, self._bounds, keywords
         )
         file = buffered(RawReader(reader, self.path))
         return file if text is None else io.TextIOWrapper(file, **text)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        flags = tuple(map(_without_secrets, self._flags))
-        fields = self.path, self.number, self._count, self._version, self._bounds, flags, self.path
+        kept = tuple((name, _without_secrets(name, value)) for name, value in self._keywords)
+        fields = self.path, self.number, self._count, self._version, self._bounds, kept, self.path
         return type(self), fields
 
 
@@ -81,10 +82,10 @@ def parts(source: Location, **options: Unpack[PartsOptions]) -> list[Part]:
             `header_lines`, `quote`, `field_separator`, `escape`, `csv_glob`, `exclude` and
             `scan`, and those of `open`.
     """
-    flags = to_flags(options, PartsOptions)
-    kept = tuple(flag for flag in flags if not flag.startswith("--exclude="))
+    keywords = to_keywords(options, PartsOptions)
+    kept = tuple(keyword for keyword in keywords.items() if keyword[0] != "exclude")
     found = []
-    for location, version, count, bounds in _native.list_parts(os.fsdecode(source), flags):
+    for location, version, count, bounds in _native.list_parts(os.fsdecode(source), keywords):
         path = _native.without_secrets(location)
         for number in range(count):
             own_bounds = bounds[number] if bounds else None
@@ -92,7 +93,6 @@ def parts(source: Location, **options: Unpack[PartsOptions]) -> list[Part]:
     return found
 
 
-def _without_secrets(flag: str) -> str:
-    name, _, value = flag.partition("=")
-    is_url = name in ("--endpoint-url", "--index-dir") and "://" in value
-    return f"{name}={_native.without_secrets(value)}" if is_url else flag
+def _without_secrets(name: str, value: Any) -> Any:
+    is_url = name in ("endpoint_url", "index_dir") and "://" in value
+    return _native.without_secrets(value) if is_url else value

@@ -14,7 +14,7 @@ from fsspec import AbstractFileSystem
 from fsspec.utils import stringify_path
 
 from lzofs import _native
-from lzofs._options import Location, TreeOptions, to_flags
+from lzofs._options import Location, TreeOptions, to_keywords
 from lzofs._reading import BUFFER_SIZE, RawReader
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ class LzoFileSystem(AbstractFileSystem):  # type: ignore[misc]
         if not options.get("table", True) and options.get("views") is None:
             options["views"] = "lzo,index,plain,splits"
         self._source = None if source is None else os.fsdecode(source)
-        self._flags = to_flags(options, TreeOptions)
-        self._tree = _native.Tree(self._source, self._flags)
+        self._keywords = to_keywords(options, TreeOptions)
+        self._tree = _native.Tree(self._source, self._keywords)
 
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:
@@ -53,7 +53,7 @@ class LzoFileSystem(AbstractFileSystem):  # type: ignore[misc]
         return posixpath.normpath("/" + path.lstrip("/"))
 
     def invalidate_cache(self, path: str | None = None) -> None:
-        self._tree = _native.Tree(self._source, self._flags)
+        self._tree = _native.Tree(self._source, self._keywords)
 
     def info(self, path: str, **kwargs: Any) -> dict[str, Any]:
         path = self._strip_protocol(path)

@@ -1,16 +1,15 @@
 //! What every call from Python goes through: arguments in, then Ctrl-C, errors and warnings out.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fmt::Arguments;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Once;
 use std::time::Instant;
 
-use lzofs::cli;
-use lzofs::cli::keywords::Keywords;
 use lzofs_format::error::{Error, Result};
-use lzofs_storage::{Location, shown};
+use lzofs_storage::Location;
 use lzofs_threads::sync::Mutex;
 use lzofs_threads::{PerProcess, interrupt};
 use pyo3::exceptions::PyValueError;
@@ -32,6 +31,9 @@ pub fn call<T: Send>(
     path: &Path,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
+    // Not on import, since the command has its own way with warnings.
+    static FORWARDING: Once = Once::new();
+    FORWARDING.call_once(|| lzofs::cli::forward_warnings(false, add_warning));
     py.check_signals()?;
     let outcome = py.detach(|| {
         let asked = Cell::new(Instant::now());
@@ -60,12 +62,6 @@ pub fn interrupt_with(error: PyErr) {
     INTERRUPTION.set(Some(error));
 }
 
-pub fn warn(path: &Path, warnings: &[String]) {
-    for warning in warnings {
-        add_warning(format_args!("{}: {warning}", shown(path)));
-    }
-}
-
 fn add_warning(message: Arguments<'_>) {
     WARNINGS
         .get(Mutex::default)
@@ -82,26 +78,6 @@ fn log_warnings(py: Python<'_>) -> PyResult<()> {
         logger.call_method1("warning", ("%s", warning))?;
     }
     Ok(())
-}
-
-pub fn keywords(flags: &[OsString]) -> PyResult<Keywords> {
-    // Not on import, since the command has its own way with warnings.
-    static FORWARDING: std::sync::Once = std::sync::Once::new();
-    FORWARDING.call_once(|| cli::warnings::forward_warnings(false, add_warning));
-    Keywords::parse(flags).map_err(|message| PyValueError::new_err(as_keywords(&message)))
-}
-
-/// The first line of a message about flags, with `--split-size <SIZE>` as `split_size`.
-fn as_keywords(message: &str) -> String {
-    let mut text = String::new();
-    for word in message.lines().next().unwrap_or_default().split(' ') {
-        match word.trim_start_matches('\'').strip_prefix("--") {
-            Some(flag) => text.extend([" ", &flag.replace('-', "_").replace('\'', "")]),
-            None if word.starts_with('<') => text.extend(word.ends_with(':').then_some(':')),
-            None => text.extend([" ", word]),
-        }
-    }
-    text.trim_start().to_owned()
 }
 
 /// The same place, whatever the working folder becomes.

@@ -1,9 +1,10 @@
 //! `lzofs._native`. Its interface is described in `lzofs/_native.pyi`.
 
 mod call;
-mod content;
+
 mod errors;
 mod file_object;
+mod keywords;
 mod parts;
 mod reader;
 mod tree;
@@ -22,7 +23,7 @@ mod _native {
     use crate::{
         parts::{list_parts, open_part},
         reader::{Reader, open_file, open_stream},
-        tree::PyTree,
+        tree::Tree,
         writer::{Writer, create_file, create_stream},
     };
 

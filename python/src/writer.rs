@@ -1,47 +1,58 @@
 //! Compressing to a path, a URL or a file object. Nothing is whole before `finish`.
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lzofs_core::crc;
+use lzofs_core::client::Client;
+use lzofs_core::write::Output;
 use lzofs_format::error::{Error, Result};
-use lzofs_storage::{FileType, Folder, Remotes, Upload};
 use lzofs_threads::sync::Mutex;
 use lzofs_threads::{PerProcess, interrupt};
 use pyo3::prelude::*;
 
 use crate::call::{self, call};
 use crate::file_object::FileObject;
+use crate::keywords::Keywords;
 
-impl Upload for FileObject {
-    fn finish(self: Box<Self>, _may_replace: bool) -> Result<()> {
-        Ok(())
+enum Sink {
+    File(Output),
+    Object(FileObject),
+}
+
+impl Sink {
+    fn inner(&mut self) -> &mut dyn Write {
+        match self {
+            Self::File(output) => output,
+            Self::Object(object) => object,
+        }
     }
 }
 
-struct Output {
-    writer: lzofs::Writer<Box<dyn Upload>>,
-    /// The place of a file that may be replaced.
-    replaces: Option<(Arc<dyn Folder>, OsString)>,
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner().flush()
+    }
 }
+
+type Compressor = lzofs::Writer<Sink>;
 
 #[pyclass(frozen, module = "lzofs._native")]
 pub struct Writer {
     path: PathBuf,
     /// Empty after a failure, and in a child of `fork`.
-    output: PerProcess<Mutex<Option<Output>>>,
+    output: PerProcess<Mutex<Option<Compressor>>>,
 }
 
 impl Writer {
-    fn new(
-        path: PathBuf,
-        upload: Box<dyn Upload>,
-        replaces: Option<(Arc<dyn Folder>, OsString)>,
-    ) -> Result<Self> {
-        let (writer, output) = (lzofs::Writer::new(upload)?, PerProcess::new());
-        output.get(|| Mutex::new(Some(Output { writer, replaces })));
+    fn new(path: PathBuf, sink: Sink) -> Result<Self> {
+        let (writer, output) = (lzofs::Writer::new(sink)?, PerProcess::new());
+        output.get(|| Mutex::new(Some(writer)));
         Ok(Self { path, output })
     }
 
@@ -49,7 +60,7 @@ impl Writer {
     fn with(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(Output) -> Result<Option<Output>> + Send,
+        work: impl FnOnce(Compressor) -> Result<Option<Compressor>> + Send,
     ) -> PyResult<()> {
         let done = call(py, &self.path, || {
             let cause = "an earlier write failed, or another process opened the file";
@@ -67,7 +78,7 @@ impl Writer {
         self.with(py, |mut output| {
             while !bytes.is_empty() {
                 interrupt::check()?;
-                bytes = &bytes[output.writer.write(bytes)?..];
+                bytes = &bytes[output.write(bytes)?..];
             }
             Ok(Some(output))
         })
@@ -75,21 +86,15 @@ impl Writer {
 
     fn flush(&self, py: Python<'_>) -> PyResult<()> {
         self.with(py, |mut output| {
-            output.writer.flush()?;
+            output.flush()?;
             Ok(Some(output))
         })
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<()> {
-        self.with(py, |Output { writer, replaces }| {
-            writer.finish()?.finish(replaces.is_some())?;
-            // Hadoop would hold the old file's sums against the new one.
-            if let Some((folder, name)) = replaces
-                && matches!(crc::find(&*folder, &name), Ok(Some(_)))
-            {
-                folder.remove(&crc::name_for(&name))?;
-            }
-            Ok(None)
+        self.with(py, |output| match output.finish()? {
+            Sink::File(output) => output.finish(None).map(|()| None),
+            Sink::Object(_) => Ok(None),
         })
     }
 
@@ -103,35 +108,19 @@ pub fn create_file(
     py: Python<'_>,
     location: OsString,
     may_replace: bool,
-    flags: Vec<OsString>,
+    keywords: Keywords,
 ) -> PyResult<Writer> {
-    let (location, settings) = (call::location(&location)?, call::keywords(&flags)?.settings);
+    let location = call::location(&location)?;
     call(py, &location.name(), || {
-        let (folder, name) = location.parent(&Remotes::new(&settings.remote, settings.connect))?;
-        // A key that may write need not be allowed to look.
-        let existing = match may_replace && folder.profile().is_metered {
-            true => None,
-            false => folder.stat(&name)?,
-        };
-        let refusal = match existing.map(|status| status.file_type()) {
-            Some(_) if !may_replace => ErrorKind::AlreadyExists,
-            Some(FileType::Directory) => ErrorKind::IsADirectory,
-            _ => {
-                let upload = folder.put(&name, existing.as_ref())?;
-                return Writer::new(
-                    location.name(),
-                    upload,
-                    may_replace.then_some((folder, name)),
-                );
-            }
-        };
-        Err(io::Error::from(refusal).into())
+        let remotes = Client::shared(&keywords.0.settings).remotes();
+        let output = Output::create(&location, &remotes, may_replace)?;
+        Writer::new(location.name(), Sink::File(output))
     })
 }
 
 #[pyfunction]
 pub fn create_stream(py: Python<'_>, file: Py<PyAny>, path: PathBuf) -> PyResult<Writer> {
     call(py, &path.clone(), || {
-        Writer::new(path, Box::new(FileObject(Arc::new(file))), None)
+        Writer::new(path, Sink::Object(FileObject(Arc::new(file))))
     })
 }

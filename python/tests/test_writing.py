@@ -5,7 +5,7 @@ import os
 import secrets
 
 import pytest
-from support import lzop, write_tree
+from support import lzop, run, write_tree
 
 import lzofs
 
@@ -86,3 +86,12 @@ def test_a_failed_write_comes_back_as_itself_and_cannot_be_finished(csv):
         file.close()
     with pytest.raises(lzofs.DamageError):
         lzofs.decompress(output.getvalue())
+
+
+def test_a_replaced_file_gets_an_index_of_its_own(target, csv):
+    with lzofs.open(target, "wb") as file:
+        file.write(csv[:600_000])
+    run("lzofs", "index", target)
+    with lzofs.open(target, "wb") as file:
+        file.write(csv[5:2_000_000])
+    assert b"index current, 8 blocks" in run("lzofs", "index", "--check", target)

@@ -4,15 +4,16 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use lzofs_core::client::{Client, PartReader};
-use lzofs_core::read::IndexedFile;
+use lzofs_core::client::Client;
+use lzofs_core::part::{ExtentReader, Part, Portion};
 use lzofs_core::split::Extent;
 use lzofs_format::error::Error;
 use lzofs_storage::Location;
 
 use super::{ArchiveOptions, SplitOptions};
 
-/// One opened file. Its clones and readers share one scan and one cache, on any threads.
+/// One opened file, for any number of threads. All files that a process opens with the same options
+/// share one cache, one set of threads and their connections.
 ///
 /// Every checksum is verified. A damaged file gives its good bytes and then an error. After a
 /// `fork`, the child must open the file again.
@@ -43,8 +44,8 @@ use super::{ArchiveOptions, SplitOptions};
 /// ```
 #[derive(Clone)]
 pub struct Archive {
-    pub(super) client: Arc<Client>,
-    whole: Arc<PartReader>,
+    part: Arc<Part>,
+    whole: Arc<ExtentReader>,
 }
 
 /// One of Hadoop's splits of a file, and the records that its mapper gets.
@@ -61,7 +62,7 @@ pub struct Split {
 
 /// The header and the records of one split. Like a `File`, it has no buffer.
 pub struct SplitReader {
-    reader: PartReader,
+    reader: ExtentReader,
     position: u64,
 }
 
@@ -73,17 +74,16 @@ impl Archive {
 
     /// Like [`open`](Self::open), with options.
     pub fn open_with(path: impl AsRef<Path>, options: &ArchiveOptions) -> io::Result<Self> {
-        let client = Client::sharing_maps(options.settings()?);
-        let opened = client.open_at(&Location::parse(path.as_ref().as_os_str())?)?;
-        let file = client.indexed(&opened)?;
-        let part = Extent::whole(&file.layout);
-        let whole = Arc::new(PartReader::new(&client, file, part));
-        Ok(Self { client, whole })
+        let client = Client::shared(&options.settings()?);
+        let source = client.open_at(&Location::parse(path.as_ref().as_os_str())?)?;
+        let part = Arc::new(Part::new(&client, &source, Portion::Whole));
+        let whole = Arc::new(part.scanned()?.0);
+        Ok(Self { part, whole })
     }
 
     /// The length of the content. For a damaged file it counts at least one byte that was lost.
     pub fn size(&self) -> u64 {
-        self.whole.part.size()
+        self.whole.extent.size()
     }
 
     /// Reads content from `offset` on. As with a file, the count may be short, and is 0 at the end.
@@ -107,13 +107,13 @@ impl Archive {
     pub fn splits(&self, options: &SplitOptions) -> io::Result<Vec<Split>> {
         let invalid = |cause: String| io::Error::new(io::ErrorKind::InvalidInput, cause);
         let rules = options.rules().map_err(invalid)?;
-        let parts = match self.client.parts(self.file(), rules) {
+        let parts = match self.part.client.parts(&self.part.source, rules) {
             Err(Error::Failed(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
                 return Err(invalid(cause.to_string()));
             }
-            list => list?.parts,
+            list => list?,
         };
-        let splits = parts.into_iter().map(|part| Split {
+        let splits = parts.parts.iter().cloned().map(|part| Split {
             compressed: part.compressed,
             decompressed: part.body,
             header_len: part.header_len,
@@ -131,13 +131,9 @@ impl Archive {
             body: split.decompressed.start.min(end)..end,
         };
         SplitReader {
-            reader: PartReader::new(&self.client, Arc::clone(self.file()), part),
+            reader: ExtentReader::new(&self.part.client, Arc::clone(&self.whole.file), part),
             position: 0,
         }
-    }
-
-    pub(super) fn file(&self) -> &Arc<IndexedFile> {
-        &self.whole.file
     }
 }
 
@@ -151,24 +147,20 @@ impl Read for SplitReader {
 
 impl Seek for SplitReader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        seek(&mut self.position, self.reader.part.size(), to)
+        let moved = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(distance) => self.reader.extent.size().checked_add_signed(distance),
+            SeekFrom::Current(distance) => self.position.checked_add_signed(distance),
+        };
+        self.position = moved.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
     }
-}
-
-pub(super) fn seek(position: &mut u64, size: u64, to: SeekFrom) -> io::Result<u64> {
-    let moved = match to {
-        SeekFrom::Start(position) => Some(position),
-        SeekFrom::End(distance) => size.checked_add_signed(distance),
-        SeekFrom::Current(distance) => position.checked_add_signed(distance),
-    };
-    *position = moved.ok_or(io::ErrorKind::InvalidInput)?;
-    Ok(*position)
 }
 
 impl fmt::Debug for Archive {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = formatter.debug_struct("Archive");
-        fields.field("path", &self.file().layout.path);
+        fields.field("path", &self.part.source.path);
         fields.finish_non_exhaustive()
     }
 }

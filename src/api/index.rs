@@ -3,9 +3,10 @@ use std::path::Path;
 
 use lzofs_core::client::Client;
 use lzofs_core::hadoop_index::{self, Obstacle};
-use lzofs_core::scan::{self, Scheduler};
 use lzofs_format::error::Error;
-use lzofs_storage::{Location, RemoteOptions, Remotes};
+use lzofs_storage::Location;
+
+use super::ArchiveOptions;
 
 /// The block offsets that hadoop-lzo keeps in a `.lzo.index` file.
 ///
@@ -32,11 +33,9 @@ impl Index {
     /// Fails if the framing is damaged or not lzop's, or if the file has several members, of which
     /// Hadoop would read only the first.
     pub fn scan(path: impl AsRef<Path>) -> io::Result<Self> {
-        let remotes = Remotes::new(&RemoteOptions::default(), crate::CONNECT);
+        let remotes = Client::shared(&ArchiveOptions::default().settings()?).remotes();
         let (folder, name) = Location::parse(path.as_ref().as_os_str())?.parent(&remotes)?;
-        let file = folder.open(&name)?;
-        Client::check_seekable(&*file)?;
-        let map = scan::scan(&*file, None, Scheduler::default().awaited_turn())?;
+        let map = hadoop_index::scan_once(&*folder, &name)?;
         hadoop_index::check_indexable(&map, false).map_err(|obstacle| match obstacle {
             Obstacle::Damaged(damage) => Error::from(damage).into(),
             other => io::Error::new(io::ErrorKind::InvalidData, other.to_string()),

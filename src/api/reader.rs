@@ -1,18 +1,16 @@
-use std::fmt;
-use std::io::{self, BufRead, Read, Seek, SeekFrom};
-use std::ops::Range;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use lzofs_core::read::{Decoded, ReadPattern};
-use lzofs_format::error::Error;
+use super::{Archive, Split, SplitOptions, SplitReader};
 
-use super::archive::seek;
-use super::{Archive, Split, SplitOptions};
+/// Larger reads pass the buffer by, and a small one after a seek should cost one block.
+const BUFFER_SIZE: usize = 32 << 10;
 
 /// The decompressed content of a `.lzo` file.
 ///
 /// Reading straight through decodes ahead on all cores; a read after a seek decodes one block.
-/// Recent blocks are cached, up to 8 MiB for each core and at least 64 MiB.
+/// Recent blocks are cached, up to 8 MiB for each core and at least 64 MiB, in one cache for the
+/// whole process.
 /// Every checksum is verified. A damaged file gives its good bytes and then an error.
 ///
 /// ```
@@ -31,23 +29,24 @@ use super::{Archive, Split, SplitOptions};
 /// assert_eq!(text, "world");
 /// # Ok::<(), std::io::Error>(())
 /// ```
+#[derive(Debug)]
 pub struct Reader {
     archive: Archive,
-    pattern: ReadPattern,
-    position: u64,
-    block: Option<(Range<u64>, Decoded)>,
+    /// A copy, since readers that each held a cached block could together hold all of the cache.
+    buffered: BufReader<SplitReader>,
 }
 
 impl Reader {
     /// Opens a regular file or a URL, and reads its block headers unless this process has lately.
     pub fn open(path: impl AsRef<Path>) -> io::Result<Self> {
         let archive = Archive::open(path)?;
-        Ok(Self {
-            pattern: ReadPattern::new(archive.size()),
-            archive,
-            position: 0,
-            block: None,
-        })
+        let whole = Split {
+            compressed: 0..0,
+            decompressed: 0..archive.size(),
+            header_len: 0,
+        };
+        let buffered = BufReader::with_capacity(BUFFER_SIZE, archive.read_split(&whole));
+        Ok(Self { archive, buffered })
     }
 
     /// The length of the content. For a damaged file it counts at least one byte that was lost.
@@ -78,7 +77,6 @@ impl Reader {
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn splits(&mut self, split_size: u64) -> io::Result<Vec<Split>> {
-        self.block = None;
         self.archive.splits(&SplitOptions {
             split_size,
             ..SplitOptions::default()
@@ -88,51 +86,29 @@ impl Reader {
 
 impl BufRead for Reader {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        let position = self.position;
-        self.block.take_if(|(span, _)| !span.contains(&position));
-        let (span, block) = match &mut self.block {
-            Some(held) => held,
-            none => {
-                let (file, engine) = (self.archive.file(), &self.archive.client.engine);
-                let layout = &file.layout;
-                let Some(index) = layout.block_at(position).map_err(Error::from)? else {
-                    return Ok(&[]);
-                };
-                let block = engine.block(file, &self.pattern, index)?;
-                none.insert((layout.map.block(index).content(), block))
-            }
-        };
-        Ok(&block[(position - span.start) as usize..])
+        self.buffered.fill_buf()
     }
 
     fn consume(&mut self, amount: usize) {
-        self.position = self.position.saturating_add(amount as u64);
+        self.buffered.consume(amount);
     }
 }
 
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if buffer.is_empty() {
-            return Ok(0);
+        match buffer.is_empty() {
+            true => Ok(0),
+            false => self.buffered.read(buffer),
         }
-        let len = self.fill_buf()?.read(buffer)?;
-        self.consume(len);
-        Ok(len)
     }
 }
 
 impl Seek for Reader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        seek(&mut self.position, self.archive.size(), to)
+        self.buffered.seek(to)
     }
-}
 
-impl fmt::Debug for Reader {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = formatter.debug_struct("Reader");
-        fields.field("path", &self.archive.file().layout.path);
-        fields
-            .field("position", &self.position)
-            .finish_non_exhaustive()
+    fn stream_position(&mut self) -> io::Result<u64> {
+        self.buffered.stream_position()
     }
 }

@@ -5,15 +5,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
-use lzofs_core::client::{Client, PartId, Reading, Source};
+use lzofs_core::client::Client;
+use lzofs_core::options;
+use lzofs_core::part::{Access, Part, PartId, Portion};
 use lzofs_core::read::stream::Event;
-use lzofs_core::split::{Extent, SplitPolicy, SplitRules};
+use lzofs_core::split::SplitPolicy;
 use lzofs_format::error::Error;
 use lzofs_storage::{Location, shown};
 
 use super::failure::{Failure, complain, warn_about};
+use super::location::LocationParser;
 use super::options::{ReadOptions, SplitOptions};
-use super::values::{self, LocationParser};
 use super::{pipe, report, splits};
 
 /// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
@@ -41,11 +43,11 @@ pub struct Args {
     scan: bool,
 
     /// Skip this many decompressed bytes of each file or part
-    #[arg(long, value_name = "SIZE", default_value = "0", value_parser = values::size)]
+    #[arg(long, value_name = "SIZE", default_value = "0", value_parser = options::size)]
     offset: u64,
 
     /// Stop after this many decompressed bytes of each file or part
-    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    #[arg(long, value_name = "SIZE", value_parser = options::size)]
     length: Option<u64>,
 
     /// End a truncated file cleanly after its last whole block, as Hadoop does
@@ -105,13 +107,6 @@ impl<'a> Output<'a> {
         self.to_skip -= skipped;
         self.to_write -= bytes.len() as u64;
         (self.to_write > 0).then_some(()).ok_or(Stop::LengthReached)
-    }
-
-    fn copy(mut self, reading: &mut Reading) -> Result<(), Stop> {
-        while let Some(slice) = reading.next_slice()? {
-            self.write(&slice)?;
-        }
-        Ok(())
     }
 }
 
@@ -173,52 +168,37 @@ fn copy_file(
     file: &Location,
     output: &File,
 ) -> Result<(), Stop> {
-    let (opened, path) = (client.open_at(file)?, file.name());
-    let rules = splits::rules_for(policy, file)?;
-    let profile = opened.object.profile();
-    // A local scan costs next to nothing, and a remote one pays only for a jump.
-    if !profile.is_metered || profile.can_seek && args.offset > 0 {
-        return copy_range(args, client, &opened, rules, &path, output);
-    }
-    let mut reading = match args.part {
-        Some(number) => client.read_part(&opened, rules, PartId::Number(number), args.scan)?,
-        None => client.stream(&opened, args.length.unwrap_or(u64::MAX))?,
+    let (source, path) = (client.open_at(file)?, file.name());
+    let portion = match args.part {
+        Some(number) => Portion::Named {
+            id: PartId::Number(number),
+            rules: splits::rules_for(policy, file)?,
+            must_scan: args.scan,
+        },
+        None => Portion::Whole,
     };
-    warn_about(&path, &reading.warnings);
-    let copied = Output::new(output, args, reading.len).copy(&mut reading);
-    let summary = reading.summary();
-    // A failure before the first byte must not pass for a file of none.
-    if copied.is_ok() || summary.members > 0 {
-        warn_about(&path, &summary.warnings(args.allow_truncated));
-    }
+    let end = args.offset.saturating_add(args.length.unwrap_or(u64::MAX));
+    let mut reader = Part::new(client, &source, portion).open(Access::Through(args.offset..end))?;
+    warn_about(&path, &reader.take_warnings(false));
+    let total = reader
+        .known_size()
+        .map(|size| size.min(end).saturating_sub(args.offset));
+    let mut output = Output::new(output, args, total);
+    // The reader does the skipping.
+    let mut position = std::mem::take(&mut output.to_skip);
+    let mut copy = || {
+        while position < end
+            && let Some(slice) = reader.slice_at(position)?
+        {
+            position += slice.len() as u64;
+            output.write(&slice)?;
+        }
+        Ok(())
+    };
+    let copied = copy();
+    drop(output);
+    warn_about(&path, &reader.take_warnings(true));
     copied
-}
-
-fn copy_range(
-    args: &Args,
-    client: &Arc<Client>,
-    opened: &Source,
-    rules: SplitRules,
-    path: &Path,
-    output: &File,
-) -> Result<(), Stop> {
-    let file = client.indexed(opened)?;
-    warn_about(path, &file.layout.warnings());
-    let (part, warnings) = match args.part {
-        Some(number) => client.scanned_part(&file, rules, PartId::Number(number))?,
-        None => (Extent::whole(&file.layout), Vec::new()),
-    };
-    warn_about(path, &warnings);
-    let length = args.length.unwrap_or(u64::MAX);
-    let mut reading = client.read_range(&file, &part, args.offset, length);
-    let mut output = Output::new(output, args, reading.len);
-    output.to_skip = 0;
-    output.copy(&mut reading)?;
-    // The size of a damaged file is only a lower bound, so nothing lies cleanly past it.
-    if length > 0 && args.offset >= part.size() {
-        file.layout.block_at(part.body.end).map_err(Error::from)?;
-    }
-    Ok(())
 }
 
 fn copy_pipe(args: &Args, client: &Client, path: &Path, output: &File) -> Result<(), Stop> {

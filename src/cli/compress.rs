@@ -6,20 +6,20 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use lzofs_core::read::stream::Downloads;
-use lzofs_core::write::{WriteFault, write_member};
+use lzofs_core::client::{Client, Settings, Source};
+use lzofs_core::part::{Access, stored_bytes};
+use lzofs_core::write::{Output, WriteFault, write_member};
 use lzofs_core::{crc, hadoop_index};
 use lzofs_format::error::{self, Error};
 use lzofs_format::lzop::{Label, Packing};
-use lzofs_storage::local::StoppableInput;
-use lzofs_storage::{FileType, Folder, Location, Object, Remotes, Scheme, Status};
+use lzofs_storage::local::{Attributes, Lasting, NewFile, StoppableInput, is_same_file, leads_to};
+use lzofs_storage::{FileType, Folder, Location, Scheme, Status, Upload};
 
 use super::cat::raw_stdout;
 use super::failure::Failure;
-use super::new_file::{Attributes, NewFile, is_same_file, leads_to};
+use super::location::LocationParser;
 use super::options::{StorageOptions, Threads};
 use super::report;
-use super::values::LocationParser;
 
 /// Compress on all cores, into files that lzop and hadoop-lzo read
 #[derive(clap::Args)]
@@ -53,9 +53,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let remotes = Remotes::new(&args.storage.remote(), crate::CONNECT);
+    let client = Client::new(Settings {
+        remote: args.storage.remote(),
+        connect: crate::CONNECT,
+        ..Settings::default()
+    });
     if let [file] = &args.files[..] {
-        return compress(args, &remotes, file);
+        return compress(args, &client, file);
     }
     if args.output.is_some() || args.files.iter().any(is_dash) {
         return Err(Failure::usage(
@@ -64,7 +68,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     }
     let mut outcome = Ok(());
     for file in &args.files {
-        if let Err(failure) = compress(args, &remotes, file) {
+        if let Err(failure) = compress(args, &client, file) {
             failure.report();
             outcome = Err(Failure::Reported);
         }
@@ -88,7 +92,7 @@ fn default_output(input: &Location) -> Result<Location, Failure> {
     }
 }
 
-fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Failure> {
+fn compress(args: &Args, client: &Arc<Client>, source: &Location) -> Result<(), Failure> {
     let output = args
         .output
         .clone()
@@ -109,7 +113,7 @@ fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Fai
             "compressed data would go to the terminal; use -o FILE",
         ));
     }
-    let input = Input::open(source, remotes).map_err(Failure::about(&source.name()))?;
+    let input = Input::open(source, client).map_err(Failure::about(&source.name()))?;
     let stream = match device {
         _ if is_stdout && stdout.is_file() && is_same_file(&input.status, &stdout) => {
             return Err(Failure::about(&input.shown)("is also the output"));
@@ -125,7 +129,7 @@ fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Fai
             let stream = File::options().write(true).open(&shown_output);
             stream.map_err(Failure::about(&shown_output))?
         }
-        None => return write_file(args, remotes, &input, &output),
+        None => return write_file(args, client, &input, &output),
     };
     input
         .compress_to(&stream, &args.threads, Failure::of_output)
@@ -134,7 +138,7 @@ fn compress(args: &Args, remotes: &Remotes, source: &Location) -> Result<(), Fai
 
 fn write_file(
     args: &Args,
-    remotes: &Remotes,
+    client: &Arc<Client>,
     input: &Input,
     output: &Location,
 ) -> Result<(), Failure> {
@@ -144,7 +148,7 @@ fn write_file(
         Failure::about::<Error>(&shown),
         Failure::about::<io::Error>(&shown),
     );
-    let (folder, name) = output.parent(remotes).map_err(&failed)?;
+    let (folder, name) = output.parent(&client.remotes()).map_err(&failed)?;
     let is_taken = |name: &OsStr, shown: &Path| match folder
         .stat(name)
         .map_err(Failure::about(shown))?
@@ -155,51 +159,39 @@ fn write_file(
         Some(_) if !args.force => Err(Failure::about(shown)("already exists; --force replaces it")),
         old => Ok(old.is_some()),
     };
-    let (index_name, crc_name) = (hadoop_index::index_name(&name), crc::name_for(&name));
-    let (replaces, had_index) = (
-        is_taken(&name, &shown)?,
-        is_taken(&index_name, &shown_index)?,
-    );
-    let had_crc = args.force && is_taken(&crc_name, &shown.with_file_name(&crc_name))?;
-    // The index and the checksums of the old file would make Hadoop misread or refuse the new one.
-    let remove_companions = || {
-        let companions = [(had_index, &index_name), (had_crc, &crc_name)];
-        companions
-            .iter()
-            .filter(|old| old.0)
-            .try_for_each(|(_, name)| {
-                folder
-                    .remove(name)
-                    .map_err(Failure::about(&shown.with_file_name(name)))
-            })
+    let replaces = is_taken(&name, &shown)?;
+    let had_index = is_taken(&hadoop_index::index_name(&name), &shown_index)?;
+    let crc_name = crc::name_for(&name);
+    if args.force {
+        is_taken(&crc_name, &shown.with_file_name(&crc_name))?;
+    }
+    let upload: Box<dyn Upload> = match output.as_path() {
+        Some(path) => {
+            let mut new = NewFile::at(path, Attributes::default()).map_err(&io_failed)?;
+            new.attributes = input.attributes_for(&new.file);
+            // A power cut must not take both the old file and the new.
+            if replaces {
+                new.lasting = Lasting::BytesAndName;
+            }
+            Box::new(new)
+        }
+        None => folder.put(&name, None).map_err(&failed)?,
     };
-
-    let index;
-    if let Some(path) = output.as_path() {
-        let new = NewFile::at(path).map_err(&io_failed)?;
-        index = input.compress_to(new.file(), &args.threads, &io_failed)?;
-        let attributes = input.attributes_for(new.file());
-        remove_companions()?;
-        // A power cut must not take both the old file and the new.
-        new.finish(attributes, replaces, replaces)
-            .map_err(&io_failed)?;
-    } else {
-        let mut upload = folder.put(&name, None).map_err(&failed)?;
-        index = input.compress_to(&mut upload, &args.threads, &io_failed)?;
-        remove_companions()?;
-        upload.finish(args.force).map_err(&failed)?;
-    }
-    if args.index || had_index {
-        let written = folder.stat(&name).map_err(&failed)?.unwrap_or(input.status);
-        hadoop_index::write(&*folder, &name, &written, &index)
-            .map_err(Failure::about(&shown_index))?;
-    }
-    Ok(())
+    let mut output = Output {
+        folder,
+        name,
+        upload,
+        may_replace: args.force,
+    };
+    let index = input.compress_to(&mut output, &args.threads, &io_failed)?;
+    output
+        .finish((args.index || had_index).then_some(index))
+        .map_err(failed)
 }
 
 enum Origin {
     Local(StoppableInput),
-    Remote(Arc<dyn Folder>, Arc<dyn Object>),
+    Remote(Arc<Client>, Source),
 }
 
 struct Input {
@@ -211,7 +203,7 @@ struct Input {
 }
 
 impl Input {
-    fn open(location: &Location, remotes: &Remotes) -> error::Result<Self> {
+    fn open(location: &Location, client: &Arc<Client>) -> error::Result<Self> {
         let (status, name, source) = match location.as_path() {
             Some(path) => {
                 let input = StoppableInput::open(path)?;
@@ -222,9 +214,12 @@ impl Input {
                 (Status::of(&input.file)?, name, Origin::Local(input))
             }
             None => {
-                let (folder, name) = location.parent(remotes)?;
-                let object = folder.open(&name)?;
-                (*object.status(), Some(name), Origin::Remote(folder, object))
+                let source = client.open_at(location)?;
+                (
+                    source.known.status,
+                    Some(source.name().to_owned()),
+                    Origin::Remote(Arc::clone(client), source),
+                )
             }
         };
         if status.file_type() == FileType::Directory {
@@ -242,9 +237,7 @@ impl Input {
     fn is(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> bool {
         match &self.source {
             Origin::Local(_) => is_same_file(&self.status, status),
-            Origin::Remote(own, _) => {
-                own.address() == folder.address() && self.name.as_deref() == Some(name)
-            }
+            Origin::Remote(_, own) => own.path == folder.address().join(name),
         }
     }
 
@@ -256,9 +249,8 @@ impl Input {
     fn bytes(&self) -> error::Result<Box<dyn Read + Send + '_>> {
         Ok(match &self.source {
             Origin::Local(input) => Box::new(input),
-            Origin::Remote(_, object) if !object.profile().can_seek => object.stream()?,
-            Origin::Remote(_, object) => {
-                Box::new(Downloads::new().start(Arc::clone(object), 0..u64::MAX))
+            Origin::Remote(client, source) => {
+                stored_bytes(client, source, 0..u64::MAX, &Access::Through(0..u64::MAX))?
             }
         })
     }

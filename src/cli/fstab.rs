@@ -45,8 +45,8 @@ impl From<KernelFlags> for KernelOptions {
     }
 }
 
-pub fn to_flags(lists: &[OsString]) -> Result<Vec<OsString>, Failure> {
-    let mount = super::mount::Args::augment_args(clap::Command::new("mount"));
+/// `mount` is the command whose flags they are.
+pub fn to_flags(lists: &[OsString], mount: &clap::Command) -> Result<Vec<OsString>, Failure> {
     let is_flag = |long: &str| mount.get_arguments().any(|a| a.get_long() == Some(long));
     let mut flags: Vec<OsString> = Vec::new();
     for list in lists {

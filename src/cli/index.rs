@@ -10,9 +10,9 @@ use lzofs_storage::{Location, shown};
 use serde_json::json;
 
 use super::failure::Failure;
+use super::location::LocationParser;
 use super::options::{Excludes, ReadOptions};
 use super::report::Finding;
-use super::values::LocationParser;
 use super::verify;
 use super::walk::{Purpose, Subject, Walk};
 

@@ -12,10 +12,10 @@ use lzofs_storage::{Location, shown};
 use serde_json::json;
 
 use super::failure::Failure;
+use super::location::LocationParser;
 use super::options::{Excludes, ReadOptions};
 use super::pipe;
 use super::report::Finding;
-use super::values::LocationParser;
 use super::walk::{Purpose, Subject, Walk};
 
 /// Describe files from their headers, without decoding them

@@ -9,13 +9,13 @@ mod generate;
 mod index;
 mod info;
 
-pub mod keywords;
+mod location;
 #[cfg(feature = "mount")]
 mod logging;
 mod lzop;
 #[cfg(feature = "mount")]
 mod mount;
-mod new_file;
+
 mod options;
 mod pipe;
 mod report;
@@ -24,10 +24,12 @@ mod splits;
 mod stats;
 #[cfg(feature = "mount")]
 mod unmount;
-mod values;
+
 mod verify;
 mod walk;
-pub mod warnings;
+mod warnings;
+
+pub use warnings::forward_warnings;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -113,7 +115,8 @@ fn parse(mut arguments: Vec<OsString>) -> Result<Command, Failure> {
     }
     match Cli::try_parse_from(&arguments)?.command {
         Command::Mount(args) if !args.fstab_options.is_empty() => {
-            arguments.splice(2..2, fstab::to_flags(&args.fstab_options)?);
+            let mount = <mount::Args as clap::Args>::augment_args(clap::Command::new("mount"));
+            arguments.splice(2..2, fstab::to_flags(&args.fstab_options, &mount)?);
             Ok(Cli::try_parse_from(&arguments)?.command)
         }
         command => Ok(command),

@@ -2,14 +2,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use lzofs_core::client::Settings;
+use lzofs_core::options;
 use lzofs_core::tree::Views;
 use lzofs_fuse::mount::{self, background};
 use lzofs_fuse::vfs::Config;
 use lzofs_storage::{Location, shown};
 
 use super::failure::Failure;
+use super::location::LocationParser;
 use super::options::{Excludes, ReadOptions, SplitOptions};
-use super::values::{self, LocationParser};
 use super::{fstab, logging};
 
 /// Show a tree of .lzo files with their content, parts and indexes
@@ -29,7 +30,7 @@ pub struct Args {
     mountpoint: PathBuf,
 
     /// Which views to show of each .lzo file
-    #[arg(long, value_name = "LIST", default_value = "lzo,index,plain,splits", value_parser = values::views)]
+    #[arg(long, value_name = "LIST", default_value = "lzo,index,plain,splits", value_parser = options::views)]
     views: Views,
 
     /// Show one decoded file for each data file of a Hive or Spark folder, and nothing else
@@ -56,7 +57,7 @@ pub struct Args {
     write_index: bool,
 
     /// Memory for decoded blocks
-    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = values::size)]
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = options::size)]
     cache_size: u64,
 
     /// Append the log to FILE [default: syslog, or standard error with --foreground]

@@ -4,21 +4,21 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
 use globset::GlobMatcher;
 use lzofs_core::client::{Client, Settings};
+use lzofs_core::options::{self, Delimiter};
 use lzofs_core::split::{SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
 
 use super::failure::Failure;
-use super::values::{self, Delimiter, LocationParser};
+use super::location::LocationParser;
 use super::warnings;
 
 #[derive(clap::Args)]
 pub struct Threads {
     /// Threads that work at once [default: one per core]
-    #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    #[arg(long, value_name = "N", value_parser = options::count)]
     threads: Option<usize>,
 }
 
@@ -31,7 +31,7 @@ impl Threads {
 #[derive(clap::Args)]
 pub struct Excludes {
     /// Leave out matching files and folders, such as '*.bak' or 'dt=2019-*'; may be repeated
-    #[arg(long = "exclude", value_name = "GLOB", value_parser = values::glob)]
+    #[arg(long = "exclude", value_name = "GLOB", value_parser = options::glob)]
     pub globs: Vec<GlobMatcher>,
 }
 
@@ -55,13 +55,9 @@ pub struct ReadOptions {
 
 impl ReadOptions {
     pub fn settings(&self, allow_truncated: bool) -> Result<Settings, Failure> {
-        let index_dir = match &self.index_dir {
-            Some(Location::Path(dir)) if dir == "none" => None,
-            Some(dir) => Some(dir.absolute().map_err(Failure::about(&dir.name()))?),
-            None => Settings::default_index_dir(),
-        };
         Ok(Settings {
-            index_dir,
+            index_dir: Settings::index_dir(self.index_dir.as_ref())
+                .map_err(Failure::about("--index-dir".as_ref()))?,
             allow_truncated,
             ignore_crc: self.ignore_crc,
             remote: self.storage.remote(),
@@ -70,7 +66,7 @@ impl ReadOptions {
         })
     }
 
-    /// For a command, whose user also gets the library's warnings.
+    /// For a command, whose user also gets the client's warnings.
     pub fn client(&self, settings: Settings) -> Arc<Client> {
         warnings::show(self.index_dir.is_some());
         Client::new(settings)
@@ -97,7 +93,7 @@ pub struct StorageOptions {
     no_sign_request: bool,
 
     /// The most requests in flight
-    #[arg(long, value_name = "N", default_value_t = 64, value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = options::count)]
     connections: usize,
 
     /// How long listings and attributes are kept; 0s asks every time
@@ -122,7 +118,7 @@ impl StorageOptions {
 #[command(next_help_heading = "Split options")]
 pub struct SplitOptions {
     /// Compressed bytes per split, as in Hadoop
-    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = values::positive_size)]
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = options::positive_size)]
     split_size: NonZeroU64,
 
     /// At most N parts per file, instead of --split-size
@@ -130,7 +126,7 @@ pub struct SplitOptions {
     parts: Option<NonZeroU64>,
 
     /// What ends a record: lf, cr, nul, 0xNN, or none to cut at blocks
-    #[arg(long, value_name = "BYTE", default_value = "lf", value_parser = values::delimiter)]
+    #[arg(long, value_name = "BYTE", default_value = "lf", value_parser = options::delimiter)]
     record_delimiter: Delimiter,
 
     /// Repeat the first N records at the top of each later part
@@ -138,19 +134,19 @@ pub struct SplitOptions {
     header_lines: u64,
 
     /// Never cut inside a quoted CSV field: double, single, or the quote character
-    #[arg(long, value_name = "CHAR", value_parser = values::quote)]
+    #[arg(long, value_name = "CHAR", value_parser = options::quote)]
     quote: Option<u8>,
 
     /// With --quote, the one character after which a quote opens a field: itself, tab or 0xNN
-    #[arg(long, value_name = "CHAR", value_parser = values::character)]
+    #[arg(long, value_name = "CHAR", value_parser = options::character)]
     field_separator: Option<u8>,
 
     /// The character after which a quote or a delimiter is plain text: itself, backslash or 0xNN
-    #[arg(long, value_name = "CHAR", value_parser = values::character)]
+    #[arg(long, value_name = "CHAR", value_parser = options::character)]
     escape: Option<u8>,
 
     /// Limit the four options above to matching files, such as '*.csv.lzo'
-    #[arg(long, value_name = "GLOB", value_parser = values::glob)]
+    #[arg(long, value_name = "GLOB", value_parser = options::glob)]
     csv_glob: Option<GlobMatcher>,
 }
 

@@ -4,9 +4,9 @@ use lzofs_storage::Location;
 use serde_json::json;
 
 use super::failure::{Failure, warn_about};
+use super::location::LocationParser;
 use super::options::{ReadOptions, SplitOptions};
 use super::report::{json_about, print};
-use super::values::LocationParser;
 
 /// List a file's splits, and the decompressed range of each one's part
 #[derive(clap::Args)]
@@ -43,13 +43,15 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
     let client = args
         .reading
         .client(args.reading.settings(args.allow_truncated)?);
-    let file = client
-        .open_at(&args.file)
-        .and_then(|opened| client.indexed(&opened));
-    let file = file.map_err(Failure::about(&path))?;
-    let list = rules_for(&policy, &args.file).and_then(|rules| client.parts(&file, rules));
-    let list = list.map_err(Failure::about(&path))?;
-    let warnings = [file.layout.warnings(), list.warnings].concat();
+    let find = || -> Result<_> {
+        let source = client.open_at(&args.file)?;
+        Ok((
+            client.layout(&source)?,
+            client.parts(&source, rules_for(&policy, &args.file)?)?,
+        ))
+    };
+    let (layout, list) = find().map_err(Failure::about(&path))?;
+    let warnings = [layout.warnings(), list.warnings.clone()].concat();
     warn_about(&path, &warnings);
 
     const COLUMNS: [&str; 5] = ["part", "start", "length", "part_start", "part_length"];
@@ -77,8 +79,7 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
             .chain(lines)
             .try_for_each(print)
     };
-    match file
-        .layout
+    match layout
         .lost_tail()
         .map(|tail| tail.0)
         .or(list.damage.as_ref())

@@ -2,18 +2,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lzofs_core::client::{Client, Settings, Source};
+use lzofs_core::part::{Access, Part, Portion};
 use lzofs_core::read::stream::{Event, Summary};
-use lzofs_core::split::Extent;
 use lzofs_format::Ending;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Location;
 use serde_json::json;
 
 use super::failure::Failure;
+use super::location::LocationParser;
 use super::options::{Excludes, ReadOptions};
 use super::pipe;
 use super::report::Finding;
-use super::values::LocationParser;
 use super::walk::{Purpose, Subject, Walk};
 
 /// Decode files completely and report each one's outcome
@@ -82,21 +82,16 @@ pub fn decode_all(
     opened: &Source,
     advance: &mut dyn FnMut(u64),
 ) -> Result<(u64, Summary)> {
-    let mut reading = match opened.object.profile().is_metered {
-        true => client.stream(opened, u64::MAX)?,
-        false => {
-            let file = client.indexed(opened)?;
-            client.read_range(&file, &Extent::whole(&file.layout), 0, u64::MAX)
-        }
-    };
+    let mut reader =
+        Part::new(client, opened, Portion::Whole).open(Access::Through(0..u64::MAX))?;
     let (mut good_bytes, mut passed) = (0, 0);
     loop {
-        match reading.next_slice() {
+        match reader.slice_at(good_bytes) {
             Ok(Some(slice)) => good_bytes += slice.len() as u64,
-            Ok(None) => return Ok((good_bytes, reading.summary())),
-            Err(error) => return Ok((good_bytes, ending_in(error, reading.summary())?)),
+            Ok(None) => return Ok((good_bytes, reader.summary())),
+            Err(error) => return Ok((good_bytes, ending_in(error, reader.summary())?)),
         }
-        let offset = reading.offset_in_file();
+        let offset = reader.offset_in_file(good_bytes);
         advance(offset - std::mem::replace(&mut passed, offset));
     }
 }

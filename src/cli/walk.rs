@@ -9,7 +9,7 @@ use std::sync::Arc;
 use globset::GlobMatcher;
 use indicatif::ProgressBar;
 use lzofs_core::client::{Client, Source};
-use lzofs_core::tree::{Tree, Visit, Walked, names};
+use lzofs_core::tree::{Tree, Views, Visit, Walked, names};
 use lzofs_format::error::Result;
 use lzofs_storage::local::Links;
 use lzofs_storage::{Folder, Found, Location, shown};
@@ -108,18 +108,15 @@ impl Walk<'_> {
 
     /// A file that is given counts whatever its name.
     fn find(&self) -> Vec<Item> {
-        let tree = Tree {
-            is_table: self.purpose == Purpose::ReadingTable,
-            excludes: self.excludes.to_vec(),
-            ..Tree::default()
-        };
+        let views = (self.purpose != Purpose::ReadingTable).then_some(Views::PLAIN);
+        let tree = Tree::new(views, self.excludes.to_vec());
         let mut items = Vec::new();
         for root in self.roots {
             if root.as_path().is_some_and(|path| path == "-") && self.purpose != Purpose::Indexing {
                 items.push((root.name(), Ok((Candidate::StandardInput, 0))));
                 continue;
             }
-            match root.find(&self.client.remotes, Links::ToFiles) {
+            match root.find(&self.client.remotes(), Links::ToFiles) {
                 Ok(Found::Folder(folder)) => self.find_below(root, &folder, &tree, &mut items),
                 Ok(Found::File(folder, name)) if tree.is_excluded(&*folder, name.as_bytes()) => {}
                 Ok(Found::File(folder, name)) => {

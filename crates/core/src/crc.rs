@@ -22,13 +22,18 @@ const KEPT_PAGES: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 /// The status of a source's `.crc`, if it has one.
 pub fn find(folder: &dyn Folder, source: &OsStr) -> Result<Option<Status>> {
-    match name_for(source) {
-        name if name.len() > MAX_NAME => Ok(None),
-        name => match folder.stat(&name) {
-            // So S3 says "absent" to one who may read objects but not list them.
-            Err(Error::Refused(_)) if folder.profile().is_metered => Ok(None),
-            status => Ok(status?.filter(Status::is_file)),
-        },
+    find_companion(folder, &name_for(source))
+}
+
+/// The status of a regular file that may lie beside a source.
+pub(crate) fn find_companion(folder: &dyn Folder, name: &OsStr) -> Result<Option<Status>> {
+    if name.len() > MAX_NAME {
+        return Ok(None);
+    }
+    match folder.stat(name) {
+        // So S3 says "absent" to one who may read objects but not list them.
+        Err(Error::Refused(_)) if folder.profile().is_metered => Ok(None),
+        status => Ok(status?.filter(Status::is_file)),
     }
 }
 

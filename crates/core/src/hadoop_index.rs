@@ -5,10 +5,13 @@ pub use lzofs_format::hadoop_index::*;
 use std::ffi::OsStr;
 use std::io::Write;
 
+use lzofs_format::BlockMap;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Folder, Status};
 
+use crate::client::Client;
 use crate::crc;
+use crate::scan::{self, Scheduler};
 
 /// How the real index beside a source compares with the right one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +19,13 @@ pub enum Existing {
     Missing,
     Stale,
     Current,
+}
+
+/// The block map of a file that is not worth a client.
+pub fn scan_once(folder: &dyn Folder, name: &OsStr) -> Result<BlockMap> {
+    let file = folder.open(name)?;
+    Client::check_seekable(&*file)?;
+    scan::scan(&*file, None, Scheduler::default().awaited_turn())
 }
 
 pub fn compare(folder: &dyn Folder, source_name: &OsStr, index: &[u8]) -> Result<Existing> {

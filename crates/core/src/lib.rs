@@ -2,8 +2,13 @@
 //! arguments, asks this crate, and converts the answer.
 
 pub mod client;
+pub mod content;
 pub mod crc;
 pub mod hadoop_index;
+pub mod open_file;
+pub mod options;
+pub mod part;
+pub mod path_tree;
 pub mod read;
 pub mod scan;
 pub mod split;
@@ -11,3 +16,10 @@ pub mod split;
 mod testing;
 pub mod tree;
 pub mod write;
+
+/// Logs warnings about a file, for a caller that has no other way to hear them.
+fn warn_about(path: &std::path::Path, warnings: &[String]) {
+    for warning in warnings {
+        tracing::warn!("{}: {warning}", lzofs_storage::shown(path));
+    }
+}

@@ -10,7 +10,8 @@ use lzofs_format::error::Result;
 use lzofs_storage::Profile;
 use lzofs_storage::memory::{self, MemoryStorage};
 
-use crate::client::{Client, Reading, Settings, Source};
+use crate::client::{Client, Settings, Source};
+use crate::part::PartReader;
 use crate::read::IndexedFile;
 use crate::scan::{self, Scheduler};
 
@@ -49,10 +50,10 @@ pub fn open(bytes: &[u8]) -> Arc<IndexedFile> {
 }
 
 /// The good bytes, and how they ended.
-pub fn read_all(reading: &mut Reading) -> (Vec<u8>, Result<()>) {
+pub fn read_all(reader: &mut PartReader) -> (Vec<u8>, Result<()>) {
     let mut bytes = Vec::new();
     loop {
-        match reading.next_slice() {
+        match reader.slice_at(bytes.len() as u64) {
             Ok(Some(slice)) => bytes.extend_from_slice(&slice),
             end => return (bytes, end.map(drop)),
         }

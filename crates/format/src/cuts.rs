@@ -15,6 +15,13 @@ pub enum SplitSize {
     AtMostParts(NonZeroU64),
 }
 
+/// The size of a block of HDFS.
+impl Default for SplitSize {
+    fn default() -> Self {
+        Self::Bytes(const { NonZeroU64::new(128 << 20).unwrap() })
+    }
+}
+
 /// Where Hadoop cuts a file, before it looks at the blocks. The ranges count from 0.
 #[derive(Clone, Copy, Debug)]
 pub struct Cuts {

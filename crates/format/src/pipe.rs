@@ -41,6 +41,11 @@ impl<R: Read> Pipe<R> {
         self.margin = margin;
     }
 
+    /// The offset of the first byte that can still be asked for.
+    pub fn first_kept(&self) -> u64 {
+        self.offset
+    }
+
     /// Reads and drops the rest, and returns the input's length.
     pub fn drain(mut self) -> Result<u64> {
         let rest = match self.has_ended {
@@ -60,8 +65,9 @@ impl<R: Read> Pipe<R> {
         self.buffer.copy_within(passed..self.filled, 0);
         self.offset += passed as u64;
         self.filled -= passed;
-        // Room for a few small blocks keeps the moves rare.
-        let len = (self.filled + (3 * self.filled).min(4 << 20)).max(FIRST_CAPACITY);
+        // Room for a few blocks keeps the moves rare, but every open stream holds that much.
+        let room = (3 * self.filled).min(self.filled.clamp(256 << 10, 4 << 20));
+        let len = (self.filled + room).max(FIRST_CAPACITY);
         if let Some(more) = len.checked_sub(self.buffer.len()) {
             self.buffer.try_reserve_exact(more)?;
             self.buffer.resize(len, 0);

@@ -7,13 +7,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use lzofs_core::write::{WriteFault, write_member};
 use lzofs_format::lzop::{Label, flag};
 use lzofs_storage::MAX_NAME;
+use lzofs_storage::local::Attributes;
 
 use super::input::Input;
 use super::options::{Destination, Stored};
-use super::output::OutputName;
+use super::output_name::OutputName;
 use super::{Run, names};
 use crate::cli::failure::Failure;
-use crate::cli::new_file::Attributes;
 
 impl Run<'_> {
     pub(super) fn compress(&mut self, input: &Input<'_>) -> Result<(), Failure> {

@@ -3,13 +3,13 @@
 use lzofs_core::read::stream::{self, Event, Frames};
 use lzofs_format::STANDARD_BLOCK;
 use lzofs_format::error::Error;
+use lzofs_storage::local::Attributes;
 
 use super::input::Input;
 use super::members::{Member, Members};
 use super::options::Mode;
 use super::{Run, label};
 use crate::cli::failure::Failure;
-use crate::cli::new_file::Attributes;
 
 /// Below this size, even asking how many cores there are costs more than they could save.
 const SMALL_INPUT: u64 = STANDARD_BLOCK as u64 / 8;

@@ -8,7 +8,7 @@ use lzofs_storage::Status;
 use lzofs_storage::local::StoppableInput;
 
 use super::options::{Destination, Options};
-use super::output::OutputName;
+use super::output_name::OutputName;
 use crate::cli::failure::Failure;
 
 /// Holds a few blocks, so that whoever writes to the pipe seldom waits.

@@ -1,9 +1,7 @@
 //! `-l`, `--ls` and `--info`, in lzop's columns. They read the framing and decode nothing.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 
 use jiff::Timestamp;
@@ -13,6 +11,7 @@ use lzofs_format::{Pipe, Step, Walker, error};
 
 use super::input::Input;
 use super::members::{Member, Members};
+use super::options::Style;
 use super::{Run, label, names};
 use crate::cli::failure::Failure;
 
@@ -25,41 +24,6 @@ const DATED_RULE: &str = "              -------   -------  -----                
 /// In seconds. `ls` gives the time of day, in place of the year, from this long ago.
 const HALF_A_YEAR: i64 = 180 * 24 * 3600;
 const CLOCK_SKEW: i64 = 3600;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Style {
-    Plain,
-    Dated,
-    WithSource,
-    Ls {
-        marks_programs: bool,
-        hides_group: bool,
-        quotes: bool,
-    },
-    Info,
-}
-
-impl Style {
-    pub fn at_verbosity(verbosity: u8) -> Self {
-        match verbosity {
-            0 | 1 => Self::Plain,
-            2 => Self::Dated,
-            _ => Self::WithSource,
-        }
-    }
-
-    pub fn like_ls(flags: &OsStr) -> Result<Self, Failure> {
-        let flags = flags.as_bytes();
-        if flags.iter().any(|flag| !b"FGQ".contains(flag)) {
-            return Err(Failure::usage("the flags of --ls are F, G and Q"));
-        }
-        Ok(Self::Ls {
-            marks_programs: flags.contains(&b'F'),
-            hides_group: flags.contains(&b'G'),
-            quotes: flags.contains(&b'Q'),
-        })
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 pub struct Sizes {

@@ -7,7 +7,7 @@ use super::input::Input;
 use super::log::Log;
 use super::names;
 use super::options::{Mode, Options, Stored};
-use super::output::OutputName;
+use super::output_name::OutputName;
 use crate::cli::failure::Failure;
 
 const NOT_LZOP: &str = "not an lzop file";

@@ -10,6 +10,7 @@ mod members;
 mod names;
 mod options;
 mod output;
+mod output_name;
 mod sparse;
 
 pub use arguments::command;
@@ -21,7 +22,8 @@ use std::process::ExitCode;
 use self::input::Input;
 use self::log::Log;
 use self::options::{Mode, Options};
-use self::output::{OutputName, Outputs};
+use self::output::Outputs;
+use self::output_name::OutputName;
 use super::failure::Failure;
 
 /// Runs a whole command line, if it is one that is meant for lzop.

@@ -1,6 +1,6 @@
 //! What a command line asks for, once lzop's rules of precedence and conflict are applied.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -10,7 +10,6 @@ use lzofs_format::lzop::{Checked, Packing};
 use lzofs_storage::shown;
 
 use super::arguments::{LEVELS, last_position};
-use super::list::Style;
 use crate::cli::failure::Failure;
 use crate::cli::options::Threads;
 
@@ -20,6 +19,42 @@ pub enum Mode {
     Decompress,
     Test,
     List(Style),
+}
+
+/// Of a listing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    Dated,
+    WithSource,
+    Ls {
+        marks_programs: bool,
+        hides_group: bool,
+        quotes: bool,
+    },
+    Info,
+}
+
+impl Style {
+    pub fn at_verbosity(verbosity: u8) -> Self {
+        match verbosity {
+            0 | 1 => Self::Plain,
+            2 => Self::Dated,
+            _ => Self::WithSource,
+        }
+    }
+
+    pub fn like_ls(flags: &OsStr) -> Result<Self, Failure> {
+        let flags = flags.as_bytes();
+        if flags.iter().any(|flag| !b"FGQ".contains(flag)) {
+            return Err(Failure::usage("the flags of --ls are F, G and Q"));
+        }
+        Ok(Self::Ls {
+            marks_programs: flags.contains(&b'F'),
+            hides_group: flags.contains(&b'G'),
+            quotes: flags.contains(&b'Q'),
+        })
+    }
 }
 
 pub enum Destination {
@@ -187,7 +222,7 @@ fn suffix(given: &OsString) -> Result<OsString, Failure> {
     {
         return Err(Failure::usage(format!("invalid suffix {}", shown(given))));
     }
-    Ok([".".as_ref(), std::ffi::OsStr::from_bytes(letters)]
+    Ok([".".as_ref(), OsStr::from_bytes(letters)]
         .into_iter()
         .collect())
 }

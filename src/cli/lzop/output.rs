@@ -6,46 +6,32 @@ use std::io::{self, IsTerminal, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use lzofs_storage::{FileType, Status, Version, shown};
+use lzofs_core::write::Output;
+use lzofs_format::error::Error;
+use lzofs_storage::local::{self, Attributes, Lasting, Links, NewFile, is_same_file, leads_to};
+use lzofs_storage::{FileType, Status, Upload, Version, shown};
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 
 use super::input::Input;
 use super::log::Log;
 use super::options::{Destination, Mode, Options};
+use super::output_name::OutputName;
 use super::sparse;
 use crate::cli::cat::raw_stdout;
 use crate::cli::failure::Failure;
-use crate::cli::new_file::{Attributes, NewFile, is_same_file, leads_to};
 
 const EXISTS: &str = "already exists; not overwritten without -f";
 const IS_INPUT: &str = "is also an input";
 
-pub enum OutputName {
-    /// The one output of `-c` or `-o`.
-    Joint,
-    /// `folder` is the user's choice. `name` may have folders in it, which are not trusted.
-    Own { folder: PathBuf, name: PathBuf },
-}
-
-impl OutputName {
-    /// For messages and listings.
-    pub fn path(&self, options: &Options) -> PathBuf {
-        match (self, &options.destination) {
-            (Self::Own { folder, name }, _) => folder.join(name),
-            (Self::Joint, Destination::File(path)) => path.clone(),
-            (Self::Joint, _) => "<stdout>".into(),
-        }
-    }
-}
-
 enum Target {
     /// Standard output, a device or a FIFO.
     Stream(File),
-    New(NewFile, Attributes),
+    /// With its path, past any link that was followed.
+    New(Box<NewFile>, PathBuf),
 }
 
-struct Output {
+struct OpenOutput {
     target: Target,
     path: PathBuf,
     len: u64,
@@ -53,7 +39,7 @@ struct Output {
 
 pub struct Outputs<'a> {
     options: &'a Options,
-    current: Option<Output>,
+    current: Option<OpenOutput>,
     is_in_member: bool,
     /// The file of `-o` was given up, so there is nowhere left to write.
     pub is_lost: bool,
@@ -79,13 +65,13 @@ impl<'a> Outputs<'a> {
         place: &OutputName,
         attributes: Attributes,
     ) -> Result<(), Failure> {
-        if let Some(Output {
-            target: Target::New(_, attributes),
+        if let Some(OpenOutput {
+            target: Target::New(new, _),
             ..
         }) = &mut self.current
             && self.options.files.len() == 1
         {
-            *attributes = of_joint_file(input);
+            new.attributes = of_joint_file(input);
         }
         if self.current.is_none() {
             let path = place.path(self.options);
@@ -99,7 +85,7 @@ impl<'a> Outputs<'a> {
                 (OutputName::Joint, _) => self.checked_stream(input, raw_stdout()?),
             };
             let target = target.map_err(Failure::about(&path))?;
-            self.current = Some(Output {
+            self.current = Some(OpenOutput {
                 target,
                 path,
                 len: 0,
@@ -116,9 +102,9 @@ impl<'a> Outputs<'a> {
         match &mut output.target {
             Target::Stream(stream) => stream.write_all(bytes)?,
             Target::New(new, _) if self.options.mode == Mode::Decompress => {
-                sparse::write_at(new.file(), bytes, output.len)?;
+                sparse::write_at(&new.file, bytes, output.len)?;
             }
-            Target::New(new, _) => new.file().write_all(bytes)?,
+            Target::New(new, _) => new.write_all(bytes)?,
         }
         output.len += bytes.len() as u64;
         Ok(())
@@ -144,7 +130,7 @@ impl<'a> Outputs<'a> {
 
     /// After a failure: drops a file that holds only part of a member.
     pub fn abandon_member(&mut self) {
-        let is_file = |output: &mut Output| matches!(output.target, Target::New(..));
+        let is_file = |output: &mut OpenOutput| matches!(output.target, Target::New(..));
         if std::mem::take(&mut self.is_in_member) && self.current.take_if(is_file).is_some() {
             self.is_lost = self.options.joins_outputs();
             self.spent.clear();
@@ -183,23 +169,38 @@ impl<'a> Outputs<'a> {
     }
 
     fn finish_current(&mut self) -> Result<(), Failure> {
-        let Some(Output { target, path, len }) = self.current.take() else {
+        let Some(OpenOutput { target, path, len }) = self.current.take() else {
             return Ok(());
         };
-        let (may_replace, must_last) = (self.options.force > 0, self.options.deletes_inputs);
         let finished = match target {
-            Target::New(new, attributes) => {
-                let sized = new.file().set_len(len);
-                sized.and_then(|()| new.finish(attributes, may_replace, must_last))
-            }
-            Target::Stream(stream) if must_last => match fs::fsync(stream) {
+            Target::New(new, real_path) => self.finish_file(new, &real_path, len),
+            Target::Stream(stream) if self.options.deletes_inputs => match fs::fsync(stream) {
                 // A pipe has no disk behind it.
                 Err(Errno::INVAL) => Ok(()),
-                synced => synced.map_err(io::Error::from),
+                synced => synced.map_err(Error::from),
             },
             Target::Stream(_) => Ok(()),
         };
         finished.map_err(Failure::about(&path))
+    }
+
+    fn finish_file(&self, mut new: Box<NewFile>, path: &Path, len: u64) -> Result<(), Error> {
+        new.file.set_len(len)?;
+        if self.options.deletes_inputs {
+            new.lasting = Lasting::BytesAndName;
+        }
+        let may_replace = self.options.force > 0;
+        if self.options.mode != Mode::Compress {
+            return new.finish(may_replace);
+        }
+        let (folder, name) = local::parent(path, Links::ToFiles)?;
+        Output {
+            folder,
+            name,
+            upload: new,
+            may_replace,
+        }
+        .finish(None)
     }
 
     fn is_an_input(&self, input: &Input<'_>, file: &Status) -> bool {
@@ -236,17 +237,17 @@ impl<'a> Outputs<'a> {
             _ => {}
         }
         let is_stdout = |file| Status::of(io::stdout()).is_ok_and(|out| is_same_file(&out, file));
-        let new = match &fs::stat(path).map(Status::from) {
+        let path = match &fs::stat(path).map(Status::from) {
             Ok(file) if file.is_file() && self.is_an_input(input, file) => {
                 return Err(io::Error::other(IS_INPUT));
             }
             Ok(file) if !file.is_file() || is_stdout(file) => {
                 return File::create(path).map(Target::Stream);
             }
-            Ok(_) => NewFile::at(&path.canonicalize()?),
-            Err(_) => NewFile::at(path),
+            Ok(_) => path.canonicalize()?,
+            Err(_) => path.to_owned(),
         };
-        Ok(Target::New(new?, attributes))
+        Ok(Target::New(NewFile::at(&path, attributes)?.into(), path))
     }
 
     /// A file whose name was derived or stored. No link below `folder` is followed.
@@ -257,6 +258,7 @@ impl<'a> Outputs<'a> {
         name: &Path,
         attributes: Attributes,
     ) -> io::Result<Target> {
+        let path = folder.join(name);
         let (parent, name) = (name.parent(), name.file_name().unwrap_or_default());
         let folder = descend(folder, parent.unwrap_or(Path::new("")))?;
         let refusal = match Status::at(&folder, name.as_ref()) {
@@ -270,8 +272,8 @@ impl<'a> Outputs<'a> {
         match refusal {
             Some(refusal) => Err(io::Error::other(refusal)),
             None => Ok(Target::New(
-                NewFile::within(folder, name.to_owned())?,
-                attributes,
+                NewFile::within(folder.into(), name, attributes)?.into(),
+                path,
             )),
         }
     }

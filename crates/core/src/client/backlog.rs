@@ -64,7 +64,7 @@ impl Backlog {
     }
 
     /// Files that wait or are being indexed.
-    pub fn len(&self) -> usize {
+    pub fn unfinished(&self) -> usize {
         let state = self.state.lock();
         state.queued + state.running
     }

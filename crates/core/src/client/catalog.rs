@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use lzofs_storage::{Change, Status, Version};
+use lzofs_threads::Deferred;
 use lzofs_threads::sync::Mutex;
-use lzofs_threads::{Deferred, PerProcess};
 
 use crate::read::{CacheId, Layout};
-use crate::split::PartList;
+use crate::split::{PartList, SplitRules};
 
 const BUDGET: usize = 64 << 20;
 const IDLE: Duration = Duration::from_secs(120);
@@ -25,11 +25,11 @@ const MAX_SKIPPED: usize = 8;
 pub struct Known {
     pub status: Status,
     pub layout: Deferred<Layout>,
-    pub parts: Deferred<PartList>,
+    parts: Mutex<Vec<(SplitRules, Arc<Deferred<PartList>>)>>,
     /// Whether anyone has waited for its scan, or for one that resumes it.
     pub(super) is_awaited: Arc<AtomicBool>,
     /// Under which the cache keeps the bytes that its scan had to pay for.
-    pub(super) pages: CacheId,
+    pub(crate) pages: CacheId,
     /// A shorter version of the same file, whose scan this one can resume.
     pub(super) earlier: Mutex<Option<Arc<Known>>>,
     /// The last block map for this version proved wrong, so no kept one may be used.
@@ -52,12 +52,24 @@ impl Known {
         Arc::new(Self {
             status,
             layout: Deferred::default(),
-            parts: Deferred::default(),
+            parts: Mutex::default(),
             is_awaited,
             pages: CacheId::unique(),
             earlier: Mutex::new(earlier),
             needs_full_scan,
         })
+    }
+
+    /// Where the parts under these rules are kept, once they have been found.
+    pub fn parts(&self, rules: SplitRules) -> Arc<Deferred<PartList>> {
+        let mut all = self.parts.lock();
+        let position = all.iter().position(|(kept, _)| *kept == rules);
+        let position = position.unwrap_or_else(|| {
+            all.reserve_exact(1);
+            all.push((rules, Arc::default()));
+            all.len() - 1
+        });
+        Arc::clone(&all[position].1)
     }
 
     fn is_outdated(&self) -> bool {
@@ -111,22 +123,12 @@ impl Default for Catalog {
 }
 
 impl Catalog {
-    /// One for each `kind` of reading in this process. A child's are its own, since the threads
-    /// that were to finish its parent's scans are gone.
-    pub fn of_process(kind: (bool, bool)) -> Arc<Self> {
-        static CATALOGS: PerProcess<[[Arc<Catalog>; 2]; 2]> = PerProcess::new();
-        let all = CATALOGS.get(Default::default);
-        let catalog = Arc::clone(&all[usize::from(kind.0)][usize::from(kind.1)]);
-        catalog.release_idle();
-        catalog
-    }
-
     /// The entry for this version of `path`, made if there is none.
-    pub fn entry(&self, path: &Path, status: Status) -> Arc<Known> {
+    pub fn known(&self, path: &Path, status: Status) -> Arc<Known> {
         self.entry_unless(path, status, Known::is_outdated)
     }
 
-    /// The content of this version of `path`, if that is known.
+    /// The layout of this version of `path`, if that is known.
     pub fn layout(&self, path: &Path, version: Version) -> Option<Arc<Layout>> {
         let mut state = self.0.lock();
         let slot = state.slots.get_mut(path)?;
@@ -197,7 +199,7 @@ impl Catalog {
         }
     }
 
-    pub fn len(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.0.lock().slots.len()
     }
 }
@@ -215,15 +217,15 @@ mod tests {
     #[test]
     fn idle_entries_go_unless_they_are_held() {
         let (catalog, status) = (Catalog::default(), any_status());
-        let held = catalog.entry(Path::new("held"), status);
-        catalog.entry(Path::new("idle"), status);
+        let held = catalog.known(Path::new("held"), status);
+        catalog.known(Path::new("idle"), status);
         catalog.release_idle();
-        assert_eq!(catalog.len(), 2);
+        assert_eq!(catalog.count(), 2);
         catalog.release_unused_for(Duration::ZERO);
-        assert_eq!(catalog.len(), 1);
+        assert_eq!(catalog.count(), 1);
         assert!(Arc::ptr_eq(
             &held,
-            &catalog.entry(Path::new("held"), status)
+            &catalog.known(Path::new("held"), status)
         ));
     }
 
@@ -232,7 +234,7 @@ mod tests {
         let (catalog, file) = (Catalog::default(), tempfile::tempfile().unwrap());
         let [first, second, third] = [1, 2, 3].map(|len| {
             file.set_len(len).unwrap();
-            let entry = catalog.entry(Path::new("a"), Status::of(&file).unwrap());
+            let entry = catalog.known(Path::new("a"), Status::of(&file).unwrap());
             assert!(entry.layout.begin());
             entry
         });
@@ -245,8 +247,8 @@ mod tests {
         let (catalog, status) = (Catalog::default(), any_status());
         for number in 0..1000 {
             let path = std::path::PathBuf::from(number.to_string());
-            catalog.charge(&path, &catalog.entry(&path, status), 1 << 20);
+            catalog.charge(&path, &catalog.known(&path, status), 1 << 20);
         }
-        assert_eq!(catalog.len(), 63);
+        assert_eq!(catalog.count(), 63);
     }
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 use lzofs_format::error::Result;
-use lzofs_threads::interrupt;
 use lzofs_threads::sync::{Condvar, Mutex, MutexGuard};
+use lzofs_threads::{Budget, interrupt};
 
 use super::memory::{Buffer, Memory, capacity_for, is_large};
 
@@ -150,7 +150,7 @@ pub struct Cache {
     state: Mutex<State>,
     memory: Arc<Memory>,
     /// Requests for large buffers queue here, so that each is served in the end.
-    large_queue: Mutex<()>,
+    large_queue: Budget,
     /// Counts the waits for memory.
     shortages: AtomicU64,
 }
@@ -167,7 +167,7 @@ impl Cache {
                 passed_bytes: 0,
             }),
             memory: Memory::new(capacity),
-            large_queue: Mutex::new(()),
+            large_queue: Budget::new(1),
             shortages: AtomicU64::new(0),
         }
     }
@@ -256,10 +256,11 @@ impl Cache {
     /// wait, and must release the blocks that the caller holds.
     pub fn reserve(&self, lens: &[usize], unpin: &mut dyn FnMut()) -> Result<Vec<Buffer>> {
         let wants_large = lens.iter().any(|&len| is_large(len));
-        let _turn = wants_large.then(|| {
+        let take_turn = || {
             unpin();
-            self.large_queue.lock()
-        });
+            self.large_queue.take(1)
+        };
+        let _turn = wants_large.then(take_turn).transpose()?;
         loop {
             if let Some(buffers) = self.memory.try_take(lens, false) {
                 return Ok(buffers?);

@@ -1,4 +1,4 @@
-//! Reusable buffers under one budget. Everything that holds block data takes it from here.
+//! Reusable buffers under one budget. The block cache has one such budget, and streams another.
 
 use std::io;
 use std::ops::{Deref, DerefMut};

@@ -8,10 +8,10 @@ mod file;
 mod latency;
 mod layout;
 mod memory;
-mod metered;
+mod paged;
 mod pattern;
 mod prefetch;
-mod range;
+
 mod reader_count;
 mod slices;
 pub mod stream;
@@ -22,7 +22,7 @@ pub use cache::{CacheId, Decoded};
 pub use engine::Engine;
 pub use file::IndexedFile;
 pub use layout::Layout;
-pub use metered::MeteredFile;
+pub use paged::{PagedFile, Reading};
 pub use pattern::ReadPattern;
-pub use range::RangeSlices;
+
 pub use slices::{Slice, Slices};

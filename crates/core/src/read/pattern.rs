@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use lzofs_threads::sync::Mutex;
 
+use super::reader_count::Counted;
+
 /// Threads that share a descriptor each make their own run.
 const MAX_RUNS: usize = 16;
 /// The kernel splits even one large random read into consecutive requests.
@@ -16,7 +18,7 @@ struct Run {
     /// Bytes read before the latest request.
     len: u64,
     queued_to: usize,
-    counted_in: Option<u64>,
+    counted: Option<Counted>,
     current_block: Arc<AtomicUsize>,
 }
 
@@ -48,7 +50,7 @@ pub(super) struct Advance {
 }
 
 impl ReadPattern {
-    /// For a reader whose habits are not known yet.
+    /// For a reader that may go straight on or jump.
     pub fn new(limit: u64) -> Self {
         Self {
             runs: Mutex::default(),
@@ -76,7 +78,7 @@ impl ReadPattern {
         &self,
         range: &Range<u64>,
         blocks: Range<usize>,
-        window: impl FnOnce(u64, &mut Option<u64>) -> Window,
+        window: impl FnOnce(u64, &mut Option<Counted>) -> Window,
     ) -> Option<Advance> {
         let len = range.end - range.start;
         // Readahead requests run on several threads, so they arrive a little out of order.
@@ -89,13 +91,13 @@ impl ReadPattern {
                 end: 0,
                 len: self.head_start,
                 queued_to: 0,
-                counted_in: None,
+                counted: None,
                 current_block: Arc::default(),
             },
         };
         let advance = (run.len >= SEQUENTIAL_AFTER && self.limit > 0).then(|| {
             run.current_block.fetch_max(blocks.start, Ordering::Relaxed);
-            let window = window(run.len, &mut run.counted_in);
+            let window = window(run.len, &mut run.counted);
             let from = run.queued_to.max(blocks.start + 1);
             let count = window.end.saturating_sub(from);
             let odd = if window.is_last {

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use lzofs_codec::LANES;
-use lzofs_threads::{Budget, Pool};
+use lzofs_threads::{Budget, Pool, interrupt};
 
 use super::batch::{DecodeFor, batch_len};
 use super::memory::capacity_for;
 use super::pattern::{Advance, Window};
-use super::reader_count::ReaderCount;
+use super::reader_count::{Counted, ReaderCount};
 use super::{Engine, IndexedFile, ReadPattern};
 
 /// Batches in flight for each thread: enough that no core waits for the reader.
@@ -29,25 +29,28 @@ pub struct Prefetcher {
     threads: usize,
     decoders: Pool,
     requests: Pool,
-    readers: ReaderCount,
+    readers: Arc<ReaderCount>,
     /// Bounds the decoding on the many threads of `requests`.
     pub(super) cores: Budget,
-    /// Held by read-ahead that waits for the storage.
+    /// Held by read-ahead that waits for the storage, up to `max_waiting` bytes.
     pub(super) memory: Budget,
+    pub(super) max_waiting: usize,
     /// Held while a remote file is fetched whole.
     pub(super) whole_files: Budget,
 }
 
 impl Prefetcher {
     pub fn new(cache_size: usize, threads: usize) -> Self {
+        let max_waiting = cache_size / 8 * 5;
         Self {
+            max_waiting,
             threads,
             decoders: Pool::new("prefetch", threads),
             requests: Pool::new("read-ahead", MAX_REQUESTS),
             readers: ReaderCount::new(),
             whole_files: Budget::new(1),
             cores: Budget::new(threads),
-            memory: Budget::new(cache_size / 8 * 5),
+            memory: Budget::new(max_waiting),
         }
     }
 
@@ -71,8 +74,9 @@ impl Prefetcher {
             let end = wanted.end.min(start + advance.batch_len);
             let (work, reader_at) = (work.clone(), Arc::downgrade(&advance.current_block));
             pool.offer(move || {
-                if let Some(reader_at) = reader_at.upgrade() {
-                    work(start.max(reader_at.load(Relaxed))..end);
+                if let Some(passed) = reader_at.upgrade().map(|at| at.load(Relaxed)) {
+                    let reader_is_gone = move || reader_at.strong_count() == 0;
+                    interrupt::scope(reader_is_gone, || work(start.max(passed)..end));
                 }
             });
         }
@@ -81,24 +85,21 @@ impl Prefetcher {
 
 impl Engine {
     /// The bytes worth having ahead of a reader that has come `run_len` and whose blocks each take
-    /// `capacity`. Readers share half of the cache equally, and a window grows with its run.
+    /// `capacity`. Readers share `all` bytes equally, and a window grows with its run.
     pub(super) fn window_bytes(
         &self,
+        all: usize,
         run_len: u64,
-        counted_in: &mut Option<u64>,
+        counted: &mut Option<Counted>,
         capacity: usize,
         latency: Option<Duration>,
     ) -> usize {
         let prefetcher = &self.prefetcher;
-        let share = self.cache.capacity() / 2 / prefetcher.readers.count(counted_in);
+        let share = all / prefetcher.readers.count(counted);
         let for_all_threads = capacity.saturating_mul(prefetcher.threads * LANES * BATCHES_AHEAD);
         let for_latency = latency.unwrap_or_default().as_micros() * BYTES_PER_MICROSECOND;
         let needed = for_latency.max(for_all_threads.max(MIN_WINDOW) as u128);
-        // On slow storage, compressed bytes in flight take a good part of the share.
-        let (share, growth) = match latency {
-            Some(_) => (share / 4 * 3, 8),
-            None => (share, 2),
-        };
+        let growth = if latency.is_some() { 8 } else { 2 };
         needed.min(u128::from(run_len) * growth).min(share as u128) as usize
     }
 
@@ -113,8 +114,10 @@ impl Engine {
         let (map, latency) = (&file.layout.map, file.layout.latency.get());
         let block = map.block(blocks.end - 1);
         let capacity = capacity_for(block.frame.decoded_len);
-        let advance = pattern.advance(range, blocks.clone(), |run_len, counted_in| {
-            let bytes = self.window_bytes(run_len, counted_in, capacity, latency);
+        let advance = pattern.advance(range, blocks.clone(), |run_len, counted| {
+            // Half of the cache. On slow storage, compressed bytes in flight take a good part of it.
+            let all = self.cache.capacity() / 8 * if latency.is_some() { 3 } else { 4 };
+            let bytes = self.window_bytes(all, run_len, counted, capacity, latency);
             // Both blocks and bytes count, since those ahead may be much smaller or larger.
             let by_bytes = map.block_at(range.end.saturating_add(bytes as u64));
             let by_limit = map.block_at(pattern.limit - 1);

@@ -9,6 +9,7 @@ use super::Decoded;
 const MAX_PINNED: usize = 64;
 
 /// Some bytes of a decoded block, whose memory it holds.
+#[derive(Clone)]
 pub struct Slice {
     pub block: Decoded,
     pub range: Range<usize>,

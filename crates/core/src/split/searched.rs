@@ -101,6 +101,11 @@ impl<R: Read> SearchedPart<R> {
         }
     }
 
+    /// All of a file as one part.
+    pub fn whole(blocks: Blocks<R>, allow_truncated: bool) -> Self {
+        Self::new(blocks, None, None, None, allow_truncated)
+    }
+
     pub fn blocks(&self) -> &Blocks<R> {
         &self.blocks
     }

@@ -4,11 +4,13 @@
 mod filter;
 mod heads;
 pub mod names;
+mod rules;
 mod table;
-mod tree;
+mod target;
 mod views;
 mod walk;
 
 pub use filter::NameFilter;
-pub use tree::{Target, Tree, View, Views};
+pub use rules::Tree;
+pub use target::{Target, View, Views};
 pub use walk::{Visit, Walked};

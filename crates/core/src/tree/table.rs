@@ -3,7 +3,7 @@
 use lzofs_format::error::Result;
 use lzofs_storage::{FileType, is_valid_name};
 
-use super::tree::Probe;
+use super::target::Probe;
 use super::views::source_of_plain;
 use super::{Target, View, names};
 

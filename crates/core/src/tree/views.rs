@@ -7,7 +7,7 @@ use lzofs_format::error::Result;
 use lzofs_storage::{FileType, is_valid_name, shown};
 
 use super::names::{self, INDEX_SUFFIX, SPLITS_SUFFIX};
-use super::tree::Probe;
+use super::target::Probe;
 use super::{Target, View, Views};
 use crate::crc;
 

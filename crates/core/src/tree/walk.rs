@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{FileType, Folder, Status};
 
-use super::tree::ask_each;
+use super::rules::ask_each;
 use super::{Target, Tree, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

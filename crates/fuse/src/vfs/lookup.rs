@@ -213,7 +213,11 @@ impl NameLookup<'_> {
         let opened = self.open(source)?;
         let layout = self.layout(&opened)?;
         if self.purpose == Purpose::Listing
-            && opened.entry.parts.get().is_none()
+            && opened
+                .known
+                .parts(self.vfs.config.splits.rules_for(&layout.path))
+                .get()
+                .is_none()
             && self.vfs.split_count(&layout)? > 1
         {
             return Err(Errno::AGAIN);
@@ -243,7 +247,7 @@ impl NameLookup<'_> {
 
     /// Gives `found` the status of the very version that was opened.
     fn pinned(&self, found: Described, opened: Source) -> Described {
-        let status = opened.entry.status;
+        let status = opened.known.status;
         if let Purpose::Reopen(caller) = self.purpose {
             self.vfs.retries.pin(caller, self.key, Pinned::View(opened));
         }

@@ -89,16 +89,17 @@ impl Vfs {
             },
         };
         let client = Client::new(config.client.clone());
-        let root = config.root.find(&client.remotes, links)?;
+        let root = config.root.find(&client.remotes(), links)?;
         Self::over(root, client, config)
     }
 
     fn over(root: Found, client: Arc<Client>, config: Config) -> lzofs_format::error::Result<Self> {
-        let (root, only) = match root {
-            Found::Folder(folder) => (folder, None),
-            Found::File(folder, name) => (folder, Some(name)),
-        };
-        if let Some(name) = &only {
+        let mut tree = Tree::new(
+            (!config.is_table).then_some(config.views),
+            config.excludes.clone(),
+        );
+        let root = tree.root(root);
+        if let Some(name) = &tree.only {
             Client::check_seekable(&*root.open(name)?)?;
         }
         let reports = Arc::new(Reports::new());
@@ -106,13 +107,7 @@ impl Vfs {
         Ok(Self {
             nodes: Nodes::new(root.status()?),
             backlog: Backlog::new(Arc::clone(&client), Arc::clone(&root)),
-            tree: Tree {
-                views: config.views,
-                is_table: config.is_table,
-                excludes: config.excludes.clone(),
-                only,
-                ..Tree::default()
-            },
+            tree,
             handles: Handles::default(),
             retries: Retries::default(),
             config,
@@ -148,9 +143,9 @@ impl Vfs {
             engine,
             catalog,
             counters,
-            remotes,
             ..
         } = &*self.client;
+        let remotes = self.client.remotes();
         let (cache_used, cache_size) = engine.cache_use();
         vec![
             ("cache_size", cache_size as u64),
@@ -164,8 +159,8 @@ impl Vfs {
                 count(&counters.scanned) + count(&counters.loaded),
             ),
             ("files_scanned", count(&counters.scanned)),
-            ("files_queued", self.backlog.len() as u64),
-            ("tables_in_memory", catalog.len() as u64),
+            ("files_queued", self.backlog.unfinished() as u64),
+            ("tables_in_memory", catalog.count() as u64),
             ("inodes", self.nodes.len() as u64),
             ("open_handles", self.handles.len() as u64),
             ("errors", count(&self.reports.errors)),

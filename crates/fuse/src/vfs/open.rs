@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lzofs_core::read::{MeteredFile, ReadPattern};
+use lzofs_core::read::{PagedFile, ReadPattern, Reading};
 use lzofs_core::split::Extent;
 use lzofs_storage::{Change, Object, Version};
 use rustix::io::Errno;
@@ -87,7 +87,7 @@ impl Vfs {
             }
             // Such a storage gives each version an identity, and so an inode, of its own.
             None => {
-                let file = MeteredFile::wrap(file, &self.client.engine, None);
+                let file = PagedFile::wrap(&file, &self.client.engine, Reading::Anywhere);
                 self.nodes.keep_open_file(inode, &file);
                 (file, OpenMode::Immutable)
             }
@@ -110,7 +110,7 @@ impl Vfs {
         };
         let (then, now) = (
             node.status(),
-            self.check_identity(node, opened.entry.status)?,
+            self.check_identity(node, opened.known.status)?,
         );
         if now.version != then.version && !had_no_lookup {
             return Err(Errno::STALE);
@@ -148,7 +148,7 @@ impl Vfs {
                 .indexed(&opened)
                 .map_err(self.read_failed(&layout))?,
             part,
-            _entry: opened.entry,
+            _entry: opened.known,
         };
         Ok((handle, mode))
     }

@@ -1,4 +1,4 @@
-//! What the mount adds to the library's block maps and parts: log lines, and real indexes.
+//! What the mount adds to the client's block maps and parts: log lines, and real indexes.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -40,7 +40,7 @@ pub fn observe(client: &Client, reports: Arc<Reports>, writes_index: bool) {
         Err(Error::Changed) => {}
         Err(error) => {
             let message = format!("cannot be indexed: {error}");
-            reports.error(&opened.path, opened.entry.status.version, message);
+            reports.error(&opened.path, opened.known.status.version, message);
         }
     };
     let _ = client.observer.set(Box::new(observer));
@@ -86,13 +86,15 @@ impl Vfs {
         name: &OsStr,
         status: Status,
     ) -> Result<Option<Arc<Layout>>> {
-        let layout = self.client.known(&*folder.storage, name, status.version);
+        let layout = self
+            .client
+            .known_layout(&*folder.storage, name, status.version);
         layout.map_err(folder.failed(name))
     }
 
     /// Waits for this one file's scan, ahead of the queue.
     pub(super) fn layout(&self, folder: &OpenFolder<'_>, opened: &Source) -> Result<Arc<Layout>> {
-        if opened.entry.layout.get().is_none() {
+        if opened.known.layout.get().is_none() {
             self.backlog.promote(&folder.place.path);
         }
         // The observer has logged a failure.
@@ -111,7 +113,7 @@ impl Vfs {
         let rules = self.config.splits.rules_for(&layout.path);
         let list = self
             .client
-            .kept_parts(opened, rules)
+            .parts(opened, rules)
             .map_err(self.read_failed(layout))?;
         for warning in &list.warnings {
             self.reports.warn(&layout.path, warning);

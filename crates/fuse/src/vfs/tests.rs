@@ -155,7 +155,7 @@ fn no_failed_call_of_the_storage_gives_a_wrong_size_byte_or_name() {
                     }
                 }
                 storage.on_request(|_| Ok(()));
-                while vfs.backlog.len() > 0 {
+                while vfs.backlog.unfinished() > 0 {
                     std::thread::yield_now();
                 }
                 assert!(
@@ -173,7 +173,10 @@ fn listing_remote_names_reads_no_file() {
     let storage = sample(Profile::network(4));
     let vfs = mount(&storage, false);
     assert_eq!(names(&vfs, ROOT).unwrap().len(), 6);
-    assert_eq!((vfs.backlog.len(), storage.reads.load(Relaxed)), (0, 0));
+    assert_eq!(
+        (vfs.backlog.unfinished(), storage.reads.load(Relaxed)),
+        (0, 0)
+    );
 }
 
 #[test]

@@ -1,21 +1,21 @@
 //! An open folder. Those below it are reached through no symlink, so nothing that is swapped into
 //! a tree can lead out of it.
 
-use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::ffi::OsStr;
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lzofs_format::error::{Error, Result};
-use rustix::fs::{self, Access, AtFlags, CWD, Gid, Mode, OFlags, Uid};
+use rustix::fs::{self, Access, AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::anchor::{Anchor, NAME_ONLY, descend};
 use super::file::LocalFile;
 use super::links::{Links, leads_nowhere};
-use super::{AtomicFile, descriptor_path};
+use super::{Attributes, Lasting, NewFile, descriptor_path};
 use crate::{
     Entry, FileType, Folder, Identity, Object, Profile, Space, Status, Upload, Version,
     is_valid_name,
@@ -180,12 +180,20 @@ impl Folder for LocalFolder {
     }
 
     fn put(&self, name: &OsStr, like: Option<&Status>) -> Result<Box<dyn Upload>> {
-        Ok(Box::new(LocalUpload {
-            output: self.fd.with(|fd| Ok(AtomicFile::create(Arc::clone(fd))?))?,
-            name: name.to_owned(),
-            like: like.copied(),
-            is_private: self.is_private,
-        }))
+        let attributes = Attributes {
+            mode: like
+                .map(|like| like.mode & 0o666)
+                .or(self.is_private.then_some(0o600)),
+            user_and_group: like.map(|like| (like.uid, like.gid)),
+            atime_and_mtime: None,
+        };
+        let mut file = self
+            .fd
+            .with(|fd| Ok(NewFile::within(Arc::clone(fd), name, attributes)?))?;
+        if !self.is_private {
+            file.lasting = Lasting::Bytes;
+        }
+        Ok(Box::new(file))
     }
 
     fn remove(&self, name: &OsStr) -> Result<()> {
@@ -234,43 +242,5 @@ impl Folder for LocalFolder {
             files: space.f_files,
             free_files: space.f_ffree,
         })
-    }
-}
-
-struct LocalUpload {
-    output: AtomicFile<Arc<OwnedFd>>,
-    name: OsString,
-    like: Option<Status>,
-    is_private: bool,
-}
-
-impl Write for LocalUpload {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.output.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Upload for LocalUpload {
-    fn finish(self: Box<Self>, may_replace: bool) -> Result<()> {
-        let file = self.output.file.try_clone()?;
-        if !self.is_private {
-            // Only root may give a file away, and some network filesystems have no owners or modes.
-            let _ = fs::fchown(&file, None, self.like.map(|like| Gid::from_raw(like.gid)));
-            let mode = self.like.map_or_else(|| !super::umask(), |like| like.mode);
-            let _ = fs::fchmod(&file, Mode::from_raw_mode(mode & 0o666));
-            file.sync_all()?;
-        }
-        match may_replace {
-            true => self.output.replace(&self.name)?,
-            false => self.output.add(&self.name)?,
-        }
-        if let Some(like) = self.like {
-            let _ = fs::fchown(&file, Some(Uid::from_raw(like.uid)), None);
-        }
-        Ok(())
     }
 }

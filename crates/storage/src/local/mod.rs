@@ -1,14 +1,15 @@
 //! The local filesystem, and whatever is mounted on it.
 
 mod anchor;
-mod atomic;
+
 mod file;
 mod folder;
 mod links;
+mod new_file;
 mod stoppable;
 
-pub use atomic::AtomicFile;
 pub use links::Links;
+pub use new_file::{Attributes, Lasting, NewFile};
 pub use stoppable::StoppableInput;
 
 use std::ffi::{OsStr, OsString};
@@ -67,13 +68,22 @@ fn split(path: &Path) -> io::Result<(&Path, &OsStr)> {
     Ok((parent.unwrap_or(Path::new(".")), name))
 }
 
+pub fn is_same_file(a: &Status, b: &Status) -> bool {
+    a.version.identity == b.version.identity
+}
+
+/// Whether `path`, through any links, is that file.
+pub fn leads_to(path: &Path, file: &Status) -> bool {
+    fs::stat(path).is_ok_and(|found| is_same_file(&found.into(), file))
+}
+
 /// A path to an open descriptor, for the calls that take no `O_PATH` or unnamed one.
 fn descriptor_path(fd: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
 /// The only way to read the mask is to set it.
-pub fn umask() -> u32 {
+fn umask() -> u32 {
     let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
     rustix::process::umask(mask);
     mask.bits()

@@ -3,7 +3,6 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use lzofs_codec::LANES;
 use lzofs_format::error::{Damage, Error, Outcome, Result};
 use lzofs_format::lzop::Header;
 use lzofs_format::{
@@ -11,7 +10,7 @@ use lzofs_format::{
 };
 use lzofs_storage::Object;
 
-use crate::crc::{self, MAX_PIECE, Sums, Verdict};
+use crate::crc::{self, Sums, Verdict};
 use crate::read::memory::{Buffer, Memory, is_large};
 
 /// Bounds a batch of members that have no blocks.
@@ -76,8 +75,7 @@ pub struct Frames<R> {
     /// Called for the first member whose blocks lack checksums.
     find_crc: Option<FindCrc>,
     crc: Option<(Sums, Arc<dyn Object>)>,
-    /// Of the first byte that the pipe gives.
-    start: u64,
+
     /// The offset after the last block so far.
     pub(super) position: u64,
     pub(super) has_ended: bool,
@@ -94,7 +92,8 @@ pub(super) enum Piece {
 pub(super) struct BufferedBlock {
     pub offset: u64,
     pub frame: Frame,
-    bytes: Buffer,
+    /// Until they are unpacked.
+    bytes: Option<Buffer>,
     output: Buffer,
     failure: Option<Damage>,
 }
@@ -114,7 +113,7 @@ impl<R: Read> Frames<R> {
             walker: Walker::default(),
             find_crc: None,
             crc: None,
-            start: 0,
+
             position: 0,
             has_ended: false,
             failure: None,
@@ -126,7 +125,6 @@ impl<R: Read> Frames<R> {
         mut self,
         find: impl FnOnce(Container) -> Result<Option<CrcCheck>> + Send + 'static,
     ) -> Self {
-        self.pipe.keep_behind(MAX_PIECE);
         self.find_crc = Some(Box::new(find));
         self
     }
@@ -136,7 +134,7 @@ impl<R: Read> Frames<R> {
         let mut frames = Self::new(reader);
         frames.pipe.start_at(offset);
         frames.walker = Walker::at_block(offset, format);
-        (frames.start, frames.position) = (offset, offset);
+        frames.position = offset;
         frames.summary.members = 1;
         frames
     }
@@ -155,9 +153,14 @@ impl<R: Read> Frames<R> {
         Ok(())
     }
 
-    /// Returns whether the batch got anything. May wait for memory, which earlier batches free.
-    pub(super) fn fill(&mut self, memory: &Arc<Memory>, batch: &mut Vec<Piece>) -> Result<bool> {
-        while !self.has_ended && self.failure.is_none() && !is_full(batch) {
+    /// Adds up to `blocks` blocks, and returns whether the batch got anything. May wait for memory, which earlier batches free.
+    pub(super) fn fill(
+        &mut self,
+        memory: &Arc<Memory>,
+        batch: &mut Vec<Piece>,
+        blocks: usize,
+    ) -> Result<bool> {
+        while !self.has_ended && self.failure.is_none() && !is_full(batch, blocks) {
             match self.next(memory) {
                 Ok(piece) => batch.extend(piece),
                 Err(error) => self.failure = Some(error),
@@ -194,10 +197,11 @@ impl<R: Read> Frames<R> {
                 };
                 let (output, mut bytes) = (buffers.remove(1), buffers.remove(0));
                 bytes.copy_from_slice(self.pipe.peek(offset, frame.total_len())?);
+                self.pipe.release_before(self.position);
                 Ok(Some(Piece::Block(BufferedBlock {
                     offset,
                     frame,
-                    bytes,
+                    bytes: Some(bytes),
                     output,
                     failure: None,
                 })))
@@ -223,7 +227,7 @@ impl<R: Read> Frames<R> {
         };
         let pieces = sums.coverage.widen(offset..self.position);
         let (len, mut first) = ((pieces.end - pieces.start) as usize, Vec::new());
-        let bytes = match pieces.start < self.start {
+        let bytes = match pieces.start < self.pipe.first_kept() {
             true => {
                 first.resize(len, 0);
                 file.read_at(pieces.start, &mut first)?;
@@ -246,19 +250,24 @@ pub(super) fn blocks_of(batch: &[Piece]) -> impl Iterator<Item = &BufferedBlock>
 }
 
 /// A large block ends its batch, which therefore never waits for memory that it holds itself.
-fn is_full(batch: &[Piece]) -> bool {
+fn is_full(batch: &[Piece], blocks: usize) -> bool {
     batch.len() == MAX_BATCH
-        || blocks_of(batch).count() == LANES
-        || blocks_of(batch).any(|block| is_large(block.bytes.len().max(block.output.len())))
+        || blocks_of(batch).count() == blocks
+        || blocks_of(batch).any(|block| is_large(block.frame.total_len().max(block.output.len())))
 }
 
 pub(super) fn unpack(batch: &mut [Piece]) {
+    let take_bytes = |piece: &mut Piece| match piece {
+        Piece::Block(block) => block.bytes.take(),
+        Piece::Member(_) => None,
+    };
+    let inputs: Vec<Option<Buffer>> = batch.iter_mut().map(take_bytes).collect();
     let (mut blocks, mut outcomes) = (Vec::new(), Vec::new());
-    for piece in batch {
-        if let Piece::Block(block) = piece {
+    for (piece, bytes) in batch.iter_mut().zip(&inputs) {
+        if let (Piece::Block(block), Some(bytes)) = (piece, bytes) {
             blocks.push(Unpack {
                 frame: block.frame,
-                bytes: &block.bytes,
+                bytes,
                 output: &mut block.output,
             });
             outcomes.push((block.offset, &mut block.failure));

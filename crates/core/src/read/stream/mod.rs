@@ -2,17 +2,17 @@
 //! than it saves.
 
 mod blocks;
-mod download;
+
 mod frames;
 mod object_reader;
 
-pub use blocks::Blocks;
-pub use download::Downloads;
+pub use blocks::{Blocks, Decoders};
 pub use frames::{CrcCheck, Frames, Summary};
 pub use object_reader::ObjectReader;
 
 use std::io::Read;
 
+use lzofs_codec::LANES;
 use lzofs_format::Frame;
 use lzofs_format::error::Error;
 use lzofs_format::lzop::Header;
@@ -42,13 +42,13 @@ pub fn decompress<E: From<Error> + Send>(
 ) -> Result<Summary, E> {
     let memory = Memory::new(BUDGET);
     let mut first = Vec::new();
-    frames.fill(&memory, &mut first)?;
+    frames.fill(&memory, &mut first, LANES)?;
     ordered_pipeline(
         // A small input starts no thread.
         if frames.has_ended { 1 } else { threads },
         |batch: &mut Vec<Piece>| {
             batch.append(&mut first);
-            Ok(!batch.is_empty() || frames.fill(&memory, batch)?)
+            Ok(!batch.is_empty() || frames.fill(&memory, batch, LANES)?)
         },
         || |batch: &mut Vec<Piece>| unpack(batch),
         |batch| {

@@ -46,7 +46,7 @@ impl Read for ObjectReader {
         let left = self.object.status().size() - self.offset;
         let len = left.min(into.len().min(MAX_READ) as u64) as usize;
         if len > 0 {
-            self.object.read_at(self.offset, &mut into[..len])?;
+            self.object.read_densely(self.offset, &mut into[..len])?;
             self.is_unchanged()?.then_some(()).ok_or(Error::Changed)?;
             self.offset += len as u64;
             self.latest = into[len.saturating_sub(REMEMBERED)..len].to_vec();

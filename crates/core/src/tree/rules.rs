@@ -4,67 +4,21 @@ use std::cmp::Ordering;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use globset::GlobMatcher;
 use lzofs_format::error::Result;
-use lzofs_storage::{Entry, FileType, Folder, Status, is_valid_name};
+use lzofs_storage::{Entry, FileType, Folder, Found, Status, is_valid_name};
 use lzofs_threads::for_each_in_parallel;
 
 use super::filter::NameFilter;
 use super::heads::{Head, Heads};
-use super::{names, table, views};
+use super::target::Probe;
+use super::{Target, View, Views, names, table, views};
 use crate::split::tails;
 
 /// A thread pays off only for this many local files.
 const FILES_PER_THREAD: usize = 512;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Views {
-    pub lzo: bool,
-    pub index: bool,
-    pub plain: bool,
-    pub splits: bool,
-}
-
-impl Views {
-    pub const PLAIN: Self = Self {
-        lzo: false,
-        index: false,
-        plain: true,
-        splits: false,
-    };
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum View {
-    Index,
-    Plain,
-    Splits,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Target {
-    Real(FileType),
-    /// With the name of its source.
-    View(View, Vec<u8>),
-    /// A table's regular file, which is decoded if it starts with lzop's magic. Only a listing
-    /// gives this, since it need not know.
-    Unopened,
-}
-
-impl Target {
-    pub fn file_type(&self) -> FileType {
-        match self {
-            Self::Real(file_type) => *file_type,
-            Self::View(View::Splits, _) => FileType::Directory,
-            Self::View(..) | Self::Unopened => FileType::RegularFile,
-        }
-    }
-}
-
-/// Gives the type of a real entry that the rules let in.
-pub(super) type Probe<'a> = &'a dyn Fn(&[u8]) -> Result<Option<FileType>>;
 
 /// Stands in for [`Folder::stat`], for a caller that knows some answers.
 type Stat<'a> = &'a dyn Fn(&OsStr) -> Result<Option<Status>>;
@@ -81,15 +35,35 @@ pub struct Shown {
 #[derive(Default)]
 pub struct Tree {
     pub views: Views,
-    /// Shows one decoded file for each data file, whatever `views` says.
+    /// Shows one decoded file for each data file.
     pub is_table: bool,
     pub excludes: Vec<GlobMatcher>,
     /// The one file that is shown, if the source is a file and not a folder.
     pub only: Option<OsString>,
-    pub heads: Heads,
+    heads: Heads,
 }
 
 impl Tree {
+    /// Without `views`, it shows a table.
+    pub fn new(views: Option<Views>, excludes: Vec<GlobMatcher>) -> Self {
+        Self {
+            views: views.unwrap_or(Views::PLAIN),
+            is_table: views.is_none(),
+            excludes,
+            ..Self::default()
+        }
+    }
+
+    /// The folder that this tree shows of what was found. Of a file's folder it shows only that file.
+    pub fn root(&mut self, found: Found) -> Arc<dyn Folder> {
+        let (folder, only) = match found {
+            Found::Folder(folder) => (folder, None),
+            Found::File(folder, name) => (folder, Some(name)),
+        };
+        self.only = only;
+        folder
+    }
+
     /// What a name in `folder` stands for.
     pub fn resolve(
         &self,
@@ -139,7 +113,7 @@ impl Tree {
             if *file_type != FileType::RegularFile {
                 continue;
             }
-            for view in views::view_names(name, self.shown_views()) {
+            for view in views::view_names(name, self.views) {
                 if !is_valid_name(&view) {
                     warn(
                         name,
@@ -193,14 +167,6 @@ impl Tree {
                 Head::Lzop | Head::EmptyLzop
             )),
             None => Ok(false),
-        }
-    }
-
-    fn shown_views(&self) -> Views {
-        if self.is_table {
-            Views::PLAIN
-        } else {
-            self.views
         }
     }
 

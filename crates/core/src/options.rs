@@ -1,35 +1,31 @@
-//! Parsers for the values of options.
+//! The options that the commands and Python share, and the values that they take.
 
-use std::ffi::OsStr;
 use std::num::NonZeroU64;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
-use clap::error::ErrorKind;
 use globset::{GlobBuilder, GlobMatcher};
-use lzofs_core::tree::Views;
-use lzofs_storage::Location;
+
+use crate::client::Settings;
+use crate::split::SplitPolicy;
+use crate::tree::Views;
+
+/// All that a library's caller can say about a file, its parts or a tree.
+pub struct Options {
+    pub settings: Settings,
+    pub splits: SplitPolicy,
+    pub must_scan: bool,
+    /// `None` shows a table.
+    pub views: Option<Views>,
+    pub excludes: Vec<GlobMatcher>,
+}
 
 /// `None` cuts at blocks.
 #[derive(Clone, Copy)]
 pub struct Delimiter(pub Option<u8>);
 
-/// Unlike clap's own parsers, does not repeat a bad value, which may hold a secret.
-#[derive(Clone)]
-pub struct LocationParser;
-
-impl TypedValueParser for LocationParser {
-    type Value = Location;
-
-    fn parse_ref(
-        &self,
-        command: &clap::Command,
-        arg: Option<&clap::Arg>,
-        value: &OsStr,
-    ) -> Result<Location, clap::Error> {
-        let text = PathBufValueParser::new().parse_ref(command, arg, value)?;
-        let location = Location::parse(text.as_os_str());
-        location.map_err(|error| clap::Error::raw(ErrorKind::InvalidValue, format!("{error}\n")))
-    }
+/// Of threads or connections.
+pub fn count(text: &str) -> Result<usize, String> {
+    let count = text.parse().ok().filter(|count| (1..=1024).contains(count));
+    count.ok_or_else(|| "expected a number from 1 to 1024".into())
 }
 
 pub fn size(text: &str) -> Result<u64, String> {

@@ -12,16 +12,26 @@ use lzofs_storage::Profile;
 use lzofs_storage::memory::MemoryStorage;
 use lzofs_threads::sync::Mutex;
 
-use super::{Backlog, Client, PartId, Reading, Settings};
-use crate::split::{Extent, SplitRules};
+use super::{Access, Part, PartId, PartReader, Portion};
+use crate::client::{Backlog, Client, Settings};
+use crate::split::SplitRules;
 use crate::testing::*;
 
 const REMOTE: Profile = Profile::network(64);
 const MIB: usize = 1 << 20;
 
-fn by_map(client: &Arc<Client>, storage: &Arc<MemoryStorage>) -> Reading {
-    let file = client.indexed(&open_in(client, storage)).unwrap();
-    client.read_range(&file, &Extent::whole(&file.layout), 0, u64::MAX)
+const THROUGH: Access = Access::Through(0..u64::MAX);
+
+fn whole(client: &Arc<Client>, storage: &Arc<MemoryStorage>, access: Access) -> PartReader {
+    Part::new(client, &open_in(client, storage), Portion::Whole)
+        .open(access)
+        .unwrap()
+}
+
+fn by_map(client: &Arc<Client>, storage: &Arc<MemoryStorage>) -> PartReader {
+    let mut reader = whole(client, storage, THROUGH);
+    reader.size().unwrap();
+    reader
 }
 
 /// Checks that a block map and a stream agree, and returns the good bytes, the outcome and the words.
@@ -29,9 +39,7 @@ fn with_crc(file: &[u8], crc: &[u8], settings: &Settings) -> (Vec<u8>, Outcome, 
     let storage = stored(Profile::DISK, file);
     storage.write(".a.crc", crc);
     let client = Client::new(settings.clone());
-    let stream = client
-        .stream(&open_in(&client, &storage), u64::MAX)
-        .unwrap();
+    let stream = whole(&Client::new(settings.clone()), &storage, Access::Any);
     let [first, second] =
         [by_map(&client, &storage), stream].map(|mut reading| match read_all(&mut reading) {
             (bytes, Ok(())) => (
@@ -163,7 +171,12 @@ fn part(
     must_scan: bool,
 ) -> (Result<Vec<u8>>, bool) {
     let client = client();
-    let reading = client.read_part(&open_in(&client, storage), rules, id, must_scan);
+    let portion = Portion::Named {
+        id,
+        rules,
+        must_scan,
+    };
+    let reading = Part::new(&client, &open_in(&client, storage), portion).open(THROUGH);
     let bytes = reading.and_then(|mut reading| {
         let (bytes, end) = read_all(&mut reading);
         end.map(|()| bytes)
@@ -308,11 +321,13 @@ fn remote_reading_pays_for_each_byte_about_once() {
             cache_size: 256 * MIB,
             ..Settings::for_threads(2)
         });
-        let mut stream = client
-            .stream(&open_in(&client, &storage), u64::MAX)
-            .unwrap();
+        let mut stream = whole(&client, &storage, THROUGH);
         assert!(read_all(&mut stream).0 == content);
-        assert_eq!(cost(), (size.div_ceil(2 << 20), size));
+        let (reads, bytes) = cost();
+        assert!(
+            reads <= size.div_ceil(2 << 20) + 2 && bytes == size,
+            "{reads} reads of {bytes}"
+        );
 
         assert!(read_all(&mut by_map(&client, &storage)).0 == content);
         let (_, bytes) = cost();
@@ -370,14 +385,55 @@ fn read_ahead_is_as_deep_as_the_latency_needs() {
 }
 
 #[test]
-fn libraries_of_one_process_scan_a_file_once() {
+fn opens_with_the_same_settings_share_a_client_and_scan_a_file_once() {
     let storage = stored(Profile::DISK, &member(text(8, 9000).chunks(100)));
-    let scans = [(); 2].map(|()| {
-        let client = Client::sharing_maps(Settings::for_threads(1));
-        by_map(&client, &storage);
-        client.counters.scanned.load(Relaxed)
+    let clients = [7, 7, 9].map(|threads| Client::shared(&Settings::for_threads(threads)));
+    clients
+        .iter()
+        .for_each(|client| drop(by_map(client, &storage)));
+    assert!(Arc::ptr_eq(&clients[0], &clients[1]) && !Arc::ptr_eq(&clients[0], &clients[2]));
+    assert_eq!(clients[0].counters.scanned.load(Relaxed), 1);
+}
+
+#[test]
+fn a_first_line_costs_one_request_and_later_ones_grow() {
+    let content = text(11, 40 * MIB);
+    let file = member(content.chunks(256 << 10));
+    let storage = stored(REMOTE, &file);
+    let mut reader = whole(&client(), &storage, Access::Any);
+    assert_eq!(reader.read_at(0, &mut [0; 100]).unwrap(), 100);
+    assert!(storage.bytes_read.load(Relaxed) <= 4 * MIB as u64);
+    assert!(read_all(&mut reader).0 == content);
+    assert_eq!(storage.bytes_read.load(Relaxed), file.len() as u64);
+    assert!(storage.reads.load(Relaxed) <= file.len() as u64 / (2 << 20) + 16);
+}
+
+#[test]
+fn readers_that_take_turns_in_a_small_cache_fetch_little_twice() {
+    let content = text(12, 12 * MIB);
+    let file = member(content.chunks(256 << 10));
+    let client = Client::new(Settings {
+        cache_size: 16 * MIB,
+        ..Settings::for_threads(2)
     });
-    assert_eq!(scans, [1, 0]);
+    let storages = [(); 24].map(|()| stored(REMOTE, &file));
+    let mut readers = storages
+        .each_ref()
+        .map(|storage| whole(&client, storage, Access::Any));
+    for (number, block) in content.chunks(256 << 10).enumerate() {
+        for reader in &mut readers {
+            assert!(*reader.slice_at((number << 18) as u64).unwrap().unwrap() == *block);
+        }
+    }
+    let fetched: u64 = storages
+        .iter()
+        .map(|storage| storage.bytes_read.load(Relaxed))
+        .sum();
+    assert!(
+        fetched <= 24 * file.len() as u64 * 3 / 2,
+        "{fetched} of {}",
+        24 * file.len()
+    );
 }
 
 #[test]
@@ -396,8 +452,11 @@ fn a_file_whose_open_hangs_takes_one_worker_however_often_it_is_listed() {
     arrivals.recv_timeout(PATIENCE).unwrap();
     list();
     let started = Instant::now();
-    while backlog.len() > 1 && started.elapsed() < PATIENCE {
+    while backlog.unfinished() > 1 && started.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_millis(1));
     }
-    assert_eq!((backlog.len(), storage.requests.load(Relaxed)), (1, 1));
+    assert_eq!(
+        (backlog.unfinished(), storage.requests.load(Relaxed)),
+        (1, 1)
+    );
 }

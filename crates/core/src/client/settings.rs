@@ -1,0 +1,65 @@
+//! How a client reads.
+
+#![expect(
+    unpredictable_function_pointer_comparisons,
+    reason = "a false difference only makes a second client"
+)]
+
+use std::io;
+use std::path::PathBuf;
+
+use lzofs_storage::{Connect, Location, RemoteOptions};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub cache_size: usize,
+    pub threads: usize,
+    pub index_dir: Option<Location>,
+    /// Whether a block map in the store may stand in for a scan.
+    pub trusts_store: bool,
+    /// Whether a file whose size someone waits for is likely to be read next, as in a mount.
+    pub expects_reads: bool,
+    pub allow_truncated: bool,
+    pub ignore_crc: bool,
+    pub remote: RemoteOptions,
+    /// `None` in a build without remote storage.
+    pub connect: Option<Connect>,
+}
+
+impl Settings {
+    /// For reading straight through, where the cache holds little but what is read ahead.
+    pub fn for_threads(threads: usize) -> Self {
+        Self {
+            cache_size: (64 << 20).max(threads.saturating_mul(8 << 20)),
+            threads,
+            index_dir: None,
+            trusts_store: true,
+            expects_reads: false,
+            allow_truncated: false,
+            ignore_crc: false,
+            remote: RemoteOptions::default(),
+            connect: None,
+        }
+    }
+
+    /// The store that `--index-dir` names. Without that option it is `lzofs` in the user's cache folder.
+    pub fn index_dir(option: Option<&Location>) -> io::Result<Option<Location>> {
+        let cache = || {
+            let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+            cache
+                .filter(|dir| dir.is_absolute())
+                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        };
+        match option {
+            Some(Location::Path(dir)) if dir == "none" => Ok(None),
+            Some(dir) => dir.absolute().map(Some),
+            None => Ok(cache().map(|cache| Location::Path(cache.join("lzofs")))),
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::for_threads(lzofs_threads::cores())
+    }
+}

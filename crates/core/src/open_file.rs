@@ -1,0 +1,111 @@
+//! A file that a library has open. A child of `fork` has none of its parent's threads, so it opens
+//! the same version again for itself.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::Location;
+use lzofs_threads::PerProcess;
+use lzofs_threads::sync::Mutex;
+
+use crate::client::{Client, Settings, Source};
+use crate::content::{Content, Piped, Rewind};
+use crate::part::{Access, Part, Portion};
+
+type Reopen = Box<dyn Fn() -> Result<Box<dyn Content>> + Send + Sync>;
+
+pub struct OpenFile {
+    /// For messages.
+    pub path: PathBuf,
+    pub can_seek: bool,
+    content: PerProcess<Mutex<Option<Box<dyn Content>>>>,
+    reopen: Reopen,
+}
+
+impl OpenFile {
+    fn new(path: PathBuf, can_seek: bool, first: Box<dyn Content>, reopen: Reopen) -> Self {
+        let content = PerProcess::new();
+        content.get(|| Mutex::new(Some(first)));
+        Self {
+            path,
+            can_seek,
+            content,
+            reopen,
+        }
+    }
+
+    /// Fails with `Changed` unless the file has this `version`, if one is given.
+    pub fn at(
+        location: Location,
+        settings: Settings,
+        portion: Portion,
+        version: Option<&str>,
+    ) -> Result<Self> {
+        Self::of_stored(version, move || {
+            let client = Client::shared(&settings);
+            let source = client.open_at(&location)?;
+            let reader = Part::new(&client, &source, portion.clone()).open(Access::Any)?;
+            Ok((source, Box::new(reader)))
+        })
+    }
+
+    pub(crate) fn of_stored(
+        version: Option<&str>,
+        open: impl Fn() -> Result<(Source, Box<dyn Content>)> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let tag_of = |source: &Source| {
+            source
+                .known
+                .status
+                .version
+                .portable_tag(source.object.profile())
+        };
+        let (source, content) = open()?;
+        let found = tag_of(&source);
+        if version.is_some_and(|version| version != found) {
+            return Err(Error::Changed);
+        }
+        let reopen = move || match open()? {
+            (source, content) if tag_of(&source) == found => Ok(content),
+            _ => Err(Error::Changed),
+        };
+        let can_seek = source.object.profile().can_seek;
+        Ok(Self::new(source.path, can_seek, content, Box::new(reopen)))
+    }
+
+    /// Of a caller's own stream.
+    pub fn of_pipe(path: PathBuf, rewind: Rewind, can_seek: bool, settings: Settings) -> Self {
+        let name = path.clone();
+        let open = move || -> Box<dyn Content> {
+            let (client, rewind) = (Client::shared(&settings), Arc::clone(&rewind));
+            Box::new(Piped {
+                client,
+                name: name.clone(),
+                rewind,
+                can_seek,
+                stream: None,
+            })
+        };
+        let first = open();
+        let reopen = move || {
+            let cause = "a stream that cannot seek can be read only by the process that opened it";
+            can_seek
+                .then(&open)
+                .ok_or_else(|| Error::new(ErrorKind::NotSeekable, cause))
+        };
+        Self::new(path, can_seek, first, Box::new(reopen))
+    }
+
+    pub fn with<T>(&self, work: impl FnOnce(&mut dyn Content) -> Result<T>) -> Result<T> {
+        match &mut *self.content.get(Mutex::default).lock() {
+            Some(content) => work(&mut **content),
+            none => work(&mut **none.insert((self.reopen)()?)),
+        }
+    }
+
+    pub fn close(&self) {
+        *self.content.get(Mutex::default).lock() = None;
+    }
+}

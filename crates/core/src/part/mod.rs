@@ -1,0 +1,107 @@
+//! A file's content, or one of its parts, and the three ways to read it.
+//!
+//! - A **scan** reads every block header first. That gives the size and random access, and costs next
+//!   to nothing on a disk. In an object store it costs a request for each block.
+//! - A **stream** decodes from the first block on, and needs nothing first.
+//! - A **search** finds the block at a part's cut from the bytes around it, and streams from there.
+//!
+//! [`Part::open`] gives a reader that picks among them, for every front end.
+
+mod extent_reader;
+mod listing;
+mod reader;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+pub use extent_reader::ExtentReader;
+pub use listing::{ListedFile, list_parts};
+pub use reader::{Access, PartReader};
+pub use stream::{Stream, stored_bytes};
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use lzofs_format::cuts::Cuts;
+use lzofs_format::error::{Error, Result};
+
+use crate::client::{Client, Source};
+use crate::split::{Extent, SplitRules};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartId {
+    /// As a mount numbers them.
+    Number(u64),
+    /// The part of one of the [`Cuts`]' ranges, which can be named with no scan. A range in which
+    /// no block starts has a part with no records.
+    OfRange(u64),
+}
+
+/// Which of a source's content a part holds.
+#[derive(Clone)]
+pub enum Portion {
+    Whole,
+    /// Its boundaries have been found already.
+    Found(Extent),
+    /// They are found when it is read. `must_scan` rules out a search.
+    Named {
+        id: PartId,
+        rules: SplitRules,
+        must_scan: bool,
+    },
+}
+
+pub struct Part {
+    pub client: Arc<Client>,
+    pub source: Source,
+    pub portion: Portion,
+}
+
+impl Part {
+    pub fn new(client: &Arc<Client>, source: &Source, portion: Portion) -> Self {
+        Self {
+            client: Arc::clone(client),
+            source: source.clone(),
+            portion,
+        }
+    }
+
+    /// Reads it through the block map. The warnings are about the file and how it was split.
+    pub fn scanned(&self) -> Result<(ExtentReader, Vec<String>)> {
+        let file = self.client.indexed(&self.source)?;
+        let (extent, warnings) = match self.portion {
+            Portion::Whole => (Extent::whole(&file.layout), file.layout.warnings()),
+            // Whoever found it has heard them.
+            Portion::Found(ref extent) => (extent.clone(), Vec::new()),
+            Portion::Named { id, rules, .. } => {
+                let list = self.client.parts(&self.source, rules)?;
+                let cuts = Cuts::new(file.layout.map.file_size, rules.size);
+                let warnings = [file.layout.warnings(), list.warnings.clone()].concat();
+                (pick(&list.parts, cuts, id)?, warnings)
+            }
+        };
+        Ok((ExtentReader::new(&self.client, file, extent), warnings))
+    }
+}
+
+fn pick(parts: &[Extent], cuts: Cuts, id: PartId) -> Result<Extent> {
+    let last = parts.len() - 1;
+    match id {
+        PartId::Number(number) => parts.get(number as usize).cloned().ok_or_else(|| {
+            let cause = format!("it has no part {number}; the last is {last}");
+            Error::new(ErrorKind::InvalidInput, cause)
+        }),
+        PartId::OfRange(range) => {
+            let range_of = |part: &Extent| cuts.range_at(part.compressed.start);
+            let part = &parts[parts.partition_point(|part| range_of(part) <= range) - 1];
+            Ok(match range_of(part) == range {
+                true => part.clone(),
+                false => Extent {
+                    compressed: part.compressed.end..part.compressed.end,
+                    header_len: parts[last].header_len,
+                    body: part.body.end..part.body.end,
+                },
+            })
+        }
+    }
+}

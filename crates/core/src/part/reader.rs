@@ -1,0 +1,223 @@
+//! Picks between a stream, a search and a scan, and changes over when a reader jumps.
+
+use std::io::Read;
+use std::ops::Range;
+
+use lzofs_format::cuts::Cuts;
+use lzofs_format::error::{Error, Result};
+use lzofs_storage::Profile;
+
+use super::stream::Searched;
+use super::{ExtentReader, Part, PartId, Portion, Stream};
+use crate::read::Slice;
+use crate::read::stream::Summary;
+use crate::split::{NextPartStart, SplitRules};
+
+/// Decoding this much is cheaper than a scan.
+const MAX_SKIP: u64 = 1 << 20;
+
+/// What is known of the reads to come.
+pub enum Access {
+    /// This range of the part will be read in order, as by a command.
+    Through(Range<u64>),
+    /// As through a file object, which may be left after one line, or seek.
+    Any,
+}
+
+enum Way {
+    Undecided,
+    Streamed(Stream),
+    Scanned(ExtentReader),
+}
+
+/// Damage is an error after the good bytes, never an end.
+pub struct PartReader {
+    pub part: Part,
+    access: Access,
+    way: Way,
+    /// `None` once a stream's own have been added.
+    warnings: Option<Vec<String>>,
+}
+
+/// Whether the parts of a file can be found with no scan, as far as its storage and the rules say.
+pub(super) fn may_search(profile: Profile, rules: SplitRules, must_scan: bool) -> bool {
+    profile.is_metered && profile.can_seek && !rules.needs_context() && !must_scan
+}
+
+impl Part {
+    /// Reads nothing under [`Access::Any`].
+    pub fn open(self, access: Access) -> Result<PartReader> {
+        let mut reader = PartReader {
+            part: self,
+            access,
+            way: Way::Undecided,
+            warnings: Some(Vec::new()),
+        };
+        if let Access::Through(range) = &reader.access {
+            reader.choose_way(range.start)?;
+        }
+        Ok(reader)
+    }
+}
+
+impl PartReader {
+    /// Makes `way` one that can reach `position`.
+    fn choose_way(&mut self, position: u64) -> Result<()> {
+        let Part {
+            source, portion, ..
+        } = &self.part;
+        let profile = source.object.profile();
+        let reach = if profile.can_seek { MAX_SKIP } else { u64::MAX };
+        match &self.way {
+            Way::Scanned(_) => return Ok(()),
+            Way::Streamed(stream)
+                if (stream.held().start..=stream.held().end.saturating_add(reach))
+                    .contains(&position) =>
+            {
+                return Ok(());
+            }
+            Way::Streamed(_) | Way::Undecided => self.way = Way::Undecided,
+        }
+        let (spares_a_scan, len) = match &self.access {
+            // On a disk, the block map lets every core read for itself.
+            Access::Through(range) => (profile.is_metered, range.end),
+            Access::Any => (source.known.layout.get().is_none(), u64::MAX),
+        };
+        let searched = match *portion {
+            _ if position > 0 && profile.can_seek => Searched::Unsure(None),
+            Portion::Whole if spares_a_scan => {
+                Searched::Found(self.part.stream(len, &self.access)?)
+            }
+            Portion::Named {
+                id: PartId::Number(range) | PartId::OfRange(range),
+                rules,
+                must_scan,
+            } => {
+                let last = Cuts::new(source.object.status().size(), rules.size).last_range;
+                let is_whole = (range, last) == (0, 0);
+                match may_search(
+                    profile,
+                    if is_whole {
+                        SplitRules::lines(rules.size)
+                    } else {
+                        rules
+                    },
+                    must_scan,
+                ) {
+                    true if is_whole => Searched::Found(self.part.stream(len, &self.access)?),
+                    true if range <= last => self.part.search(rules, range, &self.access)?,
+                    _ => Searched::Unsure(None),
+                }
+            }
+            Portion::Whole | Portion::Found(_) => Searched::Unsure(None),
+        };
+        self.way = match searched {
+            Searched::Found(stream) => Way::Streamed(stream),
+            Searched::Unsure(next_start) => Way::Scanned(self.scan(next_start)?),
+        };
+        Ok(())
+    }
+
+    fn scan(&mut self, next_start: Option<NextPartStart>) -> Result<ExtentReader> {
+        let (reader, warnings) = self.part.scanned()?;
+        if let Some(next_start) = next_start {
+            let mut blocks = reader.file.layout.map.blocks();
+            let next = blocks.find(|block| block.offset >= reader.extent.compressed.end);
+            next_start.check(next.map(|block| (block.offset, block.frame.format)))?;
+        }
+        self.warnings = self.warnings.take().map(|_| warnings);
+        Ok(match &self.access {
+            Access::Through(range) => reader.expecting(range),
+            Access::Any => reader,
+        })
+    }
+
+    /// The bytes from `position` to the end of their block; `None` at the end. Drop each before
+    /// asking for the next, which may need its memory.
+    pub fn slice_at(&mut self, position: u64) -> Result<Option<Slice>> {
+        self.choose_way(position)?;
+        let slice = match &mut self.way {
+            Way::Scanned(reader) => return reader.slice_at(position),
+            Way::Streamed(stream) => stream.slice_at(position),
+            Way::Undecided => Ok(None),
+        };
+        // A stream repeats its error for good, and Ctrl-C should cost only one call.
+        if matches!(slice, Err(Error::Interrupted)) && self.part.source.object.profile().can_seek {
+            self.way = Way::Undecided;
+        }
+        slice
+    }
+
+    /// May be short, and is 0 only at the end.
+    pub fn read_at(&mut self, position: u64, into: &mut [u8]) -> Result<usize> {
+        self.choose_way(position)?;
+        match &self.way {
+            Way::Scanned(reader) => reader.read_at(position, into),
+            _ => Ok(self
+                .slice_at(position)?
+                .as_deref()
+                .unwrap_or_default()
+                .read(into)?),
+        }
+    }
+
+    /// Costs a scan, unless one has been made.
+    pub fn size(&mut self) -> Result<u64> {
+        if self.known_size().is_none() {
+            self.way = Way::Scanned(self.scan(None)?);
+        }
+        Ok(self.known_size().unwrap_or(0))
+    }
+
+    pub fn known_size(&self) -> Option<u64> {
+        match &self.way {
+            Way::Scanned(reader) => Some(reader.extent.size()),
+            _ => None,
+        }
+    }
+
+    /// Of the whole file after a scan, and else of what has been read.
+    pub fn summary(&self) -> Summary {
+        match &self.way {
+            Way::Scanned(reader) => reader.file.layout.summary(),
+            Way::Streamed(stream) => stream.summary().clone(),
+            Way::Undecided => Summary::default(),
+        }
+    }
+
+    /// The warnings that have not been taken yet. Those of a stream come once, when it has ended
+    /// or the caller `is_done` with it.
+    pub fn take_warnings(&mut self, is_done: bool) -> Vec<String> {
+        match &self.way {
+            // A failure before the first byte must not pass for a file of none.
+            Way::Streamed(stream)
+                if stream.has_ended || is_done && stream.summary().members > 0 =>
+            {
+                let all = |_| {
+                    stream
+                        .summary()
+                        .warnings(self.part.client.settings.allow_truncated)
+                };
+                self.warnings.take().map(all).unwrap_or_default()
+            }
+            _ => self
+                .warnings
+                .as_mut()
+                .map(std::mem::take)
+                .unwrap_or_default(),
+        }
+    }
+
+    /// Roughly how far into the compressed file a reader of all content is at `position`.
+    pub fn offset_in_file(&self, position: u64) -> u64 {
+        match &self.way {
+            Way::Scanned(reader) => {
+                let map = &reader.file.layout.map;
+                map.block_at(position)
+                    .map_or(map.file_size, |index| map.block(index).offset)
+            }
+            Way::Streamed(stream) => stream.offset_in_file(),
+            Way::Undecided => 0,
+        }
+    }
+}

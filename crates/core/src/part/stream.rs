@@ -1,0 +1,185 @@
+//! Content that is decoded in order with no block map: from the start, or from a block that a
+//! search has found.
+
+use std::io::Read;
+use std::ops::Range;
+use std::sync::{Arc, mpsc};
+
+use lzofs_format::Search;
+use lzofs_format::cuts::Cuts;
+use lzofs_format::error::Result;
+use lzofs_threads::interrupt;
+
+use super::{Access, Part};
+use crate::client::{Client, Source};
+use crate::read::stream::{Blocks, Frames, ObjectReader, Summary};
+use crate::read::{PagedFile, ReadPattern, Reading, Slice};
+use crate::scan::FileInput;
+use crate::split::{NextPartStart, SearchedPart, SplitRules, read_header};
+
+/// A part's last record ends in the next part's first batch, and a walk may look one block further.
+const MARGIN: u64 = 768 << 10;
+
+type Bytes = Box<dyn Read + Send>;
+
+/// Goes only forward. After an error it repeats that error.
+pub struct Stream {
+    part: Box<SearchedPart<Bytes>>,
+    slice: Option<Slice>,
+    /// Of the slice's first byte.
+    position: u64,
+    pub has_ended: bool,
+}
+
+impl Stream {
+    fn new(part: SearchedPart<Bytes>) -> Self {
+        Self {
+            part: Box::new(part),
+            slice: None,
+            position: 0,
+            has_ended: false,
+        }
+    }
+
+    /// All the content of bytes that can be read only once.
+    pub fn of_pipe(client: &Client, bytes: Bytes) -> Self {
+        let blocks = Blocks::new(Frames::new(bytes), &client.decoders, u64::MAX);
+        Self::new(SearchedPart::whole(blocks, client.settings.allow_truncated))
+    }
+
+    /// The content that it holds now. Nothing before that can be read again.
+    pub fn held(&self) -> Range<u64> {
+        self.position..self.position + self.slice.as_deref().map_or(0, <[u8]>::len) as u64
+    }
+
+    /// The bytes from `position` to the end of their block; `None` at the end.
+    pub fn slice_at(&mut self, position: u64) -> Result<Option<Slice>> {
+        while position >= self.held().end {
+            (self.position, self.slice) = (self.held().end, None);
+            interrupt::check()?;
+            self.slice = self.part.next_slice()?;
+            if self.slice.is_none() {
+                self.has_ended = true;
+                return Ok(None);
+            }
+        }
+        let mut slice = self.slice.clone();
+        if let Some(slice) = &mut slice {
+            slice.range.start += (position - self.position) as usize;
+        }
+        Ok(slice)
+    }
+
+    /// Of what has been read so far.
+    pub fn summary(&self) -> &Summary {
+        self.part.blocks().summary()
+    }
+
+    pub(super) fn offset_in_file(&self) -> u64 {
+        self.part.blocks().offset()
+    }
+}
+
+/// A file as it is stored, from the start of `expected` to its own end. Only `expected` is fetched
+/// ahead.
+pub fn stored_bytes(
+    client: &Client,
+    source: &Source,
+    expected: Range<u64>,
+    access: &Access,
+) -> Result<Bytes> {
+    if !source.object.profile().can_seek {
+        return source.object.stream();
+    }
+    let limit = expected.end.saturating_add(MARGIN);
+    let pattern = match access {
+        Access::Through(_) => ReadPattern::sequential(limit),
+        Access::Any => ReadPattern::new(limit),
+    };
+    let reading = Reading::InOrder(source.known.pages, pattern);
+    let object = PagedFile::wrap(&source.unpaged, &client.engine, reading);
+    Ok(Box::new(ObjectReader::new(object, expected.start)))
+}
+
+/// What a search for a part has come to.
+pub(super) enum Searched {
+    Found(Stream),
+    /// The part needs a scan. Others may still have found the next part by search.
+    Unsure(Option<NextPartStart>),
+}
+
+impl Part {
+    /// All of the source. Nothing past `expected_end` in the file is read ahead.
+    pub(super) fn stream(&self, expected_end: u64, access: &Access) -> Result<Stream> {
+        let blocks = self.blocks(None, expected_end, access)?;
+        Ok(Stream::new(SearchedPart::whole(
+            blocks,
+            self.client.settings.allow_truncated,
+        )))
+    }
+
+    pub(super) fn search(
+        &self,
+        rules: SplitRules,
+        range: u64,
+        access: &Access,
+    ) -> Result<Searched> {
+        let (object, size) = (&self.source.object, self.source.object.status().size());
+        let cuts = Cuts::new(size, rules.size);
+        let search = Search::prepare(&mut FileInput::new(&**object))?;
+        let Some(search) = search.filter(|search| search.suits(cuts.size)) else {
+            return Ok(Searched::Unsure(None));
+        };
+        let next_cut = cuts.start_of(range + 1);
+        let [start, end] = [cuts.start_of(range).filter(|_| range > 0), next_cut].map(|cut| {
+            let (object, (found, answer)) = (Arc::clone(object), mpsc::sync_channel(1));
+            let find = move |cut| search.block_from(size, cut, |at, into| object.read_at(at, into));
+            self.client
+                .awaited
+                .spawn(move || drop(found.send(cut.map_or(Ok(None), find))));
+            answer
+        });
+        let header = read_header(self.blocks(None, 0, &Access::Any)?, rules, cuts.size)?;
+        let (start, end) = (interrupt::receive(&start)??, interrupt::receive(&end)??);
+        // The header is too long to find by search, so every part of this file falls back to a scan.
+        let Some(header) = header else {
+            return Ok(Searched::Unsure(None));
+        };
+        let next_start = next_cut.map(|cut| NextPartStart {
+            cut,
+            searched: end.map(|offset| (offset, search.format)),
+        });
+        if range > 0 && start.is_none() {
+            return Ok(Searched::Unsure(next_start));
+        }
+        let expected_end = next_cut.map_or(u64::MAX, |cut| end.unwrap_or(cut) + 1);
+        let blocks = self.blocks(start.map(|offset| (offset, search)), expected_end, access)?;
+        let (header, allow_truncated) = (
+            (range > 0).then_some(header),
+            self.client.settings.allow_truncated,
+        );
+        let part = SearchedPart::new(blocks, header, rules.delimiter, next_start, allow_truncated);
+        Ok(Searched::Found(Stream::new(part)))
+    }
+
+    /// From the block that a search has found, or else from the start of the file.
+    fn blocks(
+        &self,
+        found: Option<(u64, Search)>,
+        expected_end: u64,
+        access: &Access,
+    ) -> Result<Blocks<Bytes>> {
+        let expected = found.map_or(0, |(offset, _)| offset)..expected_end;
+        let bytes = stored_bytes(&self.client, &self.source, expected, access)?;
+        let mut frames = match found {
+            Some((offset, search)) => Frames::at_block(bytes, offset, search.format),
+            None => Frames::new(bytes),
+        };
+        if self.source.object.profile().can_seek {
+            let (client, source) = (Arc::clone(&self.client), self.source.clone());
+            frames = frames
+                .with_crc(move |container| Ok(client.crc_of(&source, container)?.map(|crc| crc.1)));
+        }
+        Ok(Blocks::new(frames, &self.client.decoders, expected_end))
+    }
+}
