@@ -1,15 +1,16 @@
 //! Faults that pass, and objects that change: the right bytes or a clear error.
 
 use std::fs::File;
+use std::net::SocketAddr;
 use std::process::Stdio;
 use std::time::Duration;
 
 use support::data::{Assembled, noise};
 use support::operating::assert_says;
 use support::proxy::{Action, Reply, Request};
-use support::s3::Prefix;
+use support::s3::{Prefix, endpoint};
 use support::sources::{assert_errno, read_range};
-use support::{assert_same, eventually, fail, names_in};
+use support::{assert_same, eventually, fail, json, names_in};
 
 use crate::rig::{MEDIUM, Rig, SMALL, inject};
 
@@ -113,4 +114,40 @@ fn an_archived_object_says_so() {
     let mount = rig.mount(&[]);
     assert_errno(std::fs::read(mount.path("a")), libc::EIO, "a read");
     assert_says(&mount.log(), &["Glacier"]);
+}
+
+/// As in a versioned bucket, where a page may hold only deleted keys.
+#[test]
+fn an_empty_page_that_says_more_follows_decides_nothing() {
+    let rig = Rig::at(Prefix::public());
+    rig.s3.put("cut.lzo", &SMALL.lzo[..9000]);
+    rig.s3.put("folder/a.lzo", &SMALL.lzo);
+    let server: SocketAddr = endpoint().trim_start_matches("http://").parse().unwrap();
+    rig.proxy.on_request(move |request| {
+        let empty_page = |token: &str| {
+            let token = format!("<NextContinuationToken>{token}</NextContinuationToken>");
+            let page = format!(
+                "<ListBucketResult><IsTruncated>true</IsTruncated>{token}</ListBucketResult>"
+            );
+            Action::Answer(Reply::new(200, page))
+        };
+        match request.target.split_once("continuation-token=") {
+            _ if !request.is_listing() => Action::Pass,
+            None => empty_page("one"),
+            Some((_, token)) if token.starts_with("one") => empty_page("two"),
+            Some(_) => {
+                let mut first = request.clone();
+                first.target = first.target.replace("continuation-token=two", "");
+                Action::Answer(first.send_to(server).unwrap())
+            }
+        }
+    });
+    let verify = |key| {
+        rig.lzofs(&["verify", "--json", "--no-sign-request"], key)
+            .output()
+            .unwrap()
+    };
+    assert_eq!(json(&verify("cut.lzo").stdout)[0]["outcome"], "truncated");
+    assert_eq!(json(&verify("folder").stdout)[0]["outcome"], "ok");
+    assert_eq!(verify("absent").status.code(), Some(1));
 }

@@ -21,7 +21,7 @@ fn name_node() -> String {
     server_setting("LZOFS_TEST_HDFS").replace("hdfs://", "")
 }
 
-fn configuration(settings: &[(&str, &str)]) -> TempDir {
+pub fn configuration(settings: &[(&str, &str)]) -> TempDir {
     let property = |(name, value): &(&str, &str)| {
         format!("<property><name>{name}</name><value>{value}</value></property>")
     };

@@ -6,6 +6,7 @@ mod costs;
 mod credentials;
 mod faults;
 mod hdfs;
+mod hdfs_files;
 mod journeys;
 mod names;
 mod rig;

@@ -87,7 +87,7 @@ pub fn a_server_that_keeps_failing_is_left_with_nothing() {
     // S3 reports this failure under a status of success.
     let failure = |_| Action::Answer(Reply::s3_error(200, "InternalError"));
     inject(&rig.proxy, is_completion, failure);
-    assert_left_nothing(&rig, &upload(&rig), "could not complete");
+    assert_left_nothing(&rig, &upload(&rig), "InternalError");
 }
 
 #[test]

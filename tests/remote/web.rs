@@ -3,10 +3,14 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use support::data::{lzop, noise};
 use support::mount::{Mount, folder};
 use support::operating::assert_says;
 use support::proxy::{Action, Proxy, Reply};
+use support::sources::{assert_errno, read_range};
 use support::{assert_same, fail, json, limited, names_in, succeed};
 use tempfile::TempDir;
 
@@ -183,4 +187,38 @@ fn https_takes_only_a_certificate_that_the_system_trusts() {
     assert_says(&fail(&mut cat, 1), &["certificate"]);
     SMALL.assert_is_output_of(cat.env("SSL_CERT_FILE", files.path().join("cert")));
     server.wait().unwrap();
+}
+
+#[test]
+fn with_no_etag_the_time_and_the_size_tell_versions_apart() {
+    let now = Arc::new(AtomicUsize::new(0));
+    let contents = [(1, 880_000, 1), (2, 1_320_000, 1), (3, 1_320_000, 2)]
+        .map(|(seed, size, second)| (lzop(&noise(seed, size), &[]), second));
+    let (served, turn) = (contents.clone(), Arc::clone(&now));
+    let server = Proxy::over(move |request| {
+        let ((bytes, second), (first, last)) =
+            (&served[turn.load(SeqCst)], request.range().unwrap());
+        Ok(Reply::new(206, &bytes[first as usize..=last as usize])
+            .with(
+                "content-range",
+                format!("bytes {first}-{last}/{}", bytes.len()),
+            )
+            .with(
+                "last-modified",
+                format!("Mon, 01 Jan 2024 00:00:0{second} GMT"),
+            ))
+    });
+    let mount = Mount::new(server.endpoint() + "/a.lzo", &["--metadata-ttl=0s"]);
+    let mut held = Vec::new();
+    for (turn, (bytes, _)) in contents.iter().enumerate() {
+        now.store(turn, SeqCst);
+        held.push(fs::File::open(mount.path("a.lzo")).unwrap());
+        assert_same(&mount.read("a.lzo"), bytes, "the current version");
+    }
+    for (file, (bytes, _)) in held.iter().zip(&contents) {
+        match read_range(file, 0..4096) {
+            Ok(start) => assert_same(&start, &bytes[..4096], "a held version"),
+            stale => assert_errno(stale, libc::ESTALE, "a held version"),
+        }
+    }
 }

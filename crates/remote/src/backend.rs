@@ -2,38 +2,62 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use lzofs_format::error::Error;
-use lzofs_storage::{Status, Time};
+use lzofs_storage::{Mark, Status, Time};
 
 pub type Attempt<T> = Result<T, Fault>;
 pub type Chunks = BoxStream<'static, Attempt<Bytes>>;
 
+/// One octal digit of a mode, as far as a read-only mount has a use for it.
+pub const READ: u32 = 4;
+pub const SEARCH: u32 = 1;
+
 /// A file or a folder.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Item {
     pub is_folder: bool,
     pub size: u64,
     pub modified: Time,
-    /// Differs between two contents of one key.
+    pub mark: Mark,
+    /// What its backend needs to ask for this very version.
     pub tag: Box<str>,
     /// Can be read only from its start.
     pub is_stream: bool,
+    /// What the storage lets everybody do: [`READ`] and [`SEARCH`], unless it says less.
+    pub public_rights: u32,
+    /// Why its length could not be learned. Then `size` is an upper bound, and it does not open.
+    pub failure: Option<Error>,
 }
 
 impl Item {
-    pub fn folder() -> Self {
+    pub fn file(size: u64, modified: Time, mark: Mark) -> Self {
         Self {
-            is_folder: true,
-            ..Self::default()
+            is_folder: false,
+            size,
+            modified,
+            mark,
+            tag: Box::default(),
+            is_stream: false,
+            public_rights: READ | SEARCH,
+            failure: None,
         }
     }
 
+    pub fn folder() -> Self {
+        Self {
+            is_folder: true,
+            ..Self::file(0, (0, 0), Mark::unique())
+        }
+    }
+
+    /// Of a file.
     pub fn status(&self) -> Status {
-        Status::of_object(self.size, self.modified, self.tag.as_bytes())
+        Status::of_object(self.size, self.modified, self.mark).granting_others(self.public_rights)
     }
 }
 
@@ -48,6 +72,11 @@ pub struct Page {
 pub trait Backend: Send + Sync {
     /// Whether folders are only prefixes, and a listing may start in the middle of a name.
     fn is_flat(&self) -> bool;
+
+    /// Whether items say what others may do with them.
+    fn has_permissions(&self) -> bool {
+        false
+    }
 
     /// The keys with a prefix, as far as their next slash.
     async fn list(&self, prefix: &str, page: Option<&str>, most: Option<usize>) -> Attempt<Page>;
@@ -99,20 +128,26 @@ pub enum Remedy {
 pub struct Fault {
     pub error: Error,
     pub remedy: Remedy,
+    /// How long the server has asked to be left alone.
+    pub pause: Duration,
 }
 
 impl Fault {
-    pub fn passing(message: impl ToString) -> Self {
+    pub fn new(error: Error, remedy: Remedy) -> Self {
         Self {
-            error: Error::failed(message),
-            remedy: Remedy::Waiting,
+            error,
+            remedy,
+            pause: Duration::ZERO,
         }
+    }
+
+    pub fn passing(message: impl ToString) -> Self {
+        Self::new(Error::failed(message), Remedy::Waiting)
     }
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        let remedy = Remedy::None;
-        Self { error, remedy }
+        Self::new(error, Remedy::None)
     }
 }

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use lzofs_format::error::Error;
+use lzofs_storage::Mark;
 use lzofs_threads::sync::{Mutex, RwLock};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::multipart::{MultipartStore, PartId};
@@ -16,7 +17,8 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
 
 use crate::backend::{Attempt, Backend, Chunks, Fault, Item, Multipart, Page, Ranges, Remedy};
 use crate::keys::{taken, unusable_key};
-use crate::transport::{IsListing, causes, root_cause};
+use crate::refusal::{causes, root_cause};
+use crate::transport::IsListing;
 use crate::xml;
 
 /// An upload shows progress after each of these.
@@ -34,6 +36,11 @@ pub struct Bucket {
 }
 
 impl Bucket {
+    /// One whose faults have no remedy but waiting.
+    pub fn plain(store: Arc<dyn Store>) -> Self {
+        Self::new(store, Box::new(|_| None))
+    }
+
     pub fn new(store: Arc<dyn Store>, mend: Mend) -> Self {
         let store = RwLock::new(store);
         Self { store, mend }
@@ -65,13 +72,9 @@ impl Bucket {
     }
 }
 
-fn fault(error: object_store::Error) -> Fault {
+pub fn fault(error: object_store::Error) -> Fault {
     let carried = causes(&error).find_map(|cause| cause.downcast_ref::<Fault>());
     carried.cloned().unwrap_or_else(|| match &error {
-        // S3 may answer 200 to the end of an upload, and then say in the body that it failed.
-        _ if error.to_string().contains("Server returned error response") => {
-            Fault::passing("the server could not complete the upload")
-        }
         _ if causes(&error).any(|cause| cause.is::<quick_xml::DeError>()) => {
             Fault::passing("the server's reply is not whole")
         }
@@ -87,11 +90,12 @@ fn path_of(key: &str) -> Attempt<Path> {
 /// Listings and headers differ in quotes and in fractions of a second.
 fn item_of(meta: &ObjectMeta) -> Item {
     let tag = meta.e_tag.as_deref().unwrap_or_default();
+    let tag = tag.trim_start_matches("W/").trim_matches('"');
+    let modified = (meta.last_modified.timestamp(), 0);
+    let mark = Mark::of_tag(tag, "").or_else(|| Mark::of_time(meta.size, modified, ""));
     Item {
-        size: meta.size,
-        modified: (meta.last_modified.timestamp(), 0),
-        tag: tag.trim_start_matches("W/").trim_matches('"').into(),
-        ..Item::default()
+        tag: tag.into(),
+        ..Item::file(meta.size, modified, mark.unwrap_or_else(Mark::unique))
     }
 }
 

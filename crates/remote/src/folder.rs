@@ -37,6 +37,11 @@ impl RemoteFolder {
         Some(format!("{}{name}", self.prefix)).filter(|key| key.len() <= MAX_KEY)
     }
 
+    fn status_of(&self, prefix: &str) -> Result<Status> {
+        let rights = (self.site).run(async |session| session.public_rights(prefix).await)?;
+        Ok(Status::of_prefix(self.site.first_seen).granting_others(rights))
+    }
+
     fn look_up(&self, name: &OsStr) -> Result<Option<(String, Item)>> {
         let Some(key) = self.key(name) else {
             return Ok(None);
@@ -62,13 +67,13 @@ impl Folder for RemoteFolder {
     }
 
     fn status(&self) -> Result<Status> {
-        Ok(Status::of_prefix(self.site.first_seen))
+        self.status_of(&self.prefix)
     }
 
     fn stat(&self, name: &OsStr) -> Result<Option<Status>> {
         match self.look_up(name)? {
             None => Ok(None),
-            Some((_, item)) if item.is_folder => self.status().map(Some),
+            Some((key, item)) if item.is_folder => self.status_of(&format!("{key}/")).map(Some),
             Some((_, item)) => Ok(Some(item.status())),
         }
     }
@@ -102,6 +107,12 @@ impl Folder for RemoteFolder {
         let (key, item) = self.look_up(name)?.ok_or_else(absent)?;
         if item.is_folder {
             return Err(rustix::io::Errno::ISDIR.into());
+        }
+        if let Some(failure) = item.failure {
+            return self.site.run(async |session| {
+                session.listings.forget(&key);
+                Err(failure)
+            });
         }
         let profile = Profile {
             can_seek: !item.is_stream,

@@ -1,4 +1,4 @@
-//! Which keys can be asked for, and the errors that all clients share.
+//! Which keys can be asked for, and the little else that all clients share.
 
 use std::io::ErrorKind;
 
@@ -29,6 +29,11 @@ pub fn key_of(url: &Url) -> Result<&str> {
 /// `object_store` cannot ask for a key with a control character.
 pub fn is_usable(name: &str) -> bool {
     is_valid_name(name.as_bytes()) && !name.contains(|c: char| c == '/' || c.is_ascii_control())
+}
+
+/// Of the environment. An empty one counts as unset.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub fn unusable_key() -> Error {

@@ -2,8 +2,6 @@
 //! [`Backend`](backend::Backend); retries, kept listings and uploads are built once, above that.
 //! Async code starts and ends here.
 
-#[cfg(feature = "http")]
-mod aws;
 pub mod backend;
 #[cfg(feature = "http")]
 mod bucket;
@@ -16,10 +14,14 @@ mod keys;
 mod listings;
 mod lookup;
 mod object;
+#[cfg(feature = "http")]
+mod refusal;
 mod retry;
 mod runtime;
 mod site;
 mod sites;
+#[cfg(feature = "http")]
+mod tls;
 #[cfg(feature = "http")]
 mod transport;
 mod upload;

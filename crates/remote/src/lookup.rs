@@ -1,10 +1,11 @@
 //! Finding names with few requests.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use lzofs_format::error::{Error, Result, if_present};
 
-use crate::backend::{Item, Page};
+use crate::backend::{Item, Page, READ, SEARCH};
 use crate::keys::is_usable;
 use crate::listings::{Answer, Names, Question};
 use crate::site::Session;
@@ -17,15 +18,7 @@ impl Session {
     pub async fn list(&self, prefix: &str) -> Result<Arc<Answer>> {
         let question = Question::Prefix(prefix.into());
         let ask = async {
-            let mut page = self.page(prefix, None, None).await?;
-            let mut items = std::mem::take(&mut page.items);
-            while let Some(token) = page.next {
-                page = self.page(prefix, Some(&token), None).await?;
-                if page.next.as_ref() == Some(&token) {
-                    return Err(Error::failed("the server repeats a page of its listing"));
-                }
-                items.append(&mut page.items);
-            }
+            let items = self.pages(prefix, None).await?;
             let left_out = |key: &str| tracing::warn!("left out {key:?}, which cannot be a path");
             Ok(Answer::Names(names_in(prefix, items, left_out)))
         };
@@ -62,23 +55,67 @@ impl Session {
                 refusal = Some(error.clone());
             }
         }
-        let ask = async {
-            let item = self.ask_about(key).await?;
-            let names = item.map(|item| (name.into(), item));
-            Ok(Answer::Names(names.into_iter().collect()))
-        };
-        match self.listings.answer(&Question::Key(key.into()), ask).await {
-            Ok(answer) => Ok(pick(&answer).flatten()),
+        match self.look_up_alone(key).await {
             // A reply to HEAD has no body, and so gives no reason.
             Err(error @ Error::Refused(_)) => Err(refusal.unwrap_or(error)),
-            Err(error) => Err(error),
+            result => result,
         }
+    }
+
+    /// What everybody may do with the folder of a prefix, given that they must pass through those
+    /// above it.
+    pub async fn public_rights(&self, prefix: &str) -> Result<u32> {
+        if !self.backend.has_permissions() {
+            return Ok(READ | SEARCH);
+        }
+        let rights_of = |item: Option<Item>| item.map_or(0, |item| item.public_rights);
+        let mut rights = rights_of(self.look_up_alone("").await?);
+        let ends = prefix.match_indices('/').map(|(end, _)| end);
+        for end in ends {
+            if rights & SEARCH == 0 {
+                return Ok(0);
+            }
+            rights = rights_of(self.look_up(&prefix[..end]).await?);
+        }
+        Ok(rights)
     }
 
     /// Whether anything is under a prefix.
     pub async fn has_folder(&self, prefix: &str) -> Result<bool> {
-        let page = self.page(prefix, None, Some(1)).await?;
-        Ok(!page.items.is_empty() || page.next.is_some())
+        Ok(!self.pages(prefix, Some(1)).await?.is_empty())
+    }
+
+    async fn look_up_alone(&self, key: &str) -> Result<Option<Item>> {
+        let name = key.rsplit('/').next().unwrap_or(key);
+        let ask = async {
+            let names = self.ask_about(key).await?.map(|item| (name.into(), item));
+            Ok(Answer::Names(names.into_iter().collect()))
+        };
+        let question = Question::Key(key.into());
+        Ok(match &*self.listings.answer(&question, ask).await? {
+            Answer::Names(names) => names.first().map(|(_, item)| item.clone()),
+            _ => None,
+        })
+    }
+
+    /// Goes on to the last page, or until it has `enough`. Any page may be empty though more
+    /// follow, as where S3 has walked past many deleted keys.
+    async fn pages(&self, prefix: &str, enough: Option<usize>) -> Result<Vec<(String, Item)>> {
+        let Page {
+            mut items,
+            mut next,
+        } = self.page(prefix, None, enough).await?;
+        let mut tokens = HashSet::new();
+        while let Some(token) = next.filter(|_| enough.is_none_or(|count| items.len() < count)) {
+            if !tokens.insert(token.clone()) {
+                return Err(Error::failed("the server repeats a page of its listing"));
+            }
+            // Full pages get through a run of deleted keys sooner.
+            let mut page = self.page(prefix, Some(&token), None).await?;
+            items.append(&mut page.items);
+            next = page.next;
+        }
+        Ok(items)
     }
 
     async fn first_page(&self, folder: &str, prefix: &str) -> Result<Answer> {
@@ -119,6 +156,7 @@ fn names_in(folder: &str, items: Vec<(String, Item)>, left_out: impl Fn(&str)) -
     let named = items.into_iter().filter_map(|(key, item)| {
         let rest = key.strip_prefix(folder).unwrap_or("/");
         let (name, item) = match rest.strip_suffix('/') {
+            Some(name) if item.is_folder => (name, item),
             Some(name) => (name, Item::folder()),
             None if rest.is_empty() || rest.ends_with(FOLDER_MARKER) => return None,
             None => (rest, item),

@@ -63,6 +63,20 @@ impl Meter {
         *self.moved.lock() = Instant::now();
     }
 
+    /// For slow work that shows no progress, and that the storage is not to blame for.
+    #[cfg(feature = "http")]
+    pub async fn allow<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let (mut work, end) = (pin!(work), Instant::now() + limit);
+        while Instant::now() < end {
+            let done = timeout_at(Instant::now() + LAST_STALL / 2, &mut work).await;
+            self.note_progress();
+            if let Ok(value) = done {
+                return Some(value);
+            }
+        }
+        None
+    }
+
     fn last_progress(&self) -> Instant {
         *self.moved.lock()
     }
@@ -110,7 +124,7 @@ impl Retrier {
                 Err(fault) => fault,
             };
             let end = *deadline.get_or_insert(meter.last_progress() + patience);
-            let jittered = pause.mul_f32(0.5 + fastrand::f32() / 2.0);
+            let jittered = pause.mul_f32(0.5 + fastrand::f32() / 2.0) + fault.pause;
             remedies += u32::from(fault.remedy != Remedy::Waiting);
             if fault.remedy == Remedy::None
                 || remedies > MAX_REMEDIES

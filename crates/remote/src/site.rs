@@ -139,9 +139,9 @@ impl Site {
             #[cfg(feature = "http")]
             Scheme::Web => Ok(Arc::new(crate::web::Web::new(url)?)),
             #[cfg(feature = "http")]
-            Scheme::S3 | Scheme::Google | Scheme::Azure => Ok(Arc::new(
-                crate::clouds::bucket(url, &self.network.options).await?,
-            )),
+            Scheme::S3 | Scheme::Google | Scheme::Azure => {
+                Ok(Arc::new(crate::clouds::bucket(url, &self.network.options)?))
+            }
             #[cfg(not(all(feature = "hdfs", feature = "http")))]
             _ => Err(crate::keys::invalid(
                 "this build has no client for such URLs",

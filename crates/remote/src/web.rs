@@ -10,31 +10,35 @@ use futures_util::{StreamExt, TryStreamExt};
 use http::StatusCode;
 use http::header::{self, HeaderName};
 use lzofs_format::error::{Error, Result};
-use lzofs_storage::Url;
+use lzofs_storage::{Mark, Url};
 use reqwest::{RequestBuilder, Response};
 
 use crate::backend::{Attempt, Backend, Chunks, Fault, Item, Multipart, Page, Ranges};
 use crate::keys::{absent, invalid, key_of};
+use crate::refusal::{broken, refusal};
 use crate::retry::Meter;
-use crate::transport::{broken, client, refusal, send};
+use crate::transport::Transport;
 
 pub struct Web {
     url: reqwest::Url,
     name: String,
+    transport: Transport,
 }
 
 impl Web {
     pub fn new(url: &Url) -> Result<Self> {
         Ok(Self {
             name: key_of(url)?.into(),
+            transport: Transport::new(None),
             url: reqwest::Url::parse(url.with_secrets()).map_err(invalid)?,
         })
     }
 
     async fn get(&self, more: impl FnOnce(RequestBuilder) -> RequestBuilder) -> Attempt<Response> {
-        let request = client()?.get(self.url.clone());
+        let request = self.transport.client(true)?.get(self.url.clone());
         let request = more(request.header(header::ACCEPT_ENCODING, "identity"));
-        send(request.build().map_err(broken)?).await
+        Meter::current().count_request();
+        request.send().await.map_err(broken)
     }
 
     fn item_of(&self, reply: &Response) -> Item {
@@ -47,13 +51,16 @@ impl Web {
         let query = self.url.query().unwrap_or_default();
         let is_signed = (self.url.query_pairs())
             .any(|(name, _)| name == "sig" || name.to_lowercase().ends_with("signature"));
-        let has_version = !etag.is_empty() || modified.is_some();
+        let variant = format!("\n{}", if is_signed { "" } else { query });
+        let modified = (modified.map_or(0, |time| time.as_secs() as i64), 0);
+        let length = size.unwrap_or(0);
+        let mark = Mark::of_tag(etag, &variant)
+            .or(Mark::of_time(length, modified, &variant))
+            .or((size == Some(0)).then_some(Mark::OF_NOTHING));
         Item {
-            is_folder: false,
-            size: size.unwrap_or(0),
-            modified: (modified.map_or(0, |time| time.as_secs() as i64), 0),
-            tag: format!("{etag}\n{}", if is_signed { "" } else { query }).into(),
-            is_stream: size != Some(0) && (start.is_none() || size.is_none() || !has_version),
+            tag: etag.into(),
+            is_stream: size != Some(0) && (start.is_none() || size.is_none() || mark.is_none()),
+            ..Item::file(length, modified, mark.unwrap_or_else(Mark::unique))
         }
     }
 }
@@ -100,7 +107,7 @@ impl Backend for Web {
         match reply.status() {
             StatusCode::OK | StatusCode::PARTIAL_CONTENT => Ok(self.item_of(&reply)),
             // There is no first byte.
-            StatusCode::RANGE_NOT_SATISFIABLE => Ok(Item::default()),
+            StatusCode::RANGE_NOT_SATISFIABLE => Ok(Item::file(0, (0, 0), Mark::OF_NOTHING)),
             _ => Err(refusal(reply).await),
         }
     }
@@ -128,7 +135,7 @@ struct WebFile(Arc<Web>, Item);
 impl Ranges for WebFile {
     async fn read(&self, range: Range<u64>, _: bool) -> Attempt<Chunks> {
         let Self(web, opened) = self;
-        let etag = opened.tag.split('\n').next().unwrap_or_default();
+        let etag = &*opened.tag;
         if range.start > 0 && etag.is_empty() && opened.modified.0 == 0 {
             let why = "the reply was cut short, and the server gives no version to go on with";
             return Err(Error::failed(why).into());

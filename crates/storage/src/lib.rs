@@ -12,7 +12,7 @@ mod version;
 pub use location::{Location, Scheme, Url};
 pub use remotes::{Connect, RemoteOptions, Remotes, Sites, Traffic};
 pub use status::{FileType, Status};
-pub use version::{Change, Identity, Time, Version};
+pub use version::{Change, Identity, Mark, Time, Version};
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;

@@ -14,14 +14,18 @@ pub enum Scheme {
     Web,
 }
 
-const SCHEMES: [(&str, Scheme); 9] = [
+const SCHEMES: [(&str, Scheme); 13] = [
     ("s3", Scheme::S3),
     ("s3a", Scheme::S3),
     ("s3n", Scheme::S3),
     ("hdfs", Scheme::Hdfs),
+    ("viewfs", Scheme::Hdfs),
     ("gs", Scheme::Google),
     ("az", Scheme::Azure),
     ("abfss", Scheme::Azure),
+    ("abfs", Scheme::Azure),
+    ("wasbs", Scheme::Azure),
+    ("wasb", Scheme::Azure),
     ("https", Scheme::Web),
     ("http", Scheme::Web),
 ];
@@ -37,6 +41,11 @@ impl Url {
     /// For requests, and for nothing else.
     pub fn with_secrets(&self) -> &str {
         &self.text
+    }
+
+    /// As typed, in lower case: one [`Scheme`] may have several.
+    pub fn scheme_name(&self) -> &str {
+        self.text.split_once("://").unwrap_or_default().0
     }
 
     /// The bucket or host, and the rest after its slash. Both are as typed.

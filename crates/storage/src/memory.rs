@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use lzofs_format::error::{Error, Result};
 use lzofs_threads::sync::{Mutex, RwLock};
 
-use super::{Entry, FileType, Folder, Object, Profile, Status, Upload};
+use super::{Entry, FileType, Folder, Mark, Object, Profile, Status, Upload};
 
 /// One call on the storage.
 #[derive(Debug)]
@@ -30,7 +30,6 @@ pub struct MemoryStorage {
     profile: Profile,
     files: Mutex<BTreeMap<PathBuf, StoredFile>>,
     hook: RwLock<Hook>,
-    writes: AtomicU64,
     pub requests: AtomicU64,
     pub reads: AtomicU64,
     pub bytes_read: AtomicU64,
@@ -42,7 +41,6 @@ impl MemoryStorage {
             profile,
             files: Mutex::default(),
             hook: RwLock::new(Arc::new(|_| Ok(()))),
-            writes: AtomicU64::new(0),
             requests: AtomicU64::new(0),
             reads: AtomicU64::new(0),
             bytes_read: AtomicU64::new(0),
@@ -58,8 +56,7 @@ impl MemoryStorage {
 
     /// Folders come with their files.
     pub fn write(&self, path: impl AsRef<Path>, bytes: &[u8]) {
-        let tag = self.writes.fetch_add(1, Relaxed).to_le_bytes();
-        let status = Status::of_object(bytes.len() as u64, (1, 0), &tag);
+        let status = Status::of_object(bytes.len() as u64, (1, 0), Mark::unique());
         let path = Path::new("/").join(path);
         self.files.lock().insert(path, (bytes.into(), status));
     }

@@ -2,7 +2,7 @@
 
 pub use rustix::fs::FileType;
 
-use super::{Time, Version};
+use super::{Mark, Time, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
@@ -17,9 +17,9 @@ pub struct Status {
 }
 
 impl Status {
-    /// Of a file in a storage that has no owners. `tag` differs between two contents of one name.
-    pub fn of_object(size: u64, modified: Time, tag: &[u8]) -> Self {
-        let version = Version::tagged(size, modified, tag);
+    /// Of a file in a storage that has no owners.
+    pub fn of_object(size: u64, modified: Time, mark: Mark) -> Self {
+        let version = Version::marked(size, modified, mark);
         Self::readable(FileType::RegularFile, 0o444, version)
     }
 
@@ -28,8 +28,14 @@ impl Status {
         Self::readable(
             FileType::Directory,
             0o555,
-            Version::tagged(0, modified, b""),
+            Version::marked(0, modified, Mark::OF_NOTHING),
         )
+    }
+
+    /// Leaves all but the owner no more than `rights`, which is one octal digit of a mode.
+    pub fn granting_others(self, rights: u32) -> Self {
+        let mode = self.mode & (!0o077 | rights << 3 | rights);
+        Self { mode, ..self }
     }
 
     fn readable(file_type: FileType, permissions: u32, version: Version) -> Self {
