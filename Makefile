@@ -19,6 +19,7 @@ CARGO_TEST := cargo test --locked --no-fail-fast --workspace \
 
 .PHONY: build demo check test test-rust test-python test-tools conformance stress fuzz bench
 .PHONY: test-engines test-arm lint install uninstall deb wheel test-install
+.PHONY: jar test-jar test-jar-hadoop2 demo-hive
 
 build:
 	@scripts/need build-essential fuse3
@@ -37,13 +38,29 @@ test-tools:
 check: lint test-tools
 	$(CARGO_TEST) --lib --test local --test root
 
-test: test-rust test-python
+test: test-rust test-python test-jar
 
 test-rust: test-tools
 	scripts/with-servers $(CARGO_TEST)
 
 test-python:
 	scripts/with-engines scripts/with-servers --only-s3 pytest python/tests
+
+jar:
+	@scripts/build-jar
+
+test-jar: jar
+	@scripts/need lzop
+	scripts/maven --activate-profiles hive test
+
+test-jar-hadoop2: jar
+	@scripts/need lzop
+	scripts/maven -Dhadoop.version=2.10.2 test
+
+demo-hive: jar
+	@scripts/need lzop
+	cargo build --locked --example benchmark_csv
+	@scripts/demo-hive $(TARGET_DIR)/debug/examples/benchmark_csv
 
 # Once with overflow checks and debug assertions, and once on the binary that users get.
 conformance: export LZOFS_CORPUS = $(abspath $(CORPUS))
@@ -52,6 +69,8 @@ conformance: test-tools
 	$(CARGO_TEST) --test conformance
 	$(MAKE) build
 	LZOFS_TEST_BINARY="$(abspath $(LZOFS))" $(CARGO_TEST) --test conformance
+	$(MAKE) jar
+	scripts/maven test -Dtest=ConformanceTest
 
 stress: test-tools
 	LZOFS_STRESS_SECONDS=$(STRESS_SECONDS) $(CARGO_TEST) --profile $(STRESS_PROFILE) --test stress -- --nocapture
@@ -65,7 +84,7 @@ bench:
 	@scripts/need-fuse
 	cargo bench --locked --bench suite -- $(ONLY)
 
-test-engines:
+test-engines: jar
 	@scripts/test-engines
 
 wheel:
@@ -99,6 +118,7 @@ lint:
 	shellcheck .ci/run scripts/* examples/*.sh
 	scripts/python-tool ruff check
 	scripts/python-tool ruff format --check
+	scripts/maven spotless:check
 	cargo clippy --locked --workspace --all-targets --all-features --test conformance -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo clippy --locked --no-default-features --features cli -- -D warnings

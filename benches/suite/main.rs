@@ -4,6 +4,7 @@ mod commands;
 mod datasets;
 mod decode;
 mod indexing;
+mod jar;
 mod listing;
 mod lzop;
 mod measure;
@@ -39,6 +40,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("released", released::run),
     ("python", python::run),
     ("spark", python::run_spark),
+    ("jar", jar::run),
 ];
 
 fn main() -> Outcome {

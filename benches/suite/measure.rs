@@ -62,6 +62,17 @@ pub fn command(words: &[&str], path: &Path) -> Command {
     command
 }
 
+/// One of the checkout's `scripts/`.
+pub fn script(name: &str) -> Command {
+    Command::new(format!("{}/scripts/{name}", env!("CARGO_MANIFEST_DIR")))
+}
+
+/// Runs a program that prints its own rows.
+pub fn finish(command: &mut Command) -> Result<(), Box<dyn std::error::Error>> {
+    let status = command.status()?;
+    Ok((status.success().then_some(())).ok_or(format!("{command:?} ended with {status}"))?)
+}
+
 /// Drops a file's pages from the kernel's cache.
 pub fn evict(path: &Path) {
     let file = File::open(path).unwrap();

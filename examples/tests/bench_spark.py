@@ -58,13 +58,13 @@ def main():
         # The default of 128 MiB makes three partitions, and the third leaves a worker idle.
         spark.conf.set("spark.sql.files.minPartitionNum", 2 * WORKERS)
         codec, mount, source = compare(spark, cluster, lzo, Path(folder) / "mnt")
+    print_rows(codec, [("Over a mount", mount, 1.3), ("Through the data source", source, 1)])
 
+
+def print_rows(codec, rows):
     print("| Count per brand | Ours | LzopCodec | Ratio | Target | Result |")
     print("|---|---|---|---|---|---|")
-    for work, ours, target in [
-        ("Over a mount", mount, 1.3),
-        ("Through the data source", source, 1),
-    ]:
+    for work, ours, target in rows:
         ratio = codec / ours
         result = "met" if ratio >= target else "missed"
         print(f"| {work} | {ours:.2f} s | {codec:.2f} s | {ratio:.2f}x | {target}x | {result} |")

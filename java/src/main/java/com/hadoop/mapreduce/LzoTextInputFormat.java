@@ -1,0 +1,39 @@
+package com.hadoop.mapreduce;
+
+import java.io.IOException;
+import java.util.List;
+import lzofs.hadoop.LzoFiles;
+import org.apache.hadoop.fs.FileStatus;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.LongWritable;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.mapreduce.InputSplit;
+import org.apache.hadoop.mapreduce.JobContext;
+import org.apache.hadoop.mapreduce.RecordReader;
+import org.apache.hadoop.mapreduce.TaskAttemptContext;
+import org.apache.hadoop.mapreduce.lib.input.FileSplit;
+import org.apache.hadoop.mapreduce.lib.input.TextInputFormat;
+
+/** Lines of LZO files, which it splits with no index and no codec. */
+public class LzoTextInputFormat extends TextInputFormat {
+  public LzoTextInputFormat() {}
+
+  @Override
+  protected List<FileStatus> listStatus(JobContext job) throws IOException {
+    return LzoFiles.data(super.listStatus(job), job.getConfiguration());
+  }
+
+  @Override
+  protected boolean isSplitable(JobContext job, Path file) {
+    return LzoFiles.isLzo(file) || super.isSplitable(job, file);
+  }
+
+  @Override
+  public RecordReader<LongWritable, Text> createRecordReader(
+      InputSplit split, TaskAttemptContext task) {
+    Path file = ((FileSplit) split).getPath();
+    return LzoFiles.isLzo(file) || LzoFiles.isIndex(file)
+        ? new LzoLineRecordReader()
+        : super.createRecordReader(split, task);
+  }
+}

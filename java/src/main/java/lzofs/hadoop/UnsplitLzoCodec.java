@@ -1,0 +1,93 @@
+package lzofs.hadoop;
+
+import com.hadoop.compression.lzo.LzoCompressor;
+import com.hadoop.compression.lzo.LzoDecompressor;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import org.apache.hadoop.conf.Configurable;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.io.compress.CompressionCodec;
+import org.apache.hadoop.io.compress.CompressionInputStream;
+import org.apache.hadoop.io.compress.CompressionOutputStream;
+import org.apache.hadoop.io.compress.Compressor;
+import org.apache.hadoop.io.compress.Decompressor;
+
+/**
+ * {@code LzoCodec} for readers that cannot take a split at any offset: planners leave its files
+ * whole. Name it in {@code io.compression.codecs}.
+ */
+public class UnsplitLzoCodec implements CompressionCodec, Configurable {
+  private Configuration conf;
+  private Settings settings = new Settings(null);
+
+  public UnsplitLzoCodec() {}
+
+  @Override
+  public void setConf(Configuration conf) {
+    this.conf = conf;
+    settings = new Settings(conf);
+  }
+
+  @Override
+  public Configuration getConf() {
+    return conf;
+  }
+
+  protected final Settings settings() {
+    return settings;
+  }
+
+  @Override
+  public String getDefaultExtension() {
+    return LzoFiles.DEFLATE;
+  }
+
+  @Override
+  public CompressionInputStream createInputStream(InputStream in) throws IOException {
+    return createInputStream(in, null);
+  }
+
+  /** The stream decodes by itself, and leaves the decompressor alone. */
+  @Override
+  public CompressionInputStream createInputStream(InputStream in, Decompressor decompressor)
+      throws IOException {
+    settings.checkDecompressor();
+    return new ContentStream(in, Content.ofStream(in, settings));
+  }
+
+  @Override
+  public CompressionOutputStream createOutputStream(OutputStream out) throws IOException {
+    return createOutputStream(out, null);
+  }
+
+  @Override
+  public CompressionOutputStream createOutputStream(OutputStream out, Compressor compressor)
+      throws IOException {
+    boolean isOwn = !(compressor instanceof LzoCompressor);
+    LzoCompressor chunks = isOwn ? new LzoCompressor(conf) : (LzoCompressor) compressor;
+    // One from the pool may have been made under another job's settings.
+    chunks.reinit(conf);
+    return new GroupStream(out, chunks, isOwn);
+  }
+
+  @Override
+  public Class<? extends Compressor> getCompressorType() {
+    return LzoCompressor.class;
+  }
+
+  @Override
+  public Compressor createCompressor() {
+    return new LzoCompressor(conf);
+  }
+
+  @Override
+  public Class<? extends Decompressor> getDecompressorType() {
+    return LzoDecompressor.class;
+  }
+
+  @Override
+  public Decompressor createDecompressor() {
+    return new LzoDecompressor(conf);
+  }
+}
