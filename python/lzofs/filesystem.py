@@ -6,7 +6,10 @@ import errno
 import io
 import os
 import posixpath
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
 from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -70,11 +73,7 @@ class LzoFileSystem(AbstractFileSystem):  # type: ignore[misc]
             return list(entries)
         if not sizes:
             return [{"name": name, "type": kind, "size": None} for name, kind in entries.items()]
-        scans = ThreadPoolExecutor(_SCANS_AT_ONCE)
-        try:
-            return list(scans.map(self.info, entries))
-        finally:
-            scans.shutdown(wait=False, cancel_futures=True)
+        return _map_in_threads(self.info, list(entries))
 
     # A size costs a scan, so these ask for none unless their callers do.
 
@@ -139,6 +138,30 @@ class _File(io.BufferedReader):
     @property
     def size(self) -> int:
         return self.raw.reader.size()
+
+
+def _map_in_threads(work: Callable[[str], Any], names: list[str]) -> list[Any]:
+    """Python joins the threads of an executor at exit, which after Ctrl-C could take a minute."""
+    results: list[Future[Any]] = [Future() for _ in names]
+    waiting = deque(zip(names, results, strict=True))
+
+    def serve() -> None:
+        while True:
+            try:
+                name, result = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                result.set_result(work(name))
+            except BaseException as error:
+                result.set_exception(error)
+
+    try:
+        for _ in names[:_SCANS_AT_ONCE]:
+            threading.Thread(target=serve, daemon=True).start()
+        return [result.result() for result in results]
+    finally:
+        waiting.clear()
 
 
 def _raise_unless_absent(error: OSError) -> None:

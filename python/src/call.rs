@@ -15,6 +15,7 @@ use lzofs_threads::{PerProcess, interrupt};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::callback::call_method;
 use crate::errors;
 
 thread_local! {
@@ -72,10 +73,9 @@ fn add_warning(message: Arguments<'_>) {
 fn log_warnings(py: Python<'_>) -> PyResult<()> {
     let warnings = std::mem::take(&mut *WARNINGS.get(Mutex::default).lock());
     for warning in warnings {
-        let logger = py
-            .import("logging")?
-            .call_method1("getLogger", ("lzofs",))?;
-        logger.call_method1("warning", ("%s", warning))?;
+        let logging = py.import("logging")?;
+        let logger = call_method(&logging, "getLogger", ("lzofs",))?;
+        call_method(&logger, "warning", ("%s", warning))?;
     }
     Ok(())
 }

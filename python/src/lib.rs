@@ -1,7 +1,7 @@
 //! `lzofs._native`. Its interface is described in `lzofs/_native.pyi`.
 
 mod call;
-
+mod callback;
 mod errors;
 mod file_object;
 mod keywords;

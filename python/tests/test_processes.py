@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import fsspec
@@ -103,6 +104,71 @@ def test_a_wait_lets_other_threads_run_and_answers_ctrl_c(ctrl_c):
             )
         # It would have that context had it waited for the request to fail.
         assert raised.value.__context__ is None
+
+
+READING_AT_EXIT = """
+import io, sys, threading, time, lzofs
+
+class Slow(io.BytesIO):
+    def read(self, size):
+        is_reading.set()
+        time.sleep(0.001)
+        return super().read(100)
+
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.1)
+
+def read():
+    while True:
+        lzofs.open(Slow(packed)).read()
+
+packed, is_reading = lzofs.compress(bytes(10_000_000)), threading.Event()
+for _ in range(4):
+    threading.Thread(target=read, daemon=True).start()
+is_reading.wait()
+# Gives the threads time to wake while the interpreter is being taken down.
+sys.slow_to_go = SlowToGo()
+"""
+
+
+def test_python_exits_cleanly_while_daemon_threads_read_file_objects():
+    for _ in range(3):
+        ended = subprocess.run(
+            [sys.executable, "-c", READING_AT_EXIT], capture_output=True, timeout=60, check=False
+        )
+        assert (ended.returncode, ended.stderr) == (0, b"")
+
+
+def test_ctrl_c_in_a_listing_with_sizes_ends_the_process(ctrl_c):
+    asked, ended = threading.Event(), threading.Event()
+
+    class StallsOnContent(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if "list-type" not in self.path:
+                asked.set()
+                ended.wait()
+                return
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(
+                b"<ListBucketResult><Contents><Key>a.lzo</Key><Size>5000</Size><ETag>1</ETag>"
+                b"<LastModified>2024-01-01T00:00:00Z</LastModified></Contents></ListBucketResult>"
+            )
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), StallsOnContent) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        options = f"views='plain', endpoint_url='http://127.0.0.1:{server.server_port}'"
+        script = f"import fsspec; fsspec.filesystem('lzofs', source='s3://test', {options}).ls('/')"
+        try:
+            with started(sys.executable, "-c", script, stderr=subprocess.DEVNULL) as python:
+                assert asked.wait(60)
+                python.send_signal(signal.SIGINT)
+                # The stalled request would be given up after 55 seconds.
+                assert python.wait(30) == -signal.SIGINT
+        finally:
+            ended.set()
+            server.shutdown()
 
 
 def test_the_command_is_installed_under_both_names(packed, csv, tmp_path):

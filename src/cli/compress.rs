@@ -20,6 +20,7 @@ use super::failure::Failure;
 use super::location::LocationParser;
 use super::options::{StorageOptions, Threads};
 use super::report;
+use super::signals::{self, Heeding};
 
 /// Compress on all cores, into files that lzop and hadoop-lzo read
 #[derive(clap::Args)]
@@ -129,7 +130,11 @@ fn compress(args: &Args, client: &Arc<Client>, source: &Location) -> Result<(), 
             let stream = File::options().write(true).open(&shown_output);
             stream.map_err(Failure::about(&shown_output))?
         }
-        None => return write_file(args, client, &input, &output),
+        None if path.is_some() => return write_file(args, client, &input, &output),
+        None => {
+            let upload = || write_file(args, client, &input, &output);
+            return signals::put_off_during(|| input.stop(), upload);
+        }
     };
     input
         .compress_to(&stream, &args.threads, Failure::of_output)
@@ -175,7 +180,7 @@ fn write_file(
             }
             Box::new(new)
         }
-        None => folder.put(&name, None).map_err(&failed)?,
+        None => Box::new(Heeding(folder.put(&name, None).map_err(&failed)?)),
     };
     let mut output = Output {
         folder,
@@ -250,9 +255,22 @@ impl Input {
         Ok(match &self.source {
             Origin::Local(input) => Box::new(input),
             Origin::Remote(client, source) => {
-                stored_bytes(client, source, 0..u64::MAX, &Access::Through(0..u64::MAX))?
+                let through = Access::Through(0..u64::MAX);
+                Box::new(Heeding(stored_bytes(
+                    client,
+                    source,
+                    0..u64::MAX,
+                    &through,
+                )?))
             }
         })
+    }
+
+    /// Ends a read that waits for a pipe.
+    fn stop(&self) {
+        if let Origin::Local(input) = &self.source {
+            input.stop();
+        }
     }
 
     /// Returns the index of what it wrote.
@@ -274,11 +292,7 @@ impl Input {
             Packing::default(),
             label,
             self.bytes().map_err(Failure::about(&self.shown))?,
-            || {
-                if let Origin::Local(input) = &self.source {
-                    input.stop();
-                }
-            },
+            || self.stop(),
             || threads.count(),
             |bytes, content_len| {
                 if content_len > 0 {

@@ -17,8 +17,10 @@ mod lzop;
 mod mount;
 
 mod options;
+mod outage;
 mod pipe;
 mod report;
+mod signals;
 mod splits;
 #[cfg(feature = "mount")]
 mod stats;

@@ -5,18 +5,21 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use globset::GlobMatcher;
 use indicatif::ProgressBar;
 use lzofs_core::client::{Client, Source};
 use lzofs_core::tree::{Tree, Views, Visit, Walked, names};
-use lzofs_format::error::Result;
+use lzofs_format::error::{Error, Result};
 use lzofs_storage::local::Links;
 use lzofs_storage::{Folder, Found, Location, shown};
 use lzofs_threads::for_each_in_parallel;
 use lzofs_threads::sync::Mutex;
 
 use super::failure::{Failure, complain};
+use super::outage::{Outage, Outages};
 use super::report::{self, Finding, Report};
 
 /// Remote files are waited for more than they are worked on.
@@ -63,7 +66,8 @@ impl Walk<'_> {
         examine: impl Fn(&Path, Subject, &mut dyn FnMut(u64)) -> Result<Finding> + Sync,
         failed: impl Fn(String) -> Finding + Sync,
     ) -> std::result::Result<(), Failure> {
-        let items = self.find();
+        let (outages, unchecked) = (Outages::default(), AtomicUsize::new(0));
+        let items = self.find(&outages);
         let sizes = items.iter().flat_map(|item| &item.1).map(|found| found.1);
         let bar = report::progress(Some(sizes.sum()));
         let output = Mutex::new((Report::new(self.as_json), 0, BTreeMap::new()));
@@ -81,20 +85,32 @@ impl Walk<'_> {
                 .map_err(Clone::clone)
                 .and_then(|(place, size)| {
                     with_share(&bar, *size, |advance| {
-                        examine(path, self.open(place)?, advance)
+                        outages
+                            .at(path)
+                            .attempt(|| examine(path, self.open(place)?, advance))
                     })
                 });
+            let finding = finding.unwrap_or_else(|error| match error {
+                Error::Interrupted => {
+                    unchecked.fetch_add(1, Relaxed);
+                    failed("not checked, since its storage is down".into())
+                }
+                error => failed(error.to_string()),
+            });
             let (report, reported, waiting) = &mut *output.lock();
-            waiting.insert(
-                number,
-                finding.unwrap_or_else(|error| failed(error.to_string())),
-            );
+            waiting.insert(number, finding);
             while let Some(finding) = waiting.remove(reported) {
                 bar.suspend(|| report.add(&items[*reported].0, finding));
                 *reported += 1;
             }
         });
         drop(bar);
+        if let count @ 1.. = unchecked.into_inner() {
+            let all = items.len();
+            complain(format_args!(
+                "stopped, since the storage is down: {count} of {all} were not checked"
+            ));
+        }
         output.into_inner().0.finish()
     }
 
@@ -107,7 +123,7 @@ impl Walk<'_> {
     }
 
     /// A file that is given counts whatever its name.
-    fn find(&self) -> Vec<Item> {
+    fn find(&self, outages: &Outages) -> Vec<Item> {
         let views = (self.purpose != Purpose::ReadingTable).then_some(Views::PLAIN);
         let tree = Tree::new(views, self.excludes.to_vec());
         let mut items = Vec::new();
@@ -116,8 +132,11 @@ impl Walk<'_> {
                 items.push((root.name(), Ok((Candidate::StandardInput, 0))));
                 continue;
             }
-            match root.find(&self.client.remotes(), Links::ToFiles) {
-                Ok(Found::Folder(folder)) => self.find_below(root, &folder, &tree, &mut items),
+            let outage = outages.at(&root.name());
+            match outage.attempt(|| root.find(&self.client.remotes(), Links::ToFiles)) {
+                Ok(Found::Folder(folder)) => {
+                    outage.watch(|| self.find_below(root, &folder, &tree, &outage, &mut items));
+                }
                 Ok(Found::File(folder, name)) if tree.is_excluded(&*folder, name.as_bytes()) => {}
                 Ok(Found::File(folder, name)) => {
                     let size = folder
@@ -140,6 +159,7 @@ impl Walk<'_> {
         root: &Location,
         folder: &Arc<dyn Folder>,
         tree: &Tree,
+        outage: &Outage,
         items: &mut Vec<Item>,
     ) {
         let (top, known) = (root.name(), items.len());
@@ -163,7 +183,10 @@ impl Walk<'_> {
             Visit::Failure(path, error) if path == Path::new("") => {
                 items.push((top.clone(), Err(error)))
             }
-            Visit::Failure(path, error) => items.push((top.join(path), Err(error))),
+            Visit::Failure(path, error) => {
+                outage.note(&error);
+                items.push((top.join(path), Err(error)));
+            }
         });
         let note = |text: &str| complain(format_args!("{}: {text}", shown(&top)));
         if items.len() == known {

@@ -9,7 +9,7 @@ use support::sources::{assert_errno, size_of};
 use support::{assert_same, fail, json, limited, names_in};
 
 use crate::rig::{MEDIUM, Rig, SMALL, inject, lzofs, together};
-use crate::{hdfs, uploads};
+use crate::{aws_settings, hdfs, uploads};
 
 #[test]
 fn what_does_not_pass_is_a_clear_error() {
@@ -22,7 +22,14 @@ fn what_does_not_pass_is_a_clear_error() {
         a_waiting_reader_can_be_killed,
         hdfs::with_every_data_node_dead_the_error_says_so,
         hdfs::a_dead_name_node_is_named,
+        hdfs::a_silent_name_node_is_passed_over,
+        a_storage_that_is_down_is_given_up_once_and_not_for_each_file,
+        aws_settings::a_slow_helper_is_started_once_and_waited_for,
+        aws_settings::a_profile_may_name_the_bundle,
+        aws_settings::a_pause_that_the_server_asks_for_is_kept,
         uploads::a_server_that_keeps_failing_is_left_with_nothing,
+        uploads::a_completion_that_never_answers_is_seen_to_be_done,
+        uploads::a_completion_that_takes_over_a_minute_is_waited_for,
     ]);
 }
 
@@ -89,6 +96,33 @@ fn a_dead_or_silent_endpoint_is_named() {
         message.contains("refused") && !message.contains("hidden"),
         "{message}"
     );
+}
+
+/// A minute for each eight would pass the command's time limit.
+fn a_storage_that_is_down_is_given_up_once_and_not_for_each_file() {
+    let rig = Rig::new();
+    rig.s3.put_many("[01-60].lzo", &SMALL.lzo[..1000]);
+    inject(&rig.proxy, Request::is_read, |_| {
+        Action::Answer(Reply::s3_error(503, "SlowDown"))
+    });
+    let output = rig.lzofs(&["verify", "--json"], "").output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    let report = json(&output.stdout);
+    let count = |words: &str| {
+        let causes = report
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|file| file["cause"].as_str().unwrap());
+        causes.filter(|cause| cause.contains(words)).count()
+    };
+    let unchecked = count("not checked");
+    assert!(
+        unchecked > 0 && unchecked + count("SlowDown") == 60,
+        "{report}"
+    );
+    let summary = format!("{unchecked} of 60 were not checked");
+    assert_says(&String::from_utf8_lossy(&output.stderr), &[&summary]);
 }
 
 fn a_stall_that_passes_costs_only_time() {

@@ -12,11 +12,11 @@ use support::{assert_same, fail};
 
 use crate::rig::{MEDIUM, Rig, SMALL, lzofs};
 
-fn secret() -> String {
+pub fn secret() -> String {
     server_setting("AWS_SECRET_ACCESS_KEY")
 }
 
-fn without_keys(command: &mut Command) -> &mut Command {
+pub fn without_keys(command: &mut Command) -> &mut Command {
     assert_eq!(server_setting("AWS_EC2_METADATA_DISABLED"), "true");
     command
         .env_remove("AWS_ACCESS_KEY_ID")
@@ -138,7 +138,7 @@ fn profiles_give_keys_region_and_endpoint_and_flags_override_them() {
     }
 }
 
-fn signature(request: &Request) -> &str {
+pub fn signature(request: &Request) -> &str {
     request.header("authorization").unwrap()
 }
 

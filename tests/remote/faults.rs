@@ -151,3 +151,20 @@ fn an_empty_page_that_says_more_follows_decides_nothing() {
     assert_eq!(json(&verify("folder").stdout)[0]["outcome"], "ok");
     assert_eq!(verify("absent").status.code(), Some(1));
 }
+
+#[test]
+fn a_tiny_object_that_is_deleted_during_a_listing_does_not_fail_it() {
+    let rig = Rig::holding(&SMALL);
+    rig.s3.put("tiny.lzo", &support::data::lzop(b"", &[]));
+    let s3 = rig.s3.clone();
+    rig.proxy.on_request(move |request| {
+        if request.is_read() && request.target.ends_with("tiny.lzo") {
+            s3.delete("tiny.lzo");
+        }
+        Action::Pass
+    });
+    let mount = rig.mount(&["--table"]);
+    // The listing in which it went may still name it, as on a disk.
+    assert_eq!(names_in(mount.root())[0], "a");
+    assert_eq!(names_in(mount.root()), ["a"]);
+}

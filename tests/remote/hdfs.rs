@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
 use std::process::Command;
 use std::thread;
 
@@ -11,7 +12,7 @@ use support::mount::{Mount, folder};
 use support::operating::assert_says;
 use support::s3::server_setting;
 use support::sources::read_range;
-use support::{assert_same, fail, limited, succeed};
+use support::{assert_same, fail, limited, names_in, succeed};
 use tempfile::TempDir;
 
 use crate::faults::version;
@@ -102,6 +103,107 @@ fn the_configuration_gives_the_default_and_name_services() {
         &fail(&mut lzofs(&["cat", "hdfs:///a.lzo"]), 1),
         &["HADOOP_CONF_DIR"],
     );
+}
+
+/// It takes connections and says nothing, as a host does that has frozen.
+pub fn a_silent_name_node_is_passed_over() {
+    let (hdfs, silent) = (Cluster::new(), TcpListener::bind("127.0.0.9:0").unwrap());
+    hdfs.put("a.lzo", &SMALL.lzo);
+    // With its queue full, this one drops every attempt to connect, as a host that is down does.
+    let down = TcpListener::bind("127.0.0.9:0").unwrap();
+    // SAFETY: the descriptor is open, and `listen` takes no pointer.
+    assert_eq!(unsafe { libc::listen(down.as_raw_fd(), 0) }, 0);
+    let _queued = TcpStream::connect(down.local_addr().unwrap()).unwrap();
+    let settings = configuration(&[
+        ("dfs.ha.namenodes.warehouse", "down,silent,live"),
+        (
+            "dfs.namenode.rpc-address.warehouse.down",
+            &down.local_addr().unwrap().to_string(),
+        ),
+        (
+            "dfs.namenode.rpc-address.warehouse.silent",
+            &silent.local_addr().unwrap().to_string(),
+        ),
+        ("dfs.namenode.rpc-address.warehouse.live", &name_node()),
+    ]);
+    let url = format!("hdfs://warehouse{}", hdfs.path("a.lzo"));
+    SMALL.assert_is_output_of(lzofs(&["cat", &url]).env("HADOOP_CONF_DIR", settings.path()));
+    succeed(lzofs(&["index", &url]).env("HADOOP_CONF_DIR", settings.path()));
+    assert_eq!(hdfs.names(), ["a.lzo", "a.lzo.index"]);
+}
+
+#[test]
+fn settings_are_read_as_hadoop_reads_them() {
+    let (hdfs, settings) = (Cluster::new(), folder());
+    hdfs.put("a.lzo", &SMALL.lzo);
+    let write = |name: &str, inner: &str| {
+        let xmlns = r#"xmlns:xi="http://www.w3.org/2001/XInclude""#;
+        let xml = format!("<configuration {xmlns}>{inner}</configuration>");
+        fs::write(settings.path().join(name), xml).unwrap();
+    };
+    write(
+        "core-site.xml",
+        r#"<property><name>fs.default.name</name><value>hdfs://${service}</value><final>true</final></property>
+        <xi:include href="nodes.xml"/>
+        <xi:include href="absent.xml"><xi:fallback><property name="service" value="ns"/></xi:fallback></xi:include>"#,
+    );
+    write(
+        "hdfs-site.xml",
+        r#"<property name="fs.defaultFS" value="file:///"/>"#,
+    );
+    let nodes = format!(
+        "<property><name> dfs.ha.namenodes.ns </name><value>\n dead , live \n</value></property>
+        <property name='dfs.namenode.rpc-address.ns.dead' value='${{env.UNSET:-{}}}'/>
+        <property name='dfs.namenode.rpc-address.ns.live' value='${{env.NAME_NODE}}'/>",
+        dead_address()
+    );
+    write("nodes.xml", &nodes);
+    let cat = |host: &str| {
+        let mut cat = lzofs(&["cat", &format!("hdfs://{host}{}", hdfs.path("a.lzo"))]);
+        cat.env("HADOOP_CONF_DIR", settings.path())
+            .env("NAME_NODE", name_node());
+        cat
+    };
+    SMALL.assert_is_output_of(&mut cat(""));
+    SMALL.assert_is_output_of(&mut cat("ns:8020"));
+    write("nodes.xml", r#"<xi:include href="core-site.xml"/>"#);
+    assert_says(&fail(&mut cat(""), 1), &["includes itself"]);
+}
+
+#[test]
+fn viewfs_joins_the_links_of_its_mount_table() {
+    let (logs, rest) = (Cluster::new(), Cluster::new());
+    logs.put("a.lzo", &SMALL.lzo);
+    rest.put("b.txt", b"from the fallback");
+    rest.put("data/logs/hidden.txt", b"behind a link");
+    let settings = configuration(&[
+        ("fs.defaultFS", "viewfs://all"),
+        ("fs.viewfs.mounttable.all.link./data/logs", &logs.url("")),
+        ("fs.viewfs.mounttable.all.link./local", "file:///tmp"),
+        ("fs.viewfs.mounttable.all.linkFallback", &rest.url("")),
+    ]);
+    let run = |arguments: &[&str]| {
+        let mut command = lzofs(arguments);
+        command.env("HADOOP_CONF_DIR", settings.path());
+        command
+    };
+    SMALL.assert_is_output_of(&mut run(&["cat", "viewfs:///data/logs/a.lzo"]));
+    succeed(&mut run(&["index", "viewfs://all/data"]));
+    assert_eq!(logs.names(), ["a.lzo", "a.lzo.index"]);
+    assert_says(
+        &fail(&mut run(&["cat", "viewfs://all/local/a.lzo"]), 1),
+        &["out of HDFS"],
+    );
+    let setting = format!("HADOOP_CONF_DIR={}", settings.path().display());
+    let mount = Mount::start(
+        "viewfs://all/".as_ref(),
+        &["--views=plain"],
+        &["env", &setting],
+        120,
+    );
+    assert_eq!(names_in(mount.root()), ["b.txt", "data", "local"]);
+    assert_eq!(names_in(&mount.path("data/logs")), ["a"]);
+    assert_eq!(mount.read("b.txt"), b"from the fallback");
 }
 
 #[test]

@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use rustix::process::{Pid, Signal, kill_process};
 use support::data::{lzop, noise};
 use support::mount::{Mount, folder};
 use support::operating::assert_says;
@@ -161,32 +163,63 @@ fn a_replaced_file_is_never_mixed() {
     assert!(!output.status.success() && old.0.starts_with(&output.stdout));
 }
 
+/// OpenSSL's server, with the small sample as `a.lzo` and a self-signed certificate.
+pub struct TlsServer {
+    files: TempDir,
+    address: String,
+    process: Child,
+}
+
+impl TlsServer {
+    pub fn new(constraints: &str) -> Self {
+        let files = folder();
+        fs::write(files.path().join("a.lzo"), &SMALL.lzo).unwrap();
+        let openssl = |words: &str| {
+            let mut command = limited("openssl");
+            command.args(words.split(' ')).current_dir(&files);
+            command
+        };
+        succeed(&mut openssl(&format!(
+            "req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints={constraints}"
+        )));
+        let mut process = openssl("s_server -WWW -accept 127.0.0.1:0 -key key -cert cert")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
+        let address =
+            lines.find_map(|line| line.unwrap().strip_prefix("ACCEPT ").map(String::from));
+        Self {
+            files,
+            address: address.unwrap(),
+            process,
+        }
+    }
+
+    pub fn url(&self, name: &str) -> String {
+        format!("https://{}/{name}", self.address)
+    }
+
+    pub fn certificate(&self) -> PathBuf {
+        self.files.path().join("cert")
+    }
+}
+
+impl Drop for TlsServer {
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.process), Signal::TERM);
+        let _ = self.process.wait();
+    }
+}
+
 #[test]
 fn https_takes_only_a_certificate_that_the_system_trusts() {
-    let files = folder();
-    fs::write(files.path().join("a.lzo"), &SMALL.lzo).unwrap();
-    let openssl = |words: &str| {
-        let mut command = limited("openssl");
-        command.args(words.split(' ')).current_dir(&files);
-        command
-    };
-    succeed(&mut openssl(
-        "req -x509 -newkey ed25519 -nodes -keyout key -out cert -subj /CN=test \
-         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
-    ));
-    // It ends after the refused connection, and two for the reading.
-    let mut server = openssl("s_server -WWW -accept 127.0.0.1:0 -key key -cert cert -naccept 3");
-    let mut server = server
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
-    let address = lines.find_map(|line| line.unwrap().strip_prefix("ACCEPT ").map(String::from));
-    let mut cat = lzofs(&["cat", &format!("https://{}/a.lzo", address.unwrap())]);
+    let server = TlsServer::new("CA:FALSE");
+    let mut cat = lzofs(&["cat", &server.url("a.lzo")]);
     assert_says(&fail(&mut cat, 1), &["certificate"]);
-    SMALL.assert_is_output_of(cat.env("SSL_CERT_FILE", files.path().join("cert")));
-    server.wait().unwrap();
+    SMALL.assert_is_output_of(cat.env("SSL_CERT_FILE", server.certificate()));
 }
 
 #[test]

@@ -86,8 +86,10 @@ pub trait Backend: Send + Sync {
     /// Asks nothing yet.
     fn open(self: Arc<Self>, key: &str, item: &Item) -> Box<dyn Ranges>;
 
-    /// Writes a small file, whole or not at all.
-    async fn put(&self, key: &str, content: Bytes, may_replace: bool) -> Attempt<()>;
+    /// Writes a small file in one request, whole or not at all. Only a flat storage can.
+    async fn put(&self, _key: &str, _content: Bytes, _may_replace: bool) -> Attempt<()> {
+        Err(Error::from(std::io::Error::from(std::io::ErrorKind::Unsupported)).into())
+    }
 
     async fn begin(self: Arc<Self>, key: &str) -> Attempt<Arc<dyn Multipart>>;
 

@@ -7,6 +7,7 @@ pub mod backend;
 mod bucket;
 #[cfg(feature = "http")]
 mod clouds;
+mod completion;
 mod folder;
 #[cfg(feature = "hdfs")]
 mod hdfs;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use lzofs_format::error::{Error, Result};
-use lzofs_storage::Traffic;
+use lzofs_storage::{OUTLASTED_RETRIES, Traffic};
 use lzofs_threads::sync::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -130,7 +130,10 @@ impl Retrier {
                 || remedies > MAX_REMEDIES
                 || Instant::now() + jittered >= end
             {
-                return Err(fault.error);
+                return Err(match fault.remedy {
+                    Remedy::Waiting => Error::new(OUTLASTED_RETRIES, fault.error),
+                    _ => fault.error,
+                });
             }
             tracing::debug!("trying again: {fault}");
             self.traffic.retries.fetch_add(1, Relaxed);

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use http::StatusCode;
 use http::header::{self, HeaderName};
@@ -114,10 +113,6 @@ impl Backend for Web {
 
     fn open(self: Arc<Self>, _: &str, item: &Item) -> Box<dyn Ranges> {
         Box::new(WebFile(self, item.clone()))
-    }
-
-    async fn put(&self, _: &str, _: Bytes, _: bool) -> Attempt<()> {
-        read_only()
     }
 
     async fn begin(self: Arc<Self>, _: &str) -> Attempt<Arc<dyn Multipart>> {

@@ -10,7 +10,7 @@ mod status;
 mod version;
 
 pub use location::{Location, Scheme, Url};
-pub use remotes::{Connect, RemoteOptions, Remotes, Sites, Traffic};
+pub use remotes::{Connect, OUTLASTED_RETRIES, RemoteOptions, Remotes, Sites, Traffic};
 pub use status::{FileType, Status};
 pub use version::{Change, Identity, Mark, Time, Version};
 

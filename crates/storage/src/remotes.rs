@@ -1,6 +1,7 @@
 //! Storage that is reached by URL. The clients are in a crate of their own, which a build may lack.
 
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -8,6 +9,9 @@ use std::time::Duration;
 use lzofs_format::error::{Error, Result};
 
 use super::{Folder, Found, Url};
+
+/// The kind of a failure that might have passed, and has lasted through all the retries.
+pub const OUTLASTED_RETRIES: ErrorKind = ErrorKind::NetworkDown;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RemoteOptions {

@@ -50,7 +50,12 @@ impl Heads {
         if let Some(&head) = self.0.lock().get(&(path, status.version)) {
             return Ok(head);
         }
-        let Some((bytes, opened)) = first_bytes(folder, name)? else {
+        let first = match first_bytes(folder, name) {
+            // It was deleted or replaced since the listing, and the storage now knows which.
+            Err(Error::Changed) => first_bytes(folder, name),
+            first => first,
+        };
+        let Some((bytes, opened)) = first? else {
             return Ok(Head::Other);
         };
         let head = match bytes.starts_with(&MAGIC) {

@@ -149,6 +149,13 @@ pub struct Located {
     pub token: Token,
 }
 
+impl Located {
+    /// A cluster that checks no tokens gives empty ones.
+    pub fn real_token(&self) -> Option<&Token> {
+        Some(&self.token).filter(|token| !token.identifier.is_empty())
+    }
+}
+
 /// `ExtendedBlockProto`
 #[derive(Clone, Message)]
 pub struct Block {
@@ -194,6 +201,22 @@ pub struct Token {
     pub kind: String,
     #[prost(string, required, tag = "4")]
     pub service: String,
+}
+
+impl From<&Token> for hdfs_native::Token {
+    fn from(token: &Token) -> Self {
+        let token = token.clone();
+        Self::new(token.identifier, token.password, token.kind, token.service)
+    }
+}
+
+/// `DataTransferEncryptorMessageProto`
+#[derive(Clone, Message)]
+pub struct SaslMessage {
+    #[prost(int32, required, tag = "1")]
+    pub status: i32,
+    #[prost(bytes = "vec", required, tag = "2")]
+    pub payload: Vec<u8>,
 }
 
 /// `GetReplicaVisibleLengthRequestProto`

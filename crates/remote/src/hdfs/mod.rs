@@ -5,6 +5,7 @@
 //! that is being written. So this module asks the NameNode about files by itself ([`cluster`]), and
 //! reads that one block by itself ([`open_block`]).
 
+mod channel;
 mod cluster;
 mod draft;
 mod faults;
@@ -18,7 +19,6 @@ mod settings;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Url;
@@ -109,19 +109,6 @@ impl Backend for Hdfs {
 
     fn open(self: Arc<Self>, key: &str, item: &Item) -> Box<dyn Ranges> {
         Box::new(HdfsFile::new(self.0.place(key), item))
-    }
-
-    async fn put(&self, key: &str, content: Bytes, may_replace: bool) -> Attempt<()> {
-        let draft = Draft::create(self.0.place(key)?).await?;
-        let written = async {
-            draft.put(0, content).await?;
-            draft.complete(may_replace).await
-        };
-        let written = written.await;
-        if written.is_err() {
-            let _ = draft.abort().await;
-        }
-        written
     }
 
     async fn begin(self: Arc<Self>, key: &str) -> Attempt<Arc<dyn Multipart>> {

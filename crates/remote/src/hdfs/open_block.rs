@@ -7,20 +7,19 @@ use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use hadoop_native::rpc::RpcConnectionSettings;
-use hdfs_native::{HdfsError, Token};
+use hdfs_native::HdfsError;
 use lzofs_format::error::Error;
 use prost::Message;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::channel::Channel;
 use super::cluster::{Cluster, Place, call};
 use super::faults::NO_DATA_NODE;
 use super::messages::{
     Address, Block, BlockAccess, ChecksumMethod, LengthReply, LengthRequest, Located, PacketHeader,
-    ReadHeader, ReadReply, ReadRequest,
+    ReadHeader, ReadReply, ReadRequest, Token,
 };
 use crate::backend::{Attempt, Fault};
 use crate::retry::Meter;
@@ -29,8 +28,6 @@ use crate::retry::Meter;
 const SILENCE: Duration = Duration::from_secs(4);
 /// The version of the data transfer protocol, in two bytes, and the code of a read.
 const READ_BLOCK: [u8; 3] = [0, 28, 81];
-/// Hadoop's own limit.
-const MAX_PACKET: usize = 16 << 20;
 
 /// How much of the block readers may see. `listed` is the block as a listing gave it.
 pub async fn visible_length(place: &Place, listed: &Located) -> Attempt<u64> {
@@ -71,13 +68,12 @@ pub async fn visible_length(place: &Place, listed: &Located) -> Attempt<u64> {
 }
 
 async fn ask_length(cluster: &Cluster, open: &Located, node: &Address) -> hdfs_native::Result<u64> {
-    let token = Some(open.token.clone()).filter(|token| !token.identifier.is_empty());
     let settings = RpcConnectionSettings {
         protocol: "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol",
         token_kind: "HDFS_BLOCK_TOKEN",
         token_service: "",
         token_service_aliases: &[],
-        token: token.map(|t| Token::new(t.identifier, t.password, t.kind, t.service)),
+        token: open.real_token().map(Into::into),
         auth: None,
         effective_user: None,
         server_principal: None,
@@ -102,24 +98,32 @@ pub async fn read(cluster: &Cluster, open: &Located, range: Range<u64>) -> Attem
     let mut failure = Fault::passing(NO_DATA_NODE);
     for node in &open.nodes {
         let address = address(cluster, &node.address, node.address.data_port);
-        match read_from(&address, open, range.clone()).await {
+        // A port that only root can open is trusted as it is.
+        let is_protected = cluster
+            .settings
+            .get("dfs.data.transfer.protection")
+            .is_some();
+        let login = (open.real_token()).filter(|_| is_protected && node.address.data_port >= 1024);
+        match read_from(&address, login, open, range.clone()).await {
             Ok(bytes) => return Ok(bytes.into()),
             Err(error) => failure = Fault::passing(format!("{NO_DATA_NODE}: {error}")),
         }
         Meter::current().note_progress();
     }
-    let settings = &cluster.settings;
-    if settings.get("dfs.data.transfer.protection").is_some()
-        || settings.is_on("dfs.encrypt.data.transfer")
-    {
+    if cluster.settings.is_on("dfs.encrypt.data.transfer") {
         let why = "the file is still being written, and its last block cannot be read where \
-            dfs.data.transfer.protection or dfs.encrypt.data.transfer is set";
+            dfs.encrypt.data.transfer is set";
         return Err(Error::new(ErrorKind::Unsupported, why).into());
     }
     Err(failure)
 }
 
-async fn read_from(address: &str, open: &Located, range: Range<u64>) -> io::Result<Vec<u8>> {
+async fn read_from(
+    address: &str,
+    login: Option<&Token>,
+    open: &Located,
+    range: Range<u64>,
+) -> io::Result<Vec<u8>> {
     let block = Block {
         length: range.end,
         ..open.block.clone()
@@ -131,10 +135,10 @@ async fn read_from(address: &str, open: &Located, range: Range<u64>) -> io::Resu
         offset: range.start,
         length: range.end - range.start,
     };
-    let mut node = BufReader::new(timeout(SILENCE, TcpStream::connect(address)).await??);
+    let mut node = timeout(SILENCE, Channel::open(address, login)).await??;
     let request = [&READ_BLOCK[..], &request.encode_length_delimited_to_vec()].concat();
-    node.write_all(&request).await?;
-    let reply = timeout(SILENCE, read_reply(&mut node)).await??;
+    node.write(&request).await?;
+    let reply: ReadReply = timeout(SILENCE, node.read_message()).await??;
     if reply.status != 0 {
         return Err(io::Error::other(format!(
             "one refuses with status {}",
@@ -160,25 +164,13 @@ async fn read_from(address: &str, open: &Located, range: Range<u64>) -> io::Resu
     Ok(bytes)
 }
 
-async fn read_reply(node: &mut (impl AsyncRead + Unpin)) -> io::Result<ReadReply> {
-    let mut length = vec![node.read_u8().await?];
-    while length.last() >= Some(&0x80) && length.len() < 4 {
-        length.push(node.read_u8().await?);
-    }
-    let reply = read_bytes(node, prost::decode_length_delimiter(&length[..])?).await?;
-    Ok(ReadReply::decode(reply)?)
-}
-
 /// Returns its offset in the block, and its checked bytes.
-async fn read_packet(
-    node: &mut (impl AsyncRead + Unpin),
-    method: &ChecksumMethod,
-) -> io::Result<(u64, Bytes)> {
-    // This length counts itself, the checksums and the data.
-    let length = node.read_u32().await?.saturating_sub(4);
-    let header_length = node.read_u16().await?;
-    let header = PacketHeader::decode(read_bytes(node, header_length.into()).await?)?;
-    let mut sums = read_bytes(node, length as usize).await?;
+async fn read_packet(node: &mut Channel, method: &ChecksumMethod) -> io::Result<(u64, Bytes)> {
+    let mut lengths = node.read(6).await?;
+    // The first counts itself, the checksums and the data.
+    let (length, header_length) = (lengths.get_u32().saturating_sub(4), lengths.get_u16());
+    let header = PacketHeader::decode(node.read(header_length.into()).await?)?;
+    let mut sums = node.read(length as usize).await?;
     let sums_length = sums.len().checked_sub(header.length as usize);
     let data = sums.split_off(sums_length.ok_or(ErrorKind::InvalidData)?);
     let sum: fn(&[u8]) -> u32 = match method.kind {
@@ -191,13 +183,4 @@ async fn read_packet(
         true => Ok((header.offset as u64, data)),
         false => Err(io::Error::other("one sends bytes that fail their checksum")),
     }
-}
-
-async fn read_bytes(node: &mut (impl AsyncRead + Unpin), length: usize) -> io::Result<Bytes> {
-    if length > MAX_PACKET {
-        return Err(ErrorKind::InvalidData.into());
-    }
-    let mut bytes = vec![0; length];
-    node.read_exact(&mut bytes).await?;
-    Ok(bytes.into())
 }
