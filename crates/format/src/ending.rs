@@ -7,13 +7,13 @@ use crate::error::{Damage, Outcome};
 pub enum Ending {
     #[default]
     Clean,
-    /// Bytes after the last member that hold no sign of lost data.
+    /// A few bytes after the last member that hold no sign of lost data.
     Garbage { offset: u64 },
-    /// More zeros after the last member than padding explains.
-    Zeros {
-        offset: u64,
-        is_after_full_block: bool,
-    },
+    /// Zeros from the last end marker on, which are probably padding.
+    Zeros { offset: u64 },
+    /// lzop accepts the last end marker, but what follows it stands for lost data: zeros where more
+    /// blocks were due, or too many other bytes to drop. Either counts as a truncation.
+    Suspect { damage: Damage, is_zeros: bool },
     /// `lost` is the least number of decompressed bytes that are missing, and never zero.
     Damaged { damage: Damage, lost: u32 },
 }
@@ -36,22 +36,20 @@ impl Ending {
 
     pub fn damage(&self) -> Option<&Damage> {
         match self {
-            Self::Damaged { damage, .. } => Some(damage),
+            Self::Damaged { damage, .. } | Self::Suspect { damage, .. } => Some(damage),
             _ => None,
         }
     }
 
     /// The damage that a reader must meet, and the bytes that it stands for.
     pub fn loss(&self, allow_truncated: bool) -> Option<(&Damage, u32)> {
-        match self {
-            Self::Damaged { damage, .. }
-                if allow_truncated && damage.outcome == Outcome::Truncated =>
-            {
-                None
-            }
-            Self::Damaged { damage, lost } => Some((damage, *lost)),
-            _ => None,
-        }
+        let lost = match self {
+            Self::Damaged { lost, .. } => *lost,
+            _ => 1,
+        };
+        let is_accepted = |damage: &Damage| allow_truncated && damage.outcome == Outcome::Truncated;
+        let damage = self.damage().filter(|damage| !is_accepted(damage))?;
+        Some((damage, lost))
     }
 
     /// The oddities that lose no data, in a file of `members` members that ends this way.
@@ -69,18 +67,11 @@ impl Ending {
             Self::Garbage { offset } => {
                 warnings.push(format!("trailing garbage at offset {offset} is ignored"));
             }
-            Self::Zeros {
-                offset,
-                is_after_full_block,
-            } => warnings.push(format!(
+            Self::Zeros { offset } => warnings.push(format!(
                 "there are only zeros from offset {offset} on, which may be padding or data lost \
-                 in a crash{}",
-                match is_after_full_block {
-                    true => "; the last block is of full size, so the file is probably cut",
-                    false => "",
-                }
+                 in a crash"
             )),
-            Self::Clean | Self::Damaged { .. } => {}
+            Self::Clean | Self::Suspect { .. } | Self::Damaged { .. } => {}
         }
         warnings
     }

@@ -1,11 +1,16 @@
 //! A block map as the store keeps it. Numbers are little-endian, but for the two lengths of a
 //! block, which are as in its frame.
+//!
+//! For what follows an end marker, an entry says only what is there: nothing of note, zeros or other
+//! bytes. Whether that means lost data is judged when the entry is read, so every release applies its
+//! own rule to the entries of any other.
 
 use lzofs_codec::Codec;
 
 use super::block_map::{BlockMap, CONTINUES_GROUP, MAX_BLOCKS, MAX_MEMBERS};
 use crate::error::{Damage, Outcome};
-use crate::{Container, Ending, Format, Frame};
+use crate::lzop::{END_MARKER, trailer};
+use crate::{Container, Ending, Format, Frame, STANDARD_BLOCK};
 
 // A release that does not know one of these codes refuses the entry, and scans.
 /// In place of a member's filter.
@@ -35,15 +40,21 @@ pub fn encode_map(map: &BlockMap, out: &mut Vec<u8>) {
     }
     match &map.ending {
         Ending::Clean => out.push(0),
-        Ending::Garbage { offset } => {
+        Ending::Garbage { offset }
+        | Ending::Suspect {
+            damage: Damage { offset, .. },
+            is_zeros: false,
+        } => {
             out.push(1);
             out.extend(offset.to_le_bytes());
         }
-        Ending::Zeros {
-            offset,
-            is_after_full_block,
+        Ending::Zeros { offset }
+        | Ending::Suspect {
+            damage: Damage { offset, .. },
+            is_zeros: true,
         } => {
-            out.extend([ENDS_IN_ZEROS, u8::from(*is_after_full_block)]);
+            let is_after_full_block = last_len(map) == Some(STANDARD_BLOCK);
+            out.extend([ENDS_IN_ZEROS, u8::from(is_after_full_block)]);
             out.extend(offset.to_le_bytes());
         }
         Ending::Damaged { damage, lost } => {
@@ -53,6 +64,26 @@ pub fn encode_map(map: &BlockMap, out: &mut Vec<u8>) {
             out.extend(lost.to_le_bytes());
             out.extend(damage.cause.as_bytes());
         }
+    }
+}
+
+/// Decompressed, of the last member's last block.
+fn last_len(map: &BlockMap) -> Option<usize> {
+    let last = (map.members.last()?.first_block..map.block_count()).next_back()?;
+    Some(map.block(last).frame.decoded_len)
+}
+
+/// How a file ends that has at most zeros after its last end marker. `marker` says where that is,
+/// which only a member without blocks leaves open.
+fn ending_in_zeros(map: &BlockMap, marker: Option<u64>) -> Ending {
+    let last_len = last_len(map);
+    let marker = last_len.map(|_| map.blocks_end()).or(marker);
+    match (map.members.last(), marker) {
+        (Some(member), Some(marker)) if member.format.container() == Container::Lzop => {
+            let start = marker.saturating_add(END_MARKER.len() as u64);
+            trailer::of_zeros(start..map.file_size, member.format, last_len)
+        }
+        _ => Ending::Clean,
     }
 }
 
@@ -105,14 +136,12 @@ pub fn decode_map(bytes: &[u8]) -> Option<BlockMap> {
         }
     }
     map.ending = match fields.take()? {
-        [0] => Ending::Clean,
-        [1] => Ending::Garbage {
-            offset: fields.u64()?,
-        },
-        [ENDS_IN_ZEROS] => Ending::Zeros {
-            is_after_full_block: fields.take()? != [0],
-            offset: fields.u64()?,
-        },
+        [0] => ending_in_zeros(&map, None),
+        [1] => trailer::of_other_bytes(fields.u64()?..map.file_size),
+        [ENDS_IN_ZEROS] => {
+            let [_is_after_full_block] = fields.take()?;
+            ending_in_zeros(&map, Some(fields.u64()?))
+        }
         [code] => {
             let outcome = *DAMAGE_CODES.get(usize::from(code) - 2)?;
             let offset = fields.u64()?;

@@ -1,8 +1,9 @@
 use fastrand::Rng;
-use lzofs_samples::{deflate, member, text};
+use lzofs_samples::{deflate, member, member_with, text};
 
-use super::{BlockMap, Container, Ending, STANDARD_BLOCK, Unpack, Walker, unpack_batch};
+use super::{BlockMap, Container, STANDARD_BLOCK, Unpack, Walker, unpack_batch};
 use crate::error::Outcome;
+use crate::{decode_map, encode_map};
 
 fn scan(mut file: &[u8]) -> BlockMap {
     let (mut map, mut walker) = (BlockMap::empty(file.len() as u64), Walker::default());
@@ -148,16 +149,72 @@ fn other_data_is_named_and_never_taken_for_an_empty_file() {
     assert!(cause(&file[middle..]).ends_with("a piece from the middle of an lzop file"));
 }
 
+/// The outcome of `file` and then `tail`, which must be the same from a stored block map.
+fn outcome_with(file: &[u8], tail: &[u8]) -> Outcome {
+    let file = [file, tail].concat();
+    let (map, mut stored) = (scan(&file), Vec::new());
+    encode_map(&map, &mut stored);
+    assert_eq!(decode_map(&stored).as_ref(), Some(&map));
+    assert_eq!(map.ending.loss(true), None);
+    let outcome = read(&file).1;
+    assert_eq!(map.ending.loss(false).is_some(), outcome > Outcome::Warning);
+    outcome
+}
+
 #[test]
-fn zeros_in_place_of_the_last_blocks_are_a_warning() {
-    let warnings = |file: &[u8]| scan(file).ending.warnings(1).concat();
-    for (block_len, sign) in [(STANDARD_BLOCK, true), (100_000, false)] {
-        let mut file = member(text(7, 2 * block_len).chunks(block_len));
-        let second = scan(&file).block(1).offset as usize;
-        file[second..].fill(0);
-        assert_eq!(read(&file).1, Outcome::Warning);
-        assert_eq!(warnings(&file).contains("full size"), sign);
+fn zeros_where_more_blocks_were_due_are_a_truncation_unless_tar_may_have_added_them() {
+    let content = text(7, STANDARD_BLOCK);
+    let (full, short) = (member([&content[..]]), member([&content[..245_600]]));
+    let from_hadoop = member_with(0, [&content[..245_600]]);
+    for (file, fewest) in [(&full, 1), (&from_hadoop, 9), (&member([]), 4097)] {
+        let to_512 = |len: usize| (file.len() + len).next_multiple_of(512) - file.len();
+        for (len, expected) in [
+            (0, Outcome::Ok),
+            (fewest - 1, Outcome::Ok),
+            (fewest, Outcome::Truncated),
+            (to_512(9000) + 1, Outcome::Truncated),
+            (to_512(10_240), Outcome::Truncated),
+            (600_000, Outcome::Truncated),
+            (to_512(fewest), Outcome::Warning),
+            (to_512(10_240 - 512), Outcome::Warning),
+        ] {
+            assert_eq!(
+                outcome_with(file, &vec![0; len]),
+                expected,
+                "{fewest} {len}"
+            );
+        }
     }
-    let padded = [member([&b"x"[..]]), vec![0; 4096]].concat();
-    assert_eq!(scan(&padded).ending, Ending::Clean);
+    assert_eq!(outcome_with(&short, &[0; 4096]), Outcome::Ok);
+    assert_eq!(outcome_with(&short, &vec![0; 600_000]), Outcome::Warning);
+}
+
+#[test]
+fn more_than_4_kib_of_other_bytes_at_the_end_are_a_truncation() {
+    let (file, rows) = (member([&b"x"[..]]), text(8, 600_000));
+    assert_eq!(outcome_with(&file, &rows[..4096]), Outcome::Warning);
+    assert_eq!(outcome_with(&file, &rows[..4097]), Outcome::Truncated);
+    assert_eq!(outcome_with(&file, &rows), Outcome::Truncated);
+    assert_eq!(
+        outcome_with(&file, &[&[0; 5000], &rows[..9]].concat()),
+        Outcome::Truncated
+    );
+}
+
+#[test]
+fn an_end_that_an_earlier_release_stored_as_harmless_is_judged_again() {
+    let file = member([&text(9, STANDARD_BLOCK)[..]]);
+    let [marker, after] = [file.len() - 4, file.len()].map(|at| (at as u64).to_le_bytes());
+    for (tail, stored_end) in [
+        (vec![0; 3], vec![0]),
+        (vec![0; 20_000], [&[5, 1], &marker[..]].concat()),
+        (text(9, 5000), [&[1], &after[..]].concat()),
+    ] {
+        let (longer, mut stored) = ([&file[..], &tail].concat(), Vec::new());
+        encode_map(&scan(&file), &mut stored);
+        stored[..8].copy_from_slice(&(longer.len() as u64).to_le_bytes());
+        stored.splice(stored.len() - 1.., stored_end);
+        let map = decode_map(&stored).unwrap();
+        assert!(map == scan(&longer) && map.ending.loss(false).is_some());
+    }
 }

@@ -43,7 +43,6 @@ impl Run<'_> {
                 Ok(())
             }
             Event::Block(_, content) => {
-                members.has_blocks = true;
                 let written = self.outputs.write(content);
                 written.map_err(|error| self.outputs.failure(error))
             }

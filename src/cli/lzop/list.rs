@@ -101,7 +101,6 @@ impl Run<'_> {
                 }
                 Step::Block { offset, frame, .. } => {
                     bytes.release_before(offset);
-                    members.has_blocks = true;
                     if let Some((_, sizes)) = &mut current {
                         sizes.packed += frame.payload_len as u64;
                         sizes.content += frame.decoded_len as u64;

@@ -17,7 +17,6 @@ pub struct Members<'a> {
     input: &'a Input<'a>,
     options: &'a Options,
     pub count: usize,
-    pub has_blocks: bool,
     has_warned: bool,
 }
 
@@ -47,7 +46,6 @@ impl<'a> Members<'a> {
             input,
             options,
             count: 0,
-            has_blocks: false,
             has_warned: false,
         }
     }
@@ -105,20 +103,20 @@ impl<'a> Members<'a> {
     /// Returns whether the input is certain to have held no more.
     pub fn end(&self, ending: &Ending, log: &mut Log<'_>) -> Result<bool, Failure> {
         let name = self.input.name();
-        let may_be_cut = match *ending {
-            Ending::Damaged { ref damage, .. } => return Err(Failure::about(name)(damage)),
-            _ if self.count == 0 => return Err(Failure::about(name)(NOT_LZOP)),
-            Ending::Zeros {
-                is_after_full_block,
-                ..
-            } if is_after_full_block || !self.has_blocks => true,
+        match ending {
+            Ending::Damaged { damage, .. } => Err(Failure::about(name)(damage)),
+            _ if self.count == 0 => Err(Failure::about(name)(NOT_LZOP)),
             // Tapes and disks are padded.
-            Ending::Clean | Ending::Zeros { .. } => return Ok(true),
-            Ending::Garbage { .. } => false,
-        };
-        for warning in ending.warnings(1) {
-            log.warn(name, warning);
+            Ending::Clean | Ending::Zeros { .. } => Ok(true),
+            Ending::Garbage { .. } => {
+                log.warn(name, ending.warnings(1).concat());
+                Ok(true)
+            }
+            // lzop fails over neither, and scripts go by its exit codes.
+            Ending::Suspect { damage, .. } => {
+                log.warn(name, damage);
+                Ok(false)
+            }
         }
-        Ok(!may_be_cut)
     }
 }

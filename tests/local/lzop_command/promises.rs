@@ -60,11 +60,18 @@ fn damage_or_a_full_disk_leaves_no_output_and_deletes_no_input() {
 }
 
 #[test]
-fn a_file_zeroed_after_a_full_block_is_a_warning_and_is_kept() {
-    let script =
-        "head -c 262144 big | real >z.lzo; head -c 99999 /dev/zero >>z.lzo; lzop -dU z.lzo";
-    let folder = run(&Stage::new(), script, 2, "probably cut");
-    assert!(folder.path().join("z.lzo").exists());
+fn zeros_or_rows_that_stand_for_lost_data_are_a_warning_and_keep_the_input() {
+    let stage = Stage::new();
+    for (tail, code, message) in [
+        ("head -c 99999 /dev/zero >>z.lzo", 2, "only zeros"),
+        ("seq 9999 >>z.lzo", 2, "not LZO"),
+        ("truncate -s %10240 z.lzo", 0, ""),
+    ] {
+        let script = format!("head -c 262144 big | real >z.lzo; {tail}; lzop -dU z.lzo");
+        let folder = run(&stage, &script, code, message);
+        assert_eq!(folder.path().join("z.lzo").exists(), code == 2);
+        assert_eq!(fs::read(folder.path().join("z")).unwrap().len(), BLOCK);
+    }
 }
 
 #[test]

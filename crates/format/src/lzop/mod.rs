@@ -2,7 +2,7 @@
 
 mod header;
 mod pack;
-mod trailer;
+pub(crate) mod trailer;
 pub(super) mod walk;
 
 pub use header::{Header, MAGIC, flag};

@@ -2,12 +2,15 @@
 //!
 //! A zeroed length field looks like an end marker, so what follows one may be the rest of the
 //! file. Calling that garbage, as lzop does, would end the content cleanly with data missing.
+//! So would dropping rows that a program has appended without compressing them.
+
+use std::ops::Range;
 
 use memchr::memmem;
 
 use super::END_MARKER;
 use super::header::MAGIC;
-use crate::error::{Outcome, Result};
+use crate::error::{Damage, Outcome, Result};
 use crate::{Ending, Format, Frame, Input, MAX_BLOCK, STANDARD_BLOCK, be_u32};
 
 const CHUNK: usize = 256 << 10;
@@ -15,16 +18,22 @@ const CHUNK: usize = 256 << 10;
 const OVERLAP: usize = 16;
 /// What a writer may add to fill a sector or a page.
 const MAX_PADDING: u64 = 4096;
+/// What may be dropped with only a warning, such as a signature or a web server's footer.
+const MAX_GARBAGE: u64 = 4096;
+/// tar fills its last record, which is a whole number of its blocks.
+const TAR_RECORD: u64 = 10 << 10;
+const TAR_BLOCK: u64 = 512;
 /// No block fits in fewer bytes.
 const MIN_BLOCK: u64 = 9;
 const REST_OF_A_BLOCK: &str = "the rest of a block";
 
-/// Reads everything from `start`, just after an end marker of a member in `format`.
+/// Reads everything from `start`, just after an end marker of a member in `format`. `last_len` is
+/// the decompressed length of that member's last block, if it has one.
 pub fn judge(
     input: &mut impl Input,
     start: u64,
     format: Format,
-    is_after_full_block: bool,
+    last_len: Option<usize>,
 ) -> Result<Ending> {
     let corrupt = |what: &str| {
         let cause = format!("an end marker is followed by {what}: a length was zeroed or lost");
@@ -58,19 +67,59 @@ pub fn judge(
         offset += (CHUNK - OVERLAP) as u64;
     };
     Ok(match (all_zeros, first_field) {
-        (true, _)
-            if end - start > MAX_PADDING || is_after_full_block && end - start >= MIN_BLOCK =>
-        {
-            Ending::Zeros {
-                offset: start - END_MARKER.len() as u64,
-                is_after_full_block,
-            }
-        }
-        (true, _) => Ending::Clean,
+        (true, _) => of_zeros(start..end, format, last_len),
         // A zeroed sector, then the tail of a stored block, which has no edge to find.
         (false, Some(0)) if ends_with_marker => corrupt(REST_OF_A_BLOCK),
-        (false, _) => Ending::Garbage { offset: start },
+        (false, _) => of_other_bytes(start..end),
     })
+}
+
+/// How a file ends that has only `zeros`, or nothing, after its last end marker.
+pub fn of_zeros(zeros: Range<u64>, format: Format, last_len: Option<usize>) -> Ending {
+    let len = zeros.end.saturating_sub(zeros.start);
+    let offset = zeros.start.saturating_sub(END_MARKER.len() as u64);
+    // A writer fills every block but its last, so a full one is seldom the end of a file.
+    let was_more_due = match last_len {
+        Some(STANDARD_BLOCK) => len > 0,
+        Some(last_len) => len >= MIN_BLOCK && !format.has_checksums() && fills_hadoop(last_len),
+        None => len > MAX_PADDING,
+    };
+    let may_be_from_tar = len < TAR_RECORD && zeros.end.is_multiple_of(TAR_BLOCK);
+    if was_more_due && !may_be_from_tar {
+        let cause = "there are only zeros where more blocks were due, as a crash leaves them";
+        Ending::Suspect {
+            damage: Damage::new(Outcome::Truncated, offset, cause),
+            is_zeros: true,
+        }
+    } else if was_more_due || len > MAX_PADDING {
+        Ending::Zeros { offset }
+    } else {
+        Ending::Clean
+    }
+}
+
+/// Whether a block is as full as Hadoop makes them. Its buffer is a power of two, of which it keeps
+/// a sixteenth and 67 bytes free, and it ends a block early where the next record would not fit.
+fn fills_hadoop(len: usize) -> bool {
+    let buffer = len.next_power_of_two().max(64 << 10);
+    let most = buffer - buffer / 16 - 67;
+    (most - most / 16..=most).contains(&len)
+}
+
+/// How a file ends that has `bytes` after its last end marker, with no member or block among them.
+pub fn of_other_bytes(bytes: Range<u64>) -> Ending {
+    let (offset, len) = (bytes.start, bytes.end.saturating_sub(bytes.start));
+    if len <= MAX_GARBAGE {
+        return Ending::Garbage { offset };
+    }
+    let cause = format!(
+        "{len} bytes that are not LZO follow the end marker, as when rows are appended \
+         without compressing them"
+    );
+    Ending::Suspect {
+        damage: Damage::new(Outcome::Truncated, offset, cause),
+        is_zeros: false,
+    }
 }
 
 /// Whether a compressed payload ends, or a full stored block starts, somewhere in `bytes`.

@@ -3,7 +3,7 @@
 use super::header::{Header, HeaderError, MAGIC};
 use super::{END_MARKER, trailer};
 use crate::error::{Outcome, Result};
-use crate::{Ending, Format, Frame, Input, MAX_FRAME_HEADER, STANDARD_BLOCK, Step};
+use crate::{Ending, Format, Frame, Input, MAX_FRAME_HEADER, Step};
 
 /// Enough for any header without an extra field.
 const USUAL_HEADER: usize = 512;
@@ -22,7 +22,8 @@ enum Stage {
 pub struct Walk {
     offset: u64,
     stage: Stage,
-    is_after_full_block: bool,
+    /// Decompressed, of the member's latest block.
+    last_len: Option<usize>,
 }
 
 impl Walk {
@@ -30,7 +31,7 @@ impl Walk {
         Self {
             offset,
             stage: Stage::InMember(format),
-            is_after_full_block: false,
+            last_len: None,
         }
     }
 
@@ -43,7 +44,7 @@ impl Walk {
                 self.member(input, Outcome::Corrupt)
             }
             Stage::AfterMember(format) => {
-                trailer::judge(input, self.offset, format, self.is_after_full_block).map(Step::End)
+                trailer::judge(input, self.offset, format, self.last_len).map(Step::End)
             }
         }
     }
@@ -103,7 +104,7 @@ impl Walk {
             return Ok(Step::End(cut.losing(frame.decoded_len)));
         }
         self.offset = end;
-        self.is_after_full_block = frame.decoded_len == STANDARD_BLOCK;
+        self.last_len = Some(frame.decoded_len);
         Ok(Step::Block {
             offset,
             frame,
