@@ -11,6 +11,7 @@ mod names;
 mod options;
 mod output;
 mod output_name;
+mod overwrite;
 mod sparse;
 
 pub use arguments::command;

@@ -1,5 +1,5 @@
-//! Where members go. A file gets its name only when it is whole, and an input is deleted only
-//! after that.
+//! Where members go. A file gets its name or its new bytes only when they are whole, and an input
+//! is deleted only after that.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
@@ -7,7 +7,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use lzofs_core::write::Output;
-use lzofs_format::error::Error;
+use lzofs_format::error::{Error, if_present};
 use lzofs_storage::local::{self, Attributes, Lasting, Links, NewFile, is_same_file, leads_to};
 use lzofs_storage::{FileType, Status, Upload, Version, shown};
 use rustix::fs::{self, OFlags};
@@ -17,6 +17,7 @@ use super::input::Input;
 use super::log::Log;
 use super::options::{Destination, Mode, Options};
 use super::output_name::OutputName;
+use super::overwrite::{self, Overwrite};
 use super::sparse;
 use crate::cli::cat::raw_stdout;
 use crate::cli::failure::Failure;
@@ -27,8 +28,15 @@ const IS_INPUT: &str = "is also an input";
 enum Target {
     /// Standard output, a device or a FIFO.
     Stream(File),
-    /// With its path, past any link that was followed.
-    New(Box<NewFile>, PathBuf),
+    New(Box<NewFile>, Place),
+}
+
+/// Where a new file's bytes end up.
+struct Place {
+    /// Past any link that was followed.
+    path: PathBuf,
+    /// The file that is there, if it is to be written into.
+    existing: Option<File>,
 }
 
 struct OpenOutput {
@@ -173,7 +181,7 @@ impl<'a> Outputs<'a> {
             return Ok(());
         };
         let finished = match target {
-            Target::New(new, real_path) => self.finish_file(new, &real_path, len),
+            Target::New(new, place) => self.finish_file(new, place, len),
             Target::Stream(stream) if self.options.deletes_inputs => match fs::fsync(stream) {
                 // A pipe has no disk behind it.
                 Err(Errno::INVAL) => Ok(()),
@@ -184,20 +192,27 @@ impl<'a> Outputs<'a> {
         finished.map_err(Failure::about(&path))
     }
 
-    fn finish_file(&self, mut new: Box<NewFile>, path: &Path, len: u64) -> Result<(), Error> {
+    fn finish_file(&self, mut new: Box<NewFile>, place: Place, len: u64) -> Result<(), Error> {
         new.file.set_len(len)?;
         if self.options.deletes_inputs {
             new.lasting = Lasting::BytesAndName;
         }
         let may_replace = self.options.force > 0;
+        let upload: Box<dyn Upload> = match place.existing {
+            Some(existing) => Box::new(Overwrite {
+                staged: new,
+                existing,
+            }),
+            None => new,
+        };
         if self.options.mode != Mode::Compress {
-            return new.finish(may_replace);
+            return upload.finish(may_replace);
         }
-        let (folder, name) = local::parent(path, Links::ToFiles)?;
+        let (folder, name) = local::parent(&place.path, Links::ToFiles)?;
         Output {
             folder,
             name,
-            upload: new,
+            upload,
             may_replace,
         }
         .finish(None)
@@ -237,17 +252,25 @@ impl<'a> Outputs<'a> {
             _ => {}
         }
         let is_stdout = |file| Status::of(io::stdout()).is_ok_and(|out| is_same_file(&out, file));
-        let path = match &fs::stat(path).map(Status::from) {
+        let place = match &fs::stat(path).map(Status::from) {
             Ok(file) if file.is_file() && self.is_an_input(input, file) => {
                 return Err(io::Error::other(IS_INPUT));
             }
             Ok(file) if !file.is_file() || is_stdout(file) => {
                 return File::create(path).map(Target::Stream);
             }
-            Ok(_) => path.canonicalize()?,
-            Err(_) => path.to_owned(),
+            Ok(_) => Place {
+                existing: Some(overwrite::open(fs::CWD, path, OFlags::empty())?),
+                // `/dev/fd/N` may lead to a file that has no name.
+                path: if_present(path.canonicalize().map_err(Error::from))?.unwrap_or(path.into()),
+            },
+            Err(_) => Place {
+                path: path.into(),
+                existing: None,
+            },
         };
-        Ok(Target::New(NewFile::at(&path, attributes)?.into(), path))
+        let beside = NewFile::at(&place.path, attributes);
+        place.into_target(beside, attributes)
     }
 
     /// A file whose name was derived or stored. No link below `folder` is followed.
@@ -261,21 +284,35 @@ impl<'a> Outputs<'a> {
         let path = folder.join(name);
         let (parent, name) = (name.parent(), name.file_name().unwrap_or_default());
         let folder = descend(folder, parent.unwrap_or(Path::new("")))?;
-        let refusal = match Status::at(&folder, name.as_ref()) {
+        let refuse = |refusal| Err(io::Error::other(refusal));
+        let existing = match Status::at(&folder, name.as_ref()) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             Err(_) => None,
-            Ok(_) if self.options.force == 0 => Some(EXISTS),
-            Ok(old) if is_same_file(&old, &input.status) => Some(IS_INPUT),
-            Ok(old) if old.is_file() || old.file_type() == FileType::Symlink => None,
-            Ok(_) => Some("exists, and is not a regular file"),
+            Ok(_) if self.options.force == 0 => return refuse(EXISTS),
+            Ok(old) if is_same_file(&old, &input.status) => return refuse(IS_INPUT),
+            Ok(old) if old.is_file() => {
+                Some(overwrite::open(&folder, name.as_ref(), OFlags::NOFOLLOW)?)
+            }
+            Ok(old) if old.file_type() == FileType::Symlink => None,
+            Ok(_) => return refuse("exists, and is not a regular file"),
         };
-        match refusal {
-            Some(refusal) => Err(io::Error::other(refusal)),
-            None => Ok(Target::New(
-                NewFile::within(folder.into(), name, attributes)?.into(),
-                path,
-            )),
-        }
+        let beside = NewFile::within(folder.into(), name, attributes);
+        Place { path, existing }.into_target(beside, attributes)
+    }
+}
+
+impl Place {
+    /// `beside` is a new file in this place's folder.
+    fn into_target(
+        self,
+        beside: io::Result<NewFile>,
+        attributes: Attributes,
+    ) -> io::Result<Target> {
+        let new = match beside {
+            Err(_) if self.existing.is_some() => overwrite::stage_elsewhere(attributes),
+            beside => beside,
+        };
+        Ok(Target::New(new?.into(), self))
     }
 }
 

@@ -75,6 +75,20 @@ fn zeros_or_rows_that_stand_for_lost_data_are_a_warning_and_keep_the_input() {
 }
 
 #[test]
+fn descriptors_and_hard_links_see_what_is_forced_into_a_file() {
+    let stage = Stage::new();
+    for script in [
+        "cp big t; exec 3<t; lzop -f -o t a; real -dc <&3 | cmp - a",
+        ": >t; exec 3<t; rm t; lzop -f -o /dev/fd/3 big; real -dc <&3 | cmp - big",
+        "cp big a.lzo; ln a.lzo link; lzop -f a; real -dc <link | cmp - a",
+        "echo old >large; ln large link; lzop -df large.lzo; cmp link big",
+        ": >t; chmod 600 t; cat a | lzop -f -o t; test $(stat -c %a t) = 600",
+    ] {
+        run(&stage, &format!("set -e; {script}"), 0, "");
+    }
+}
+
+#[test]
 fn an_input_that_grows_meanwhile_is_not_deleted() {
     let script = "seq 2000000 >log
         lzop -cfU log | { head -c 1 >/dev/null; echo more >>log; cat >/dev/null; }";

@@ -29,6 +29,33 @@ impl Attributes {
             atime_and_mtime: Some((status.atime, status.version.mtime)),
         }
     }
+
+    /// All but the user.
+    pub fn apply_to(self, file: &File) {
+        // Only root may give a file away, and some network filesystems keep no attributes.
+        if let Some((_, group)) = self.user_and_group {
+            let _ = fs::fchown(file, None, Some(Gid::from_raw(group)));
+        }
+        let mode = self.mode.unwrap_or_else(|| 0o666 & !super::umask());
+        let _ = fs::fchmod(file, Mode::from_raw_mode(mode & 0o777));
+        if let Some((atime, mtime)) = self.atime_and_mtime {
+            let [last_access, last_modification] = [atime, mtime].map(|time| Timespec {
+                tv_sec: time.0,
+                tv_nsec: time.1.into(),
+            });
+            let times = Timestamps {
+                last_access,
+                last_modification,
+            };
+            let _ = fs::futimens(file, &times);
+        }
+    }
+
+    pub fn give_away(self, file: &File) {
+        if let Some((user, _)) = self.user_and_group {
+            let _ = fs::fchown(file, Some(Uid::from_raw(user)), None);
+        }
+    }
 }
 
 /// What a power cut must not take once a file is finished.
@@ -61,7 +88,7 @@ impl NewFile {
     pub fn within(dir: Arc<OwnedFd>, name: &OsStr, attributes: Attributes) -> io::Result<Self> {
         let temporary = OsString::from(format!(".lzofs-{:016x}.tmp", fastrand::u64(..)));
         let open = |name: &OsStr, flags: OFlags| {
-            let flags = flags | OFlags::WRONLY | OFlags::CLOEXEC;
+            let flags = flags | OFlags::RDWR | OFlags::CLOEXEC;
             fs::openat(&dir, name, flags, Mode::RUSR | Mode::WUSR)
         };
         // An unnamed file leaves nothing behind even after SIGKILL, but NFS and FUSE lack them.
@@ -81,26 +108,8 @@ impl NewFile {
         })
     }
 
-    fn apply_attributes(&self) {
-        let (file, attributes) = (&self.file, self.attributes);
-
-        // Only root may give a file away, and some network filesystems keep no attributes.
-        if let Some((_, group)) = attributes.user_and_group {
-            let _ = fs::fchown(file, None, Some(Gid::from_raw(group)));
-        }
-        let mode = attributes.mode.unwrap_or_else(|| 0o666 & !super::umask());
-        let _ = fs::fchmod(file, Mode::from_raw_mode(mode & 0o777));
-        if let Some((atime, mtime)) = attributes.atime_and_mtime {
-            let [last_access, last_modification] = [atime, mtime].map(|time| Timespec {
-                tv_sec: time.0,
-                tv_nsec: time.1.into(),
-            });
-            let times = Timestamps {
-                last_access,
-                last_modification,
-            };
-            let _ = fs::futimens(file, &times);
-        }
+    pub fn must_sync(&self) -> bool {
+        self.lasting >= Lasting::Bytes
     }
 
     fn rename(&self, may_replace: bool) -> rustix::io::Result<()> {
@@ -146,16 +155,14 @@ impl Write for NewFile {
 
 impl Upload for NewFile {
     fn finish(mut self: Box<Self>, may_replace: bool) -> Result<()> {
-        self.apply_attributes();
-        if self.lasting >= Lasting::Bytes {
+        self.attributes.apply_to(&self.file);
+        if self.must_sync() {
             self.file.sync_all()?;
         }
         self.link()?;
         self.rename(may_replace)?;
         // Last, since the kernel may refuse to link another user's file.
-        if let Some((user, _)) = self.attributes.user_and_group {
-            let _ = fs::fchown(&self.file, Some(Uid::from_raw(user)), None);
-        }
+        self.attributes.give_away(&self.file);
         if self.lasting == Lasting::BytesAndName {
             let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
             // A folder may be writable and not readable.
