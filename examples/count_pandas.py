@@ -1,6 +1,6 @@
 """Counts rows per brand with pandas, in one process per core.
 
-lzofs mount /data /mnt/lzo --views splits --parts 8 --header-lines 1 --quote double
+lzofs mount /data /mnt/lzo --views splits --parts 8 --header-lines 1
 python count_pandas.py /mnt/lzo/phones.csv.lzo.splits
 """
 

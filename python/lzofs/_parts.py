@@ -74,7 +74,7 @@ def parts(source: Location, **options: Unpack[PartsOptions]) -> list[Part]:
 
     They come in order, and hold each record once. A data file that is not LZO raises
     `DamageError`, unless it is excluded. Remote files are listed and not scanned, except under
-    `quote`, `escape`, `scan` or a split size below 1 MiB.
+    a `quote` character, `escape`, `scan` or a split size below 1 MiB.
 
     Args:
         source: A path or a URL.

@@ -95,7 +95,7 @@ impl<'py> Given<'py> {
                 .parsed("record_delimiter", options::delimiter)?
                 .map_or(lines.delimiter, |given| given.0),
             header_lines: self.parsed("header_lines", str::parse)?.unwrap_or(0),
-            quote: self.parsed("quote", options::quote)?,
+            quote: self.parsed("quote", options::quote)?.unwrap_or_default(),
             field_separator: self.parsed("field_separator", options::character)?,
             escape: self.parsed("escape", options::character)?,
             ..lines

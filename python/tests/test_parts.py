@@ -120,3 +120,12 @@ def test_options_that_conflict_are_named(local_table):
     ]:
         with pytest.raises(ValueError, match=message):
             lzofs.parts(local_table, **options)
+
+
+def test_a_csv_file_is_cut_outside_quotes_unless_quote_is_none(tmp_path):
+    content = b"".join(b'%d,"%s"\n' % (row, b"line\n" * 200) for row in range(1000))
+    path = write_tree(tmp_path, {"a.csv.lzo": lzop(content)}) / "a.csv.lzo"
+    for quote, is_whole in [(None, True), ("none", False)]:
+        pieces = contents(lzofs.parts(path, split_size=1, quote=quote))
+        assert b"".join(pieces) == content
+        assert all(piece.endswith(b'"\n') for piece in pieces) == is_whole

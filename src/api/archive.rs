@@ -106,7 +106,10 @@ impl Archive {
     /// The splits whose parts a mount shows under these options; at least one.
     pub fn splits(&self, options: &SplitOptions) -> io::Result<Vec<Split>> {
         let invalid = |cause: String| io::Error::new(io::ErrorKind::InvalidInput, cause);
-        let rules = options.rules().map_err(invalid)?;
+        let rules = options
+            .rules()
+            .map_err(invalid)?
+            .for_name(&self.part.source.path);
         let parts = match self.part.client.parts(&self.part.source, rules) {
             Err(Error::Failed(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
                 return Err(invalid(cause.to_string()));

@@ -3,7 +3,7 @@ use std::io;
 use std::num::NonZeroU64;
 
 use lzofs_core::client::Settings;
-use lzofs_core::split::SplitRules;
+use lzofs_core::split::{Quote, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
 
@@ -61,8 +61,11 @@ pub struct SplitOptions {
     pub record_delimiter: Option<u8>,
     /// How many records from the top of the file each later split repeats.
     pub header_lines: u64,
-    /// Never cuts inside a CSV field that this character quotes.
+    /// Never cuts inside a CSV field that this character quotes, at the cost of a pass over the file.
+    /// With `None`, a `.csv` or `.tsv` file gets a look at the double quotes near each cut.
     pub quote: Option<u8>,
+    /// Cuts those files as plain lines too, as `--quote none` does. It excludes `quote`.
+    pub ignore_quotes: bool,
     /// The one character after which a quote opens a field. `None` is any of `,`, `;`, `|` and tab.
     pub field_separator: Option<u8>,
     /// The character after which a quote or a delimiter is plain text.
@@ -77,6 +80,7 @@ impl Default for SplitOptions {
             record_delimiter: Some(b'\n'),
             header_lines: 0,
             quote: None,
+            ignore_quotes: false,
             field_separator: None,
             escape: None,
         }
@@ -93,7 +97,12 @@ impl SplitOptions {
             size,
             delimiter: self.record_delimiter,
             header_lines: self.header_lines,
-            quote: self.quote,
+            quote: match (self.quote, self.ignore_quotes) {
+                (None, false) => Quote::default(),
+                (None, true) => Quote::Ignored,
+                (Some(quote), false) => Quote::Followed(quote),
+                (Some(_), true) => return Err("quote and ignore_quotes exclude each other".into()),
+            },
             field_separator: self.field_separator,
             escape: self.escape,
         };

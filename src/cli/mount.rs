@@ -19,7 +19,7 @@ use super::{fstab, logging};
   lzofs mount /data /mnt/lzo
   lzofs mount --table s3://logs/warehouse/phones /mnt/phones
   lzofs mount disk.img.lzo /mnt/disk
-  lzofs mount /data /mnt/lzo --views splits --parts 8 --header-lines 1 --quote double
+  lzofs mount /data /mnt/lzo --views splits --parts 8 --header-lines 1
   lzofs mount /data /mnt/lzo -o allow_other,views=lzo+index")]
 pub struct Args {
     /// The folder that holds the .lzo files, or one such file; a path or a URL

@@ -7,7 +7,7 @@ use std::time::Duration;
 use globset::GlobMatcher;
 use lzofs_core::client::{Client, Settings};
 use lzofs_core::options::{self, Delimiter};
-use lzofs_core::split::{SplitPolicy, SplitRules};
+use lzofs_core::split::{Quote, SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
 
@@ -133,11 +133,12 @@ pub struct SplitOptions {
     #[arg(long, value_name = "N", default_value_t = 0)]
     header_lines: u64,
 
-    /// Never cut inside a quoted CSV field: double, single, or the quote character
+    /// Follow quotes through the file: double, single, or the character. By default, .csv and .tsv
+    /// files get a look at the double quotes near each cut; none cuts them as plain lines
     #[arg(long, value_name = "CHAR", value_parser = options::quote)]
-    quote: Option<u8>,
+    quote: Option<Quote>,
 
-    /// With --quote, the one character after which a quote opens a field: itself, tab or 0xNN
+    /// The one character after which a quote opens a field: itself, tab or 0xNN
     #[arg(long, value_name = "CHAR", value_parser = options::character)]
     field_separator: Option<u8>,
 
@@ -158,7 +159,7 @@ impl SplitOptions {
                 .map_or(SplitSize::Bytes(self.split_size), SplitSize::AtMostParts),
             delimiter: self.record_delimiter.0,
             header_lines: self.header_lines,
-            quote: self.quote,
+            quote: self.quote.unwrap_or_default(),
             field_separator: self.field_separator,
             escape: self.escape,
         };

@@ -83,8 +83,12 @@ fn each_part_parses_alone_and_together_they_hold_each_record_once() {
         } else {
             "--record-delimiter=lf"
         };
-        for size in ["--split-size=1", "--parts=5"] {
-            let options = [size, "--quote=double", &header, delimiter];
+        for more in [
+            &["--split-size=1", "--quote=double"][..],
+            &["--parts=5", "--quote=double"],
+            &["--parts=40"],
+        ] {
+            let options = [more, &[&header, delimiter]].concat();
             let parts = Mount::new(&source, &options).parts("t.csv.lzo");
             assert!(parts.len() >= 5);
             let mut rows = Vec::new();
@@ -102,6 +106,47 @@ fn each_part_parses_alone_and_together_they_hold_each_record_once() {
             assert_eq!(succeed(&mut cat), parts[3]);
         }
     }
+}
+
+#[test]
+fn the_mount_and_the_library_heed_quotes_by_name_unless_told_not_to() {
+    let content = spreadsheet("a,n,b\n", ',', "\n");
+    let source = source_with(&[("t.CSV.lzo", &content), ("t.log.lzo", &content)]);
+    let by_library = |ignore_quotes| -> Vec<Vec<u8>> {
+        let mut options = lzofs::SplitOptions::default();
+        (options.parts, options.ignore_quotes) = (Some(40), ignore_quotes);
+        let archive = lzofs::Archive::open(source.path().join("t.CSV.lzo")).unwrap();
+        let splits = archive.splits(&options).unwrap().into_iter();
+        let bytes = |range: std::ops::Range<u64>| {
+            content[range.start as usize..range.end as usize].to_vec()
+        };
+        splits.map(|split| bytes(split.decompressed)).collect()
+    };
+    let by_mount =
+        |more: &[&str], name| Mount::new(&source, &[more, &["--parts=40"]].concat()).parts(name);
+    let (rows, lines) = (
+        by_mount(&["--quote=double"], "t.log.lzo"),
+        by_mount(&[], "t.log.lzo"),
+    );
+    assert_ne!(rows, lines);
+    assert!(by_mount(&[], "t.CSV.lzo") == rows && by_library(false) == rows);
+    assert!(by_mount(&["--quote=none"], "t.CSV.lzo") == lines && by_library(true) == lines);
+}
+
+#[test]
+fn each_part_of_utf16_is_utf16_with_its_mark() {
+    let text = String::from_utf8(spreadsheet(BOM, ',', "\r\n")).unwrap();
+    let content: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let source = source_with(&[("t.csv.lzo", &content)]);
+    let mut rows = Vec::new();
+    for part in Mount::new(&source, &["--parts=40"]).parts("t.csv.lzo") {
+        let units = part
+            .chunks(2)
+            .map(|unit| u16::from_le_bytes([unit[0], unit[1]]));
+        let part = String::from_utf16(&units.collect::<Vec<_>>()).unwrap();
+        rows.extend(records(part.strip_prefix(BOM).unwrap().as_bytes(), ','));
+    }
+    assert_eq!(rows, records(text.as_bytes(), ','));
 }
 
 #[test]
@@ -145,14 +190,9 @@ fn the_glob_limits_the_csv_options() {
 #[test]
 fn files_that_cannot_be_cut_as_asked_get_a_warning_that_names_the_cause() {
     let unclosed = format!("h\n1,\"open\n{}", "2,x\n".repeat(100)).into_bytes();
-    let utf16: Vec<u8> = format!("{BOM}{}", "a,b\r\n".repeat(50))
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
     for (content, cause) in [
         (unclosed, "the quote at decompressed offset 4 never closes"),
         (b"a,b\r".repeat(100), "--record-delimiter cr"),
-        (utf16, "UTF-16"),
     ] {
         let source = source_with(&[("t.csv.lzo", &content)]);
         let options = ["--parts=3", "--header-lines=1", "--quote=double"];

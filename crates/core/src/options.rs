@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::client::Settings;
-use crate::split::SplitPolicy;
+use crate::split::{Quote, SplitPolicy};
 use crate::tree::Views;
 
 /// All that a library's caller can say about a file, its parts or a tree.
@@ -73,13 +73,14 @@ pub fn character(text: &str) -> Result<u8, String> {
     }
 }
 
-pub fn quote(text: &str) -> Result<u8, String> {
+pub fn quote(text: &str) -> Result<Quote, String> {
     match text.as_bytes() {
-        b"double" => Ok(b'"'),
-        b"single" => Ok(b'\''),
+        b"none" => Ok(Quote::Ignored),
+        b"double" => Ok(Quote::Followed(b'"')),
+        b"single" => Ok(Quote::Followed(b'\'')),
         [b',' | b';' | b'\t' | b'|'] => Err("that character separates fields".into()),
-        &[byte] => Ok(byte),
-        _ => Err("expected double, single or one ASCII character".into()),
+        &[byte] => Ok(Quote::Followed(byte)),
+        _ => Err("expected double, single, none or one ASCII character".into()),
     }
 }
 

@@ -19,6 +19,29 @@ pub struct Search {
     block_len: usize,
 }
 
+/// The bytes that a search has read, and the whole blocks among them.
+pub struct Surroundings {
+    /// The offset of the first block at or after the cut.
+    pub found: u64,
+    /// Each with its offset.
+    pub blocks: Vec<(u64, Frame)>,
+    /// Whether the file ends soundly after the last of them.
+    pub ends_the_file: bool,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl Surroundings {
+    /// The content of one of the blocks; `None` if it is damaged.
+    pub fn decode(&self, index: usize) -> Option<Vec<u8>> {
+        let (offset, frame) = self.blocks[index];
+        decode(
+            frame,
+            &self.bytes[(offset - self.start) as usize..][..frame.total_len()],
+        )
+    }
+}
+
 impl Search {
     /// `None` for a file that only a scan can split.
     pub fn prepare(input: &mut impl Input) -> Result<Option<Self>> {
@@ -35,6 +58,18 @@ impl Search {
         })
     }
 
+    /// The content of the first block of a file that can be searched; `None` if it is damaged.
+    pub fn first_block(input: &mut impl Input) -> Result<Option<Vec<u8>>> {
+        let mut walker = Walker::default();
+        walker.step(input)?;
+        Ok(match walker.step(input)? {
+            Step::Block { offset, frame, .. } => {
+                decode(frame, input.peek(offset, frame.total_len())?)
+            }
+            _ => None,
+        })
+    }
+
     /// The most that one block is expected to take in the file.
     fn stride(self) -> u64 {
         (self.block_len + self.block_len / 16 + 1024) as u64
@@ -45,15 +80,15 @@ impl Search {
         split_size >= 4 * self.block_len as u64
     }
 
-    /// The offset of the first block at or after `cut`, in a file of `size` bytes; `None` where the
+    /// The first block at or after `cut` and those near it, in a file of `size` bytes; `None` where the
     /// search is not sure. The split size must be one that it [`suits`](Self::suits). `read` is called
     /// once, for the bytes around the cut.
-    pub fn block_from(
+    pub fn surroundings(
         self,
         size: u64,
         cut: u64,
         read: impl FnOnce(u64, &mut [u8]) -> Result<()>,
-    ) -> Result<Option<u64>> {
+    ) -> Result<Option<Surroundings>> {
         let stride = self.stride();
         let start = cut - 2 * stride;
         let mut bytes = vec![0; ((cut + 3 * stride).min(size) - start) as usize];
@@ -79,10 +114,29 @@ impl Search {
                 break;
             }
             let visit = |offset| in_broken_chains.insert(offset);
-            if let Some((offset, frame)) = self.follow(&mut window, offset, cut, visit)? {
-                let bytes = window.peek(offset, frame.total_len())?;
-                return Ok((!frame.continues_group && decodes(frame, bytes)).then_some(offset));
+            let Some((found, frame)) = self.follow(&mut window, offset, cut, visit)? else {
+                continue;
+            };
+            if frame.continues_group
+                || decode(frame, window.peek(found, frame.total_len())?).is_none()
+            {
+                break;
             }
+            let (mut walker, mut blocks) = (Walker::at_block(offset, self.format), Vec::new());
+            let ends_the_file = loop {
+                match walker.step(&mut window)? {
+                    Step::Member(..) => {}
+                    Step::Block { offset, frame, .. } => blocks.push((offset, frame)),
+                    Step::End(ending) => break window.is_last && ending.damage().is_none(),
+                }
+            };
+            return Ok(Some(Surroundings {
+                found,
+                blocks,
+                ends_the_file,
+                start,
+                bytes,
+            }));
         }
         Ok(None)
     }
@@ -103,12 +157,12 @@ impl Search {
         };
         // No block may start after a cut in the last one, and the search needs one to find.
         let cut = cut.min(size - stride).max(2 * stride);
-        let found = self.block_from(size, cut, |start, bytes| {
+        let around = self.surroundings(size, cut, |start, bytes| {
             let whole = input.peek(start, bytes.len())?.get(..bytes.len());
             bytes.copy_from_slice(whole.ok_or(Error::Changed)?);
             Ok(())
         })?;
-        Ok(found.map(|offset| Walker::at_block(offset, self.format)))
+        Ok(around.map(|around| Walker::at_block(around.found, self.format)))
     }
 
     /// The first block at or after `cut` in the chain from `start`, unless that breaks or comes to
@@ -148,15 +202,16 @@ fn is_whole(frame: Frame, bytes: &[u8]) -> bool {
     bytes.is_some_and(|bytes| frame.is_stored() || frame.format.codec().can_end(bytes))
 }
 
-/// A block of a member with other checksums or another filter does not.
-fn decodes(frame: Frame, bytes: &[u8]) -> bool {
-    let output = &mut vec![0; frame.decoded_len];
+/// `None` for a damaged block, or one of a member with other checksums or another filter.
+fn decode(frame: Frame, bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut content = vec![0; frame.decoded_len];
     let block = Unpack {
         frame,
         bytes,
-        output,
+        output: &mut content,
     };
-    unpack_batch(&mut [block])[0].is_ok()
+    let is_sound = unpack_batch(&mut [block])[0].is_ok();
+    is_sound.then_some(content)
 }
 
 /// Its end looks like the file's to a walk.

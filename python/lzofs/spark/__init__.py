@@ -103,7 +103,8 @@ class LzoDataSource(DataSource):
         for source in map(_as_url, sources):
             options = {**_parts_options(self.options), **overrides}
             is_remote = not _native.without_secrets(source).startswith("/")
-            if is_remote and options.get("quote") and not options.get("split_size"):
+            follows_quotes = options.get("quote", "none") != "none"
+            if is_remote and follows_quotes and not options.get("split_size"):
                 # Finding the cuts between quoted records would download a remote file twice.
                 options["parts"] = options.get("parts") or 1
             parts = lzofs.parts(source, **options)

@@ -41,7 +41,8 @@ class Dialect:
 
     def split_options(self) -> dict[str, Any]:
         if not (self.is_multi_line and self.quote):
-            return {}
+            # Every line is a record then, whatever quote it leaves open.
+            return {"quote": "none"}
         escape = self.escape or None
         return {"quote": self.quote, "escape": escape, "field_separator": self.separator}
 

@@ -77,12 +77,15 @@ impl SourceFile {
         firsts.map(|block| block.1).collect()
     }
 
-    pub fn parts(&self, options: &Options) -> Vec<Vec<u8>> {
+    pub fn parts(&self, options: &Options, is_csv: bool) -> Vec<Vec<u8>> {
         let content = &self.content;
         let mut starts = self.later_splits(options.size);
         let mut header_len = 0;
         if let Some(delimiter) = options.delimiter {
-            let ends = record_ends(content, delimiter, options.quote);
+            let ends = match options.quote {
+                None if is_csv => csv_record_ends(content, delimiter),
+                quote => record_ends(content, delimiter, quote),
+            };
             let end_number = |n: usize| ends.get(n).copied().unwrap_or(content.len());
             header_len = options.header_lines.checked_sub(1).map_or(0, end_number);
             for start in &mut starts {
@@ -111,6 +114,31 @@ fn record_ends(content: &[u8], delimiter: u8, quote: Option<u8>) -> Vec<usize> {
             break;
         };
         at += len + 1;
+        ends.extend((content[at - 1] == delimiter).then_some(at));
+    }
+    ends
+}
+
+/// The same by a pass from the top in which only a field that closes properly counts as quoted.
+fn csv_record_ends(content: &[u8], delimiter: u8) -> Vec<usize> {
+    let ends_line = |byte: u8| byte == delimiter || b"\r\n".contains(&byte);
+    let ends_field = |byte: u8| ends_line(byte) || b",;\t|".contains(&byte);
+    let field_end = |open: usize| {
+        let before = content[..open].last().copied().unwrap_or(delimiter);
+        if content[open] != b'"' || !ends_field(before) {
+            return None;
+        }
+        let mut end = open;
+        while content.get(end) == Some(&b'"') {
+            end += content[end + 1..].iter().position(|&byte| byte == b'"')? + 2;
+        }
+        let after = content.get(end).copied().unwrap_or(delimiter);
+        (ends_line(after) || after == before || ends_line(before) && ends_field(after))
+            .then_some(end)
+    };
+    let (mut ends, mut at) = (Vec::new(), 0);
+    while at < content.len() {
+        at = field_end(at).unwrap_or(at + 1);
         ends.extend((content[at - 1] == delimiter).then_some(at));
     }
     ends

@@ -75,7 +75,8 @@ pub fn shown(sources: &Sources, options: &Options) -> BTreeMap<String, Entry> {
         }
         let folder = format!("{path}.splits");
         if options.shows("splits") && !sources.contains_key(&folder) {
-            for (number, part) in file.parts(options).iter().enumerate() {
+            let is_csv = plain.ends_with(".csv");
+            for (number, part) in file.parts(options, is_csv).iter().enumerate() {
                 let name = format!("part-{number:05}{}", part_suffix(plain));
                 shown.insert(format!("{folder}/{name}"), view(part));
             }

@@ -15,7 +15,7 @@ use crate::client::{Client, Source};
 use crate::read::stream::{Blocks, Frames, ObjectReader, Summary};
 use crate::read::{PagedFile, ReadPattern, Reading, Slice};
 use crate::scan::FileInput;
-use crate::split::{NextPartStart, SearchedPart, SplitRules, read_header};
+use crate::split::{NextPartStart, PartStart, Quote, SearchedPart, SplitRules, read_header};
 
 /// A part's last record ends in the next part's first batch, and a walk may look one block further.
 const MARGIN: u64 = 768 << 10;
@@ -126,39 +126,60 @@ impl Part {
     ) -> Result<Searched> {
         let (object, size) = (&self.source.object, self.source.object.status().size());
         let cuts = Cuts::new(size, rules.size);
-        let search = Search::prepare(&mut FileInput::new(&**object))?;
+        let mut top = FileInput::new(&**object);
+        let search = Search::prepare(&mut top)?;
         let Some(search) = search.filter(|search| search.suits(cuts.size)) else {
             return Ok(Searched::Unsure(None));
         };
         let next_cut = cuts.start_of(range + 1);
         let [start, end] = [cuts.start_of(range).filter(|_| range > 0), next_cut].map(|cut| {
             let (object, (found, answer)) = (Arc::clone(object), mpsc::sync_channel(1));
-            let find = move |cut| search.block_from(size, cut, |at, into| object.read_at(at, into));
+            let find = move |cut| -> Result<_> {
+                let around = search.surroundings(size, cut, |at, into| object.read_at(at, into))?;
+                Ok(around.and_then(|around| PartStart::within(around, search.format, rules)))
+            };
             self.client
                 .awaited
                 .spawn(move || drop(found.send(cut.map_or(Ok(None), find))));
             answer
         });
-        let header = read_header(self.blocks(None, 0, &Access::Any)?, rules, cuts.size)?;
+        let header = match rules.delimiter {
+            None => Some(Vec::new()),
+            // Only a byte-order mark matters then, and one block costs less than a stream.
+            Some(_) if rules.header_lines == 0 => {
+                let head = Search::first_block(&mut top)?;
+                head.filter(|head| PartStart::suits(head))
+                    .map(|_| Vec::new())
+            }
+            Some(delimiter) => read_header(
+                self.blocks(None, 0, &Access::Any)?,
+                delimiter,
+                rules,
+                cuts.size,
+            )?,
+        };
         let (start, end) = (interrupt::receive(&start)??, interrupt::receive(&end)??);
-        // The header is too long to find by search, so every part of this file falls back to a scan.
+        // The header is too long or the text is UTF-16, so every part of this file falls back to a scan.
         let Some(header) = header else {
             return Ok(Searched::Unsure(None));
         };
-        let next_start = next_cut.map(|cut| NextPartStart {
-            cut,
-            searched: end.map(|offset| (offset, search.format)),
-        });
-        if range > 0 && start.is_none() {
+        let next_start = next_cut.map(|cut| NextPartStart { cut, searched: end });
+        // A stream finds the end of plain lines by itself, but cannot look back for a quote.
+        let is_end_open = next_cut.is_some() && end.is_none() && rules.quote == Quote::NearCuts;
+        if range > 0 && start.is_none() || is_end_open {
             return Ok(Searched::Unsure(next_start));
         }
-        let expected_end = next_cut.map_or(u64::MAX, |cut| end.unwrap_or(cut) + 1);
-        let blocks = self.blocks(start.map(|offset| (offset, search)), expected_end, access)?;
-        let (header, allow_truncated) = (
-            (range > 0).then_some(header),
+        let expected_end = next_cut.map_or(u64::MAX, |cut| end.map_or(cut, |end| end.offset) + 1);
+        let blocks = self.blocks(
+            start.map(|start| (start.offset, search)),
+            expected_end,
+            access,
+        )?;
+        let (start, allow_truncated) = (
+            start.zip(Some(header)),
             self.client.settings.allow_truncated,
         );
-        let part = SearchedPart::new(blocks, header, rules.delimiter, next_start, allow_truncated);
+        let part = SearchedPart::new(blocks, start, rules.delimiter, next_start, allow_truncated);
         Ok(Searched::Found(Stream::new(part)))
     }
 

@@ -14,7 +14,7 @@ use lzofs_threads::sync::Mutex;
 
 use super::{Access, Part, PartId, PartReader, Portion};
 use crate::client::{Backlog, Client, Settings};
-use crate::split::SplitRules;
+use crate::split::{Quote, SplitRules};
 use crate::testing::*;
 
 const REMOTE: Profile = Profile::network(64);
@@ -265,6 +265,74 @@ fn parts_by_search_equal_parts_by_scan() {
     assert!(searched[..9].iter().all(|&count| count > 0), "{searched:?}");
 }
 
+/// Each part of `file`, which is the same by search and by scan, and how many took a scan.
+fn parts_both_ways(file: &[u8], rules: SplitRules) -> (Vec<Vec<u8>>, usize) {
+    let (storage, mut scans) = (stored(REMOTE, file), 0);
+    let ranges = 0..=Cuts::new(file.len() as u64, rules.size).last_range;
+    let parts = ranges.map(|range| {
+        let (found, has_scanned) = part(&storage, rules, PartId::OfRange(range), false);
+        let expected = part(&storage, rules, PartId::OfRange(range), true)
+            .0
+            .unwrap();
+        assert!(found.unwrap() == expected, "part {range}");
+        scans += usize::from(has_scanned);
+        expected
+    });
+    (parts.collect(), scans)
+}
+
+#[test]
+fn a_search_starts_no_part_inside_a_quoted_field_and_scans_only_ambiguous_text() {
+    let mut rng = Rng::with_seed(13);
+    let lines: Vec<u8> = text(13, MIB)
+        .into_iter()
+        .filter(|byte| !b"\"#".contains(byte))
+        .collect();
+    for (longest, header_lines) in [(300, 0), (250_000, 1), (0, 0)] {
+        let header = &b"\"two\nlines\",b\n"[..];
+        let mut content = header.to_vec();
+        while content.len() < 8 * MIB {
+            let mut lines = |longest| &lines[rng.usize(..MIB / 2)..][..rng.usize(..=longest)];
+            let (field, plain) = (lines(longest), lines(40));
+            let plain: Vec<u8> = plain.iter().map(|&byte| byte.max(b' ')).collect();
+            content.extend([b"#", &plain[..], b",\"", field, b"\n\"\n"].concat());
+        }
+        let rules = SplitRules {
+            quote: Quote::NearCuts,
+            header_lines,
+            ..in_parts(3)
+        };
+        let file = member(uneven(&mut rng, &content, 256 << 10));
+        let (parts, scans) = parts_both_ways(&file, rules);
+        assert_eq!((parts.len(), scans > 0), (3, longest == 0), "{longest}");
+        let repeated = &header[..header.len() * header_lines as usize];
+        let bodies = parts[1..]
+            .iter()
+            .map(|part| part.strip_prefix(repeated).unwrap());
+        let bodies: Vec<&[u8]> = [&parts[0][..]].into_iter().chain(bodies).collect();
+        assert!(bodies[1..].iter().all(|body| body[0] == b'#') && bodies.concat() == content);
+    }
+}
+
+#[test]
+fn remote_parts_of_utf16_are_whole_text() {
+    let plain = String::from_utf8(text(14, 4 * MIB)).unwrap();
+    let units = "\u{feff}".encode_utf16().chain(plain.encode_utf16());
+    let content: Vec<u8> = units.flat_map(u16::to_le_bytes).collect();
+    let file = member(content.chunks(100_001));
+    assert!(file.len() > 2 * MIB);
+    for header_lines in [0, 1] {
+        let (parts, _) = parts_both_ways(
+            &file,
+            SplitRules {
+                header_lines,
+                ..in_parts(2)
+            },
+        );
+        assert!(parts[0].ends_with(b"\n\0") && parts[1].starts_with(&content[..2]));
+    }
+}
+
 #[test]
 fn a_search_that_is_misled_fails_a_part_and_names_the_scan() {
     let mut noise = vec![0; 3 * MIB];
@@ -334,8 +402,19 @@ fn remote_reading_pays_for_each_byte_about_once() {
         assert!(bytes <= size * 13 / 10, "file {number}: {bytes} of {size}");
 
         if number < 3 {
-            assert!(!part(&storage, in_parts(8), PartId::Number(4), false).1);
-            assert!(cost().1 <= size / 8 + 5 * MIB as u64);
+            let costs = [Quote::Ignored, Quote::NearCuts].map(|quote| {
+                let rules = SplitRules {
+                    quote,
+                    ..in_parts(8)
+                };
+                assert!(!part(&storage, rules, PartId::Number(4), false).1);
+                cost().1
+            });
+            assert!(
+                costs
+                    .iter()
+                    .all(|&bytes| bytes <= size / 8 + 5 * MIB as u64)
+            );
         }
     }
 }

@@ -4,8 +4,6 @@ use memchr::{memchr_iter, memchr2_iter};
 
 use super::SplitRules;
 
-const USUAL_SEPARATORS: &[u8] = b",;\t|";
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Field {
     Start,
@@ -28,10 +26,11 @@ pub struct Dialect {
 impl Dialect {
     /// `None` if every delimiter ends a record.
     pub fn new(rules: SplitRules, delimiter: u8) -> Option<Self> {
+        let quote = rules.quote.followed();
         Some(Self {
             rules,
             delimiter,
-            special: [rules.quote.or(rules.escape)?, rules.escape.or(rules.quote)?],
+            special: [quote.or(rules.escape)?, rules.escape.or(quote)?],
             field: Field::Start,
             is_escaped: false,
             opened_at: 0,
@@ -46,7 +45,10 @@ impl Dialect {
     fn step(&mut self, byte: u8, position: u64) {
         let is_literal = self.is_escaped || Some(byte) == self.rules.escape;
         self.is_escaped ^= is_literal;
-        self.field = match (self.field, !is_literal && Some(byte) == self.rules.quote) {
+        self.field = match (
+            self.field,
+            !is_literal && Some(byte) == self.rules.quote.followed(),
+        ) {
             (Field::Start, true) => {
                 self.opened_at = position;
                 Field::Quoted
@@ -59,11 +61,7 @@ impl Dialect {
     }
 
     fn ends_a_field(&self, byte: u8) -> bool {
-        byte == self.delimiter
-            || match self.rules.field_separator {
-                Some(separator) => byte == separator,
-                None => USUAL_SEPARATORS.contains(&byte),
-            }
+        byte == self.delimiter || self.rules.separates_fields(byte)
     }
 
     /// Of the bytes between two special ones, only the last one matters.

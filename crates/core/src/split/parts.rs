@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lzofs_format::cuts::CompressedRange;
-use lzofs_format::error::{Damage, Result};
+use lzofs_format::error::{Damage, Error, Result};
 
-use super::SplitRules;
-use super::records::{Boundary, Records};
-use crate::read::{Engine, IndexedFile, Layout};
+use super::records::Records;
+use super::sights::WholeFile;
+use super::text::{Seen, Unseen};
+use super::{Quote, SplitRules};
+use crate::read::{Engine, IndexedFile, Layout, ReadPattern};
 
 /// On slow storage, the blocks of this many boundaries are fetched at once.
 const BOUNDARIES_AHEAD: usize = 32;
@@ -54,6 +56,13 @@ pub struct PartList {
     pub damage: Option<Damage>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Boundary {
+    At(u64),
+    /// Hidden by the unreadable byte at this position.
+    Lost(u64),
+}
+
 impl Boundary {
     /// A lost boundary puts an unreadable byte into the parts on both sides, so that neither
     /// ends cleanly with a record cut or missing.
@@ -81,47 +90,61 @@ impl PartList {
     ) -> Result<Self> {
         let size = file.layout.size();
         let later_starts = ranges.iter().skip(1).map(|range| range.content_start);
-        let mut warnings = Vec::new();
-        let mut damage = None;
+        let mut list = Self {
+            parts: Vec::new(),
+            warnings: Vec::new(),
+            damage: None,
+        };
         let mut header = Boundary::At(0);
         let mut boundaries = vec![Boundary::At(0)];
-        match rules.delimiter {
+        match rules
+            .delimiter
+            .filter(|_| ranges.len() > 1 || rules.needs_context())
+        {
             None => boundaries.extend(later_starts.map(Boundary::At)),
             Some(delimiter) => {
-                let mut records = Records::new(engine, file, delimiter, rules);
-                if ranges.len() > 1 && (rules.header_lines > 0 || rules.needs_context()) {
-                    warnings.extend(utf16_warning(records.head()?));
-                    header = header_end(&mut records, rules.header_lines, size)?;
-                }
-                let mut latest = header;
-                let mut ahead = later_starts
-                    .clone()
-                    .filter_map(|start| file.layout.map.block_at(start));
+                let pattern = match rules.needs_context() {
+                    true => ReadPattern::sequential(size),
+                    false => ReadPattern::random(),
+                };
+                let mut ahead = later_starts.clone();
                 let mut expect = |count| {
-                    ahead
-                        .by_ref()
-                        .take(count)
-                        .for_each(|index| engine.expect(file, index))
+                    for start in ahead.by_ref().take(count) {
+                        let behind = start
+                            .checked_sub(1)
+                            .filter(|_| rules.quote == Quote::NearCuts);
+                        let positions = behind.into_iter().chain([start]);
+                        let blocks = positions.filter_map(|at| file.layout.map.block_at(at));
+                        blocks.for_each(|index| engine.expect(file, index));
+                    }
                 };
                 expect(BOUNDARIES_AHEAD);
+                let sight = WholeFile::new(engine, file, pattern);
+                let mut records =
+                    Records::from_the_top(sight, delimiter, rules).map_err(failure)?;
+                if ranges.len() > 1 {
+                    header = list.boundary(records.header_end(), size)?;
+                }
+                let mut latest = header;
                 for start in later_starts {
                     expect(1);
                     if start >= latest.as_start() {
-                        latest = records.boundary_from(start)?;
+                        latest = list.boundary(records.boundary_from(start), size)?;
                     }
                     boundaries.push(latest);
                 }
-                if let Some(position) = records.unclosed_quote()? {
-                    warnings.push(format!(
+                match records.unclosed_quote() {
+                    Ok(None) => {}
+                    Ok(Some(position)) => list.warnings.push(format!(
                         "the quote at decompressed offset {position} never closes, so all that \
                          follows it is one record"
-                    ));
+                    )),
+                    Err(unseen) => _ = list.boundary(Err(unseen), size)?,
                 }
-                damage = records.damage;
             }
         }
-        if size > 0 && header == Boundary::At(size) {
-            warnings.push(
+        if size > 0 && rules.header_lines > 0 && header == Boundary::At(size) {
+            list.warnings.push(
                 "the header is the whole file, so every part repeats it; check --header-lines, \
                  and use --record-delimiter cr if lines end in a bare CR"
                     .to_owned(),
@@ -135,27 +158,27 @@ impl PartList {
             header_len: if number == 0 { 0 } else { header.as_end() },
             body: edges[0].as_start()..edges[1].as_end(),
         });
-        Ok(Self {
-            parts: parts.collect(),
-            warnings,
-            damage,
-        })
+        list.parts = parts.collect();
+        Ok(list)
     }
-}
 
-fn header_end(records: &mut Records<'_>, lines: u64, size: u64) -> Result<Boundary> {
-    let mut end = Boundary::At(0);
-    for _ in 0..lines {
-        end = records.boundary_from(end.as_start())?;
-        if matches!(end, Boundary::Lost(_)) || end == Boundary::At(size) {
-            break;
+    /// Notes the damage that hides it, if any does.
+    fn boundary(&mut self, found: Seen<u64>, size: u64) -> Result<Boundary> {
+        match found {
+            Ok(position) => Ok(Boundary::At(position.min(size))),
+            Err(Unseen::Lost(position, damage)) => {
+                self.damage.get_or_insert(damage);
+                Ok(Boundary::Lost(position))
+            }
+            Err(unseen) => Err(failure(unseen)),
         }
     }
-    Ok(end)
 }
 
-fn utf16_warning(head: &[u8]) -> Option<String> {
-    (head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff")).then(|| {
-        "the content is UTF-16, but parts are cut at single bytes; save it as UTF-8".to_owned()
-    })
+fn failure(unseen: Unseen) -> Error {
+    match unseen {
+        Unseen::Failed(error) => error,
+        Unseen::Lost(_, damage) => damage.into(),
+        Unseen::OutOfSight => Error::failed("a block of the file is out of reach"),
+    }
 }

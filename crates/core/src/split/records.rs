@@ -1,128 +1,135 @@
-//! Finding the ends of records, going only forward so that no block is decoded twice.
+//! Finding the ends of records, from the first to the last.
 
-use std::sync::Arc;
-
-use lzofs_format::error::{Damage, Error, Result};
 use memchr::memchr;
 
-use super::SplitRules;
 use super::dialect::Dialect;
-use crate::read::{Decoded, Engine, IndexedFile, ReadPattern};
+use super::near_quotes::NearQuotes;
+use super::text::{Encoding, Seen, Sight, Text, Unseen};
+use super::{Quote, SplitRules};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Boundary {
-    At(u64),
-    /// Somewhere in or after the unreadable byte at this position.
-    Lost(u64),
-}
-
-pub struct Records<'a> {
-    engine: &'a Arc<Engine>,
-    file: &'a Arc<IndexedFile>,
-    pattern: ReadPattern,
+/// Takes and gives positions in bytes. Its own count code units.
+pub struct Records<S> {
+    text: Text<S>,
+    rules: SplitRules,
     delimiter: u8,
     dialect: Option<Dialect>,
-    /// The first byte not yet looked at.
+    /// The first character not yet searched for a delimiter.
     position: u64,
-    block: Option<(usize, Decoded)>,
-    lost_at: Option<u64>,
-    /// The first damage met.
-    pub damage: Option<Damage>,
+    /// The latest position that is known to lie in no quoted field.
+    floor: u64,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(
-        engine: &'a Arc<Engine>,
-        file: &'a Arc<IndexedFile>,
-        delimiter: u8,
-        rules: SplitRules,
-    ) -> Self {
-        let dialect = Dialect::new(rules, delimiter);
+impl<S: Sight> Records<S> {
+    /// For a look into the middle of content that is known to be neither UTF-16 nor UTF-32.
+    pub fn of_bytes(sight: S, delimiter: u8, rules: SplitRules) -> Self {
         Self {
-            engine,
-            file,
-            pattern: match dialect {
-                Some(_) => ReadPattern::sequential(file.layout.size()),
-                None => ReadPattern::random(),
-            },
+            text: Text::new(sight, Encoding::BYTES, rules),
+            rules,
             delimiter,
-            dialect,
+            dialect: Dialect::new(rules, delimiter),
             position: 0,
-            block: None,
-            lost_at: None,
-            damage: None,
+            floor: 0,
         }
     }
 
-    /// The first bytes of the content, as far as its first block has them.
-    pub fn head(&mut self) -> Result<&[u8]> {
-        match self.load() {
-            Ok(_) | Err(Error::Damaged(_)) => Ok(self.block.as_ref().map_or(&[], |b| &b.1)),
-            Err(error) => Err(error),
+    /// Goes by the content's byte-order mark.
+    pub fn from_the_top(mut sight: S, delimiter: u8, rules: SplitRules) -> Seen<Self> {
+        let head = match sight.bytes(0..Encoding::LONGEST_MARK as u64) {
+            // The first part will fail over it, and the others may still be read.
+            Err(Unseen::Lost(..)) => Vec::new(),
+            head => head?,
+        };
+        let mut records = Self::of_bytes(sight, delimiter, rules);
+        records.text.encoding = Encoding::of(&head);
+        // A quote right after the mark opens the first field.
+        if records.mark_len() > 0 {
+            records.floor = 1;
+        } else if rules.quote != Quote::Ignored && head.starts_with(UTF8_MARK) {
+            records.floor = UTF8_MARK.len() as u64;
+        }
+        records.position = records.floor;
+        Ok(records)
+    }
+
+    /// Of a byte-order mark without which a part could not be read.
+    pub fn mark_len(&self) -> u64 {
+        match self.text.encoding.width {
+            1 => 0,
+            width => width,
         }
     }
 
-    /// Just after the first delimiter at or after `from`, or the end of the content.
-    pub fn boundary_from(&mut self, from: u64) -> Result<Boundary> {
+    pub fn into_sight(self) -> S {
+        self.text.sight
+    }
+
+    /// The end of what every part repeats: that mark, and the header's lines.
+    pub fn header_end(&mut self) -> Seen<u64> {
+        let mut end = self.mark_len();
+        for _ in 0..self.rules.header_lines {
+            let start = end;
+            end = self.boundary_from(start)?;
+            if end == start {
+                break;
+            }
+        }
+        Ok(end)
+    }
+
+    /// Just after the first delimiter at or after `from` that ends a record, or else the end of the
+    /// content, rounded up to a whole code unit.
+    pub fn boundary_from(&mut self, from: u64) -> Seen<u64> {
+        let mut from = from / self.text.encoding.width;
+        while self.pass_delimiter(from)? && self.rules.quote == Quote::NearCuts {
+            let mut quotes = NearQuotes {
+                text: &mut self.text,
+                rules: self.rules,
+                floor: self.floor,
+            };
+            let field_end = quotes.end_of_field_around(self.position - 1)?;
+            self.floor = field_end.unwrap_or(self.position);
+            match field_end {
+                Some(end) => from = end,
+                None => break,
+            }
+        }
+        Ok(self.position * self.text.encoding.width)
+    }
+
+    /// Moves past the first delimiter at or after `from` that the dialect lets count. Returns whether
+    /// there was one.
+    fn pass_delimiter(&mut self, from: u64) -> Seen<bool> {
         if self.dialect.is_none() {
             self.position = self.position.max(from);
         }
-        while self.lost_at != Some(self.position) {
-            let start = match self.load() {
-                Ok(Some(start)) => start,
-                Ok(None) => return Ok(Boundary::At(self.position)),
-                Err(Error::Damaged(damage)) => {
-                    self.damage.get_or_insert(damage);
-                    break;
-                }
-                Err(error) => return Err(error),
-            };
-            let block = self.block.as_ref().map_or(&[][..], |block| &block.1);
-            let bytes = &block[(self.position - start) as usize..];
+        while let Some((start, text)) = self.text.around(self.position)? {
+            let text = &text[(self.position - start) as usize..];
             let found = match &mut self.dialect {
-                None => memchr(self.delimiter, bytes),
+                None => memchr(self.delimiter, text),
                 Some(dialect) => {
-                    // A quote right after a byte-order mark opens the first field.
-                    let has_mark = self.position == 0 && bytes.starts_with(BYTE_ORDER_MARK);
-                    let mark = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
-                    let early = from.saturating_sub(self.position).min(bytes.len() as u64);
-                    let early = mark.max(early as usize);
-                    dialect.skip(&bytes[mark..early], self.position + mark as u64);
-                    let found =
-                        dialect.find_delimiter(&bytes[early..], self.position + early as u64);
-                    found.map(|at| early + at)
+                    let early = from.saturating_sub(self.position).min(text.len() as u64);
+                    let (skipped, rest) = text.split_at(early as usize);
+                    dialect.skip(skipped, self.position);
+                    let found = dialect.find_delimiter(rest, self.position + early);
+                    found.map(|at| skipped.len() + at)
                 }
             };
-            self.position += found.map_or(bytes.len(), |at| at + 1) as u64;
+            self.position += found.map_or(text.len(), |at| at + 1) as u64;
             if found.is_some() {
-                return Ok(Boundary::At(self.position));
+                return Ok(true);
             }
         }
-        self.lost_at = Some(self.position);
-        Ok(Boundary::Lost(self.position))
+        Ok(false)
     }
 
     /// Reads to the end, and returns where a quoted field opened if it is still open there.
-    pub fn unclosed_quote(&mut self) -> Result<Option<u64>> {
-        if self.dialect.is_none() || matches!(self.boundary_from(u64::MAX)?, Boundary::Lost(_)) {
-            return Ok(None);
+    pub fn unclosed_quote(&mut self) -> Seen<Option<u64>> {
+        if self.dialect.is_some() {
+            self.pass_delimiter(u64::MAX)?;
         }
-        Ok(self.dialect.as_ref().and_then(Dialect::open_quote))
-    }
-
-    /// Holds the block with the current position and returns its start; `None` at a clean end.
-    fn load(&mut self) -> Result<Option<u64>> {
-        let layout = &self.file.layout;
-        let Some(index) = layout.block_at(self.position)? else {
-            return Ok(None);
-        };
-        // The old block goes first: no thread may hold one while it waits for memory.
-        self.block.take_if(|block| block.0 != index);
-        if self.block.is_none() {
-            self.block = Some((index, self.engine.block(self.file, &self.pattern, index)?));
-        }
-        Ok(Some(layout.map.block(index).start))
+        let opened_at = self.dialect.as_ref().and_then(Dialect::open_quote);
+        Ok(opened_at.map(|at| at * self.text.encoding.width))
     }
 }

@@ -3,16 +3,52 @@
 
 use std::io::Read;
 
-use lzofs_format::Format;
 use lzofs_format::error::{Error, Result};
-use memchr::{memchr, memchr_iter};
+use lzofs_format::{Format, Surroundings};
+use memchr::memchr;
 
-use super::SplitRules;
+use super::records::Records;
+use super::sights::{AroundCut, Top};
+use super::text::{Encoding, Unseen};
+use super::{Quote, SplitRules};
 use crate::read::Slice;
 use crate::read::stream::Blocks;
 
-/// A longer header is not held in memory, and needs a scan.
-const MAX_HEADER: usize = 4 << 20;
+/// What a search finds at a cut.
+#[derive(Clone, Copy)]
+pub struct PartStart {
+    /// Of the part's first block.
+    pub offset: u64,
+    pub format: Format,
+    /// No delimiter in this many bytes, from that block's first, ends a record.
+    lead: u64,
+}
+
+impl PartStart {
+    /// `None` where the quotes near the cut leave it open.
+    pub fn within(surroundings: Surroundings, format: Format, rules: SplitRules) -> Option<Self> {
+        let offset = surroundings.found;
+        let lead = match rules.delimiter.filter(|_| rules.quote == Quote::NearCuts) {
+            None => 0,
+            Some(delimiter) => {
+                let (sight, start) = AroundCut::new(surroundings);
+                let boundary = Records::of_bytes(sight, delimiter, rules).boundary_from(start);
+                boundary.ok()? - start - 1
+            }
+        };
+        Some(Self {
+            offset,
+            format,
+            lead,
+        })
+    }
+
+    /// Whether a search can cut content that starts with `head`. It does not learn whether a block
+    /// starts at an odd position, so it cannot cut UTF-16.
+    pub fn suits(head: &[u8]) -> bool {
+        head.len() >= Encoding::LONGEST_MARK && Encoding::of(head) == Encoding::BYTES
+    }
+}
 
 /// Where the reader of the next part will start. Checking that, part by part from the file's real
 /// header on, proves every search right.
@@ -20,49 +56,44 @@ const MAX_HEADER: usize = 4 << 20;
 pub struct NextPartStart {
     pub cut: u64,
     /// What the search finds at the cut. With `None`, the next reader scans.
-    pub searched: Option<(u64, Format)>,
+    pub searched: Option<PartStart>,
 }
 
 impl NextPartStart {
     /// `next` is the block that truly starts the next part, if there is one.
     pub fn check(&self, next: Option<(u64, Format)>) -> Result<()> {
         match self.searched {
-            Some((offset, _)) if self.searched != next => Err(Error::failed(format_args!(
-                "this part does not end at offset {offset}, where a search starts the next one; \
+            Some(PartStart { offset, format, .. }) if Some((offset, format)) != next => {
+                Err(Error::failed(format_args!(
+                    "this part does not end at offset {offset}, where a search starts the next one; \
                  read every part of this file with --scan"
-            ))),
+                )))
+            }
             _ => Ok(()),
         }
     }
 }
 
-/// The first records of a file; `None` unless they end before the block at or after `first_cut`.
+/// The first records of a file. `None` unless they end before the block at or after `first_cut`,
+/// in content that a search [suits](PartStart::suits).
 pub fn read_header(
-    mut blocks: Blocks<impl Read>,
+    blocks: Blocks<impl Read>,
+    delimiter: u8,
     rules: SplitRules,
     first_cut: u64,
 ) -> Result<Option<Vec<Slice>>> {
-    let (mut header, mut len, mut lines) = (Vec::new(), 0, rules.header_lines);
-    while let Some(delimiter) = rules.delimiter.filter(|_| lines > 0) {
-        let mut slice = match blocks.next_block() {
-            Ok(Some(block)) if block.offset < first_cut && len < MAX_HEADER => {
-                Slice::whole(block.content)
-            }
-            Ok(_) | Err(Error::Damaged(_)) => return Ok(None),
-            Err(error) => return Err(error),
-        };
-        for at in memchr_iter(delimiter, &slice.block) {
-            lines -= 1;
-            if lines == 0 {
-                slice.range.end = at + 1;
-                break;
-            }
+    let read = || {
+        let mut records = Records::from_the_top(Top::new(blocks, first_cut), delimiter, rules)?;
+        if records.mark_len() > 0 {
+            return Ok(None);
         }
-        // A page each, at least.
-        len += slice.block.len().max(4096);
-        header.push(slice);
+        let end = records.header_end()?;
+        Ok(Some(records.into_sight().into_slices(end)))
+    };
+    match read() {
+        Err(Unseen::Failed(error)) => Err(error),
+        header => Ok(header.ok().flatten()),
     }
-    Ok(Some(header))
 }
 
 pub struct SearchedPart<R> {
@@ -71,6 +102,8 @@ pub struct SearchedPart<R> {
     delimiter: Option<u8>,
     /// Up to the first delimiter, the bytes belong to the part before.
     is_skipping: bool,
+    /// What is left of the lead of this part's start and, past the cut, of the next part's.
+    lead: u64,
     /// `None` for the last part, and once the cut has been passed.
     next_start: Option<NextPartStart>,
     is_past_cut: bool,
@@ -80,17 +113,21 @@ pub struct SearchedPart<R> {
 }
 
 impl<R: Read> SearchedPart<R> {
-    /// The first part has no `header` to repeat.
+    /// A part other than the first has a `start`, and a header to repeat there.
     pub fn new(
         blocks: Blocks<R>,
-        header: Option<Vec<Slice>>,
+        start: Option<(PartStart, Vec<Slice>)>,
         delimiter: Option<u8>,
         next_start: Option<NextPartStart>,
         allow_truncated: bool,
     ) -> Self {
         Self {
-            is_skipping: header.is_some() && delimiter.is_some(),
-            header: header.unwrap_or_default().into_iter(),
+            is_skipping: start.is_some() && delimiter.is_some(),
+            lead: start.as_ref().map_or(0, |(start, _)| start.lead),
+            header: start
+                .map(|(_, header)| header)
+                .unwrap_or_default()
+                .into_iter(),
             blocks,
             delimiter,
             next_start,
@@ -139,6 +176,7 @@ impl<R: Read> SearchedPart<R> {
             {
                 next_start.check(Some((block.offset, block.frame.format)))?;
                 (self.next_start, self.is_past_cut) = (None, true);
+                self.lead = next_start.searched.map_or(0, |start| start.lead);
                 // One delimiter ends both the part before and this one.
                 self.has_ended = self.is_skipping || self.delimiter.is_none();
                 if self.has_ended {
@@ -146,7 +184,9 @@ impl<R: Read> SearchedPart<R> {
                 }
             }
             let mut slice = Slice::whole(block.content);
-            let record_end = || Some(memchr(self.delimiter?, &slice.block)? + 1);
+            let early = self.lead.min(slice.block.len() as u64) as usize;
+            self.lead -= early as u64;
+            let record_end = || Some(early + memchr(self.delimiter?, &slice.block[early..])? + 1);
             if self.is_skipping {
                 let start = record_end();
                 self.is_skipping = start.is_none();
