@@ -285,3 +285,32 @@ fn a_url_gives_what_the_path_gives_with_parts_found_by_search() {
         compare(&row[0], &["--split-size", &row[1], "--part", &row[2]]);
     }
 }
+
+#[test]
+fn the_files_of_hadoops_other_codecs_give_their_text_or_name_their_format() {
+    for row in table("codecs.tsv") {
+        let (file, path) = (&row[0], corpus().join(&row[0]));
+        let mut as_table = lzofs();
+        as_table
+            .args(["cat", "--table", "--record-delimiter=none"])
+            .arg(&path);
+        if file.ends_with(".seq") {
+            let refusal = support::fail(&mut as_table, 1);
+            assert!(
+                refusal.contains("SequenceFile") && refusal.contains("jar"),
+                "{refusal}"
+            );
+            continue;
+        }
+        assert_eq!(sha256(&succeed(&mut as_table)), row[2], "{file}");
+        if file.ends_with(".snappy") || file.ends_with(".lz4") {
+            assert_eq!(
+                sha256(&succeed(lzofs().arg("cat").arg(&path))),
+                row[2],
+                "{file}"
+            );
+            let info = json(&succeed(lzofs().args(["info", "--json"]).arg(&path)));
+            assert_eq!(info[0]["decompressed_size"].to_string(), row[1], "{file}");
+        }
+    }
+}

@@ -1,14 +1,14 @@
 //! The pipe decompressor against the scan, and a resumed scan against a fresh one. The input is
-//! a file in either container.
+//! a file in either container, and is read under each of Hadoop's codecs.
 
 #![no_main]
 
 mod headers;
 
-use headers::scan;
+use lzofs_codec::Codec;
 use lzofs_core::read::stream::{Event, Frames, decompress};
 use lzofs_format::error::Error;
-use lzofs_format::{BlockMap, Unpack, unpack_batch};
+use lzofs_format::{BlockMap, Container, Unpack, Walker, unpack_batch};
 
 /// A few bytes can claim 64 MiB, and clearing that much would be all the fuzzer did.
 const MAX_CONTENT: u64 = 2 << 20;
@@ -31,10 +31,10 @@ fn unpack_all(file: &[u8], map: &BlockMap) -> (Vec<u8>, Option<u64>) {
     (content, None)
 }
 
-fn check_pipe(file: &[u8], map: &BlockMap) {
+fn check_pipe(codec: Codec, file: &[u8], map: &BlockMap) {
     let mut piped = Vec::new();
     let end = decompress(
-        Frames::new(file),
+        Frames::new(file).starting_with(Walker::AtStart(codec)),
         || {},
         1,
         |event| {
@@ -58,13 +58,18 @@ fn check_pipe(file: &[u8], map: &BlockMap) {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let file = headers::with_right_checksums(data);
-    let (size, map) = (file.len(), scan(&file, None));
-    if map.content_len <= MAX_CONTENT {
-        check_pipe(&file, &map);
-    }
-    let anywhere = crc32fast::hash(data) as usize % (size + 1);
-    for cut in [anywhere, size - anywhere % 32] {
-        let earlier = scan(&file[..cut], None);
-        assert_eq!(scan(&file, Some(&earlier)), map);
+    for codec in [Codec::Lzo1x, Codec::Snappy, Codec::Lz4] {
+        let (size, map) = (file.len(), headers::scan(codec, &file, None));
+        if map.content_len <= MAX_CONTENT {
+            check_pipe(codec, &file, &map);
+        }
+        let anywhere = crc32fast::hash(data) as usize % (size + 1);
+        for cut in [anywhere, size - anywhere % 32] {
+            let earlier = headers::scan(codec, &file[..cut], None);
+            assert_eq!(headers::scan(codec, &file, Some(&earlier)), map);
+        }
+        if map.container() == Some(Container::Lzop) {
+            break;
+        }
     }
 });

@@ -1,7 +1,8 @@
 //! Takes the fuzzer past header checksums, which it would hardly ever guess, to a block map.
 
+use lzofs_codec::Codec;
 use lzofs_core::scan::Scheduler;
-use lzofs_format::BlockMap;
+use lzofs_format::{BlockMap, Walker};
 use lzofs_storage::memory;
 
 const MAGIC: &[u8] = b"\x89LZO\x00\r\n\x1a\n";
@@ -35,7 +36,13 @@ fn mend(fields: &mut [u8]) -> Option<()> {
     Some(())
 }
 
-pub fn scan(file: &[u8], earlier: Option<&BlockMap>) -> BlockMap {
+pub fn scan(codec: Codec, file: &[u8], earlier: Option<&BlockMap>) -> BlockMap {
     let scheduler = Scheduler::default();
-    lzofs_core::scan::scan(&*memory::object(file), earlier, scheduler.awaited_turn()).unwrap()
+    lzofs_core::scan::scan_from(
+        &Walker::AtStart(codec),
+        &*memory::object(file),
+        earlier,
+        scheduler.awaited_turn(),
+    )
+    .unwrap()
 }

@@ -7,6 +7,7 @@ mod headers;
 
 use std::num::NonZeroU64;
 
+use lzofs_codec::Codec;
 use lzofs_core::hadoop_index;
 use lzofs_format::cuts::{SplitSize, compressed_ranges};
 use lzofs_format::{BlockMap, decode_map, encode_map};
@@ -59,7 +60,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     check_if_accepted(data);
 
     let file = headers::with_right_checksums(data);
-    let mut encoded = round_trip(&headers::scan(&file, None));
+    for codec in [Codec::Snappy, Codec::Lz4] {
+        round_trip(&headers::scan(codec, &file, None));
+    }
+    let mut encoded = round_trip(&headers::scan(Codec::Lzo1x, &file, None));
     check_if_accepted(&encoded);
     for patch in data.rchunks_exact(3).take(MAX_PATCHES) {
         let at = usize::from(u16::from_le_bytes([patch[0], patch[1]])) % encoded.len();

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use lzofs_core::client::Settings;
 use lzofs_core::options::{self, Options};
+use lzofs_core::selection::Includes;
 use lzofs_core::split::{SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
@@ -62,6 +63,9 @@ impl<'py> Given<'py> {
         Ok(Settings {
             cache_size: cache_size.map_or(usual.cache_size, |size| size as usize),
             index_dir: Settings::index_dir(index_dir.as_ref())?,
+            index_dir_size: self
+                .parsed("index_dir_size", options::size)?
+                .unwrap_or(usual.index_dir_size),
             allow_truncated: self.0.contains("allow_truncated")?,
             ignore_crc: self.0.contains("ignore_crc")?,
             remote: RemoteOptions {
@@ -115,15 +119,19 @@ impl<'py> FromPyObject<'_, 'py> for Keywords {
     fn extract(keywords: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
         let given = Given(keywords.cast::<PyDict>()?.to_owned());
         given.refuse_both("table", "views")?;
-        let excludes: Vec<String> = given.get("exclude")?.unwrap_or_default();
-        let glob =
-            |text: &String| options::glob(text).map_err(|cause| invalid("exclude", text, cause));
+        let globs = |name| {
+            let texts: Vec<String> = given.get(name)?.unwrap_or_default();
+            let glob =
+                |text: &String| options::glob(text).map_err(|cause| invalid(name, text, cause));
+            texts.iter().map(glob).collect::<PyResult<_>>()
+        };
         Ok(Self(Options {
             settings: given.settings()?,
             splits: given.splits()?,
             must_scan: given.0.contains("scan")?,
             views: given.parsed("views", options::views)?,
-            excludes: excludes.iter().map(glob).collect::<PyResult<_>>()?,
+            excludes: globs("exclude")?,
+            includes: Includes(globs("include")?),
         }))
     }
 }

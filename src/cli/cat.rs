@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use indicatif::ProgressBar;
 use lzofs_core::client::Client;
-use lzofs_core::options;
-use lzofs_core::part::{Access, Part, PartId, Portion};
+use lzofs_core::options::{self, Options};
+use lzofs_core::part::{Access, Part, PartId, Portion, RowsError, table_files, write_rows};
 use lzofs_core::read::stream::Event;
 use lzofs_core::split::SplitPolicy;
 use lzofs_format::error::Error;
@@ -15,7 +15,7 @@ use lzofs_storage::{Location, shown};
 
 use super::failure::{Failure, complain, warn_about};
 use super::location::LocationParser;
-use super::options::{ReadOptions, SplitOptions};
+use super::options::{ReadOptions, Selection, SplitOptions};
 use super::{pipe, report, splits};
 
 /// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
@@ -28,11 +28,19 @@ const PIPE_SIZE: usize = 1 << 20;
   lzofs cat --parts 8 --part 3 --header-lines 1 big.csv.lzo
   lzofs cat --part 3 s3://logs/big.csv.lzo
   lzofs cat --offset 5G --length 4K big.csv.lzo
+  lzofs cat --table --include 'dt=2016-05-*' s3://logs/phones
   ssh host cat big.csv.lzo | lzofs cat -")]
 pub struct Args {
     /// LZO files, as paths or URLs; - is standard input
     #[arg(value_name = "FILE", default_value = "-", value_parser = LocationParser)]
     files: Vec<Location>,
+
+    /// Write every row of the tables in these folders or globs, whatever the codecs of their files
+    #[arg(long, conflicts_with_all = ["part", "parts", "scan", "offset", "length"])]
+    table: bool,
+
+    #[command(flatten)]
+    selection: Selection,
 
     /// Only this part of each file, counted from 0
     #[arg(long, value_name = "N")]
@@ -127,10 +135,26 @@ pub fn run(args: &Args) -> Result<(), Failure> {
             "--part needs a regular file, since splits depend on its size",
         ));
     }
+    if args.part.is_none() && args.splits.parts.is_some() {
+        return Err(Failure::usage(
+            "--parts needs --part, which says which of them to write",
+        ));
+    }
+    if !args.table && !args.selection.is_everything() {
+        return Err(Failure::usage("--include and --exclude need --table"));
+    }
+    if args.table && args.files.iter().any(is_pipe) {
+        return Err(Failure::usage(
+            "--table needs a folder, a glob or a regular file",
+        ));
+    }
     let client = args
         .reading
         .client(args.reading.settings(args.allow_truncated)?);
     let output = raw_stdout()?;
+    if args.table {
+        return copy_tables(args, &client, policy, &output);
+    }
     let mut outcome = Ok(());
     for file in &args.files {
         let copied = match is_pipe(file) {
@@ -150,6 +174,33 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         outcome = Err(Failure::Reported);
     }
     outcome
+}
+
+fn copy_tables(
+    args: &Args,
+    client: &Arc<Client>,
+    splits: SplitPolicy,
+    output: &File,
+) -> Result<(), Failure> {
+    let options = Options {
+        settings: client.settings.clone(),
+        splits,
+        must_scan: false,
+        views: None,
+        excludes: args.selection.excludes.globs.clone(),
+        includes: args.selection.includes(),
+    };
+    let mut files = Vec::new();
+    for table in &args.files {
+        let found = table_files(client, table, &options);
+        files.extend(found.map_err(|(path, error)| Failure::about(&path)(error))?);
+    }
+    let mut output = Output::new(output, args, None);
+    match write_rows(client, files, &options.splits, |bytes| output.write(bytes)) {
+        Err(RowsError::Read(path, error)) => Err(Failure::about(&path)(error)),
+        Err(RowsError::Write(Stop::Output(error))) => Err(Failure::of_output(error)),
+        Ok(()) | Err(RowsError::Write(_)) => Ok(()),
+    }
 }
 
 fn is_pipe(file: &Location) -> bool {

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::failure::Failure;
 use super::location::LocationParser;
-use super::options::{Excludes, ReadOptions};
+use super::options::{ReadOptions, Selection};
 use super::report::Finding;
 use super::verify;
 use super::walk::{Purpose, Subject, Walk};
@@ -51,7 +51,7 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    excludes: Excludes,
+    selection: Selection,
 
     #[command(flatten)]
     reading: ReadOptions,
@@ -64,7 +64,7 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
     let walk = Walk {
         client,
         roots: &args.paths,
-        excludes: &args.excludes.globs,
+        selection: &args.selection,
         purpose: Purpose::Indexing,
         as_json: args.json,
     };

@@ -2,6 +2,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use lzofs_core::encoding::hadoop_codec;
 use lzofs_core::read::stream::Summary;
 use lzofs_core::scan;
 use lzofs_core::tree::names;
@@ -13,7 +14,7 @@ use serde_json::json;
 
 use super::failure::Failure;
 use super::location::LocationParser;
-use super::options::{Excludes, ReadOptions};
+use super::options::{ReadOptions, Selection};
 use super::pipe;
 use super::report::Finding;
 use super::walk::{Purpose, Subject, Walk};
@@ -33,7 +34,7 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    excludes: Excludes,
+    selection: Selection,
 
     #[command(flatten)]
     reading: ReadOptions,
@@ -44,7 +45,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let walk = Walk {
         client,
         roots: &args.paths,
-        excludes: &args.excludes.globs,
+        selection: &args.selection,
         purpose: Purpose::Reading,
         as_json: args.json,
     };
@@ -87,7 +88,9 @@ fn describe(
     let container = map.container().map(|container| match container {
         Container::Lzop => "lzop",
         Container::Hadoop => "hadoop",
+        Container::Plain => "none",
     });
+    let codec = map.format().map(|format| format.codec().name());
     let damage = map.ending.damage();
     let largest_block = map.blocks().map(|b| b.frame.decoded_len).max().unwrap_or(0);
     let stored_blocks = map.blocks().filter(|b| b.frame.is_stored()).count();
@@ -107,6 +110,9 @@ fn describe(
     let mut line = |label: &str, value: String| lines.push(format!("  {label:<13} {value}"));
     if let Some(container) = container {
         line("container", container.to_owned());
+    }
+    if let Some(codec) = codec {
+        line("codec", codec.to_owned());
     }
     if let Some(header) = &header {
         line("name", shown(OsStr::from_bytes(&header.name)).to_string());
@@ -176,6 +182,7 @@ fn describe(
             "offset": damage.map(|damage| damage.offset),
             "cause": damage.map(|damage| &damage.cause),
             "container": container,
+            "codec": codec,
             "header": header,
             "members": map.member_count(),
             "blocks": map.block_count(),
@@ -194,14 +201,15 @@ fn describe(
 
 /// Hadoop picks its codec by a name's suffix, letter for letter.
 fn naming_obstacle(name: &[u8], map: &BlockMap) -> Option<&'static str> {
+    let is_named_for_hadoop = names::is_deflate_name(name) || hadoop_codec(name).is_some();
     match map.container() {
         Some(Container::Lzop) if !name.ends_with(b".lzo") => {
             Some("it decodes lzop only under a name that ends in .lzo, in lower case")
         }
-        Some(Container::Hadoop) if !names::is_deflate_name(name) => {
+        Some(Container::Hadoop) if !is_named_for_hadoop => {
             Some("it decodes LzoCodec framing only under a name that ends in .lzo_deflate")
         }
-        None if map.file_size == 0 && !names::is_deflate_name(name) => {
+        None if map.file_size == 0 && !is_named_for_hadoop => {
             Some("it fails on a file of zero bytes, which has no header")
         }
         _ => None,
@@ -234,8 +242,12 @@ fn hadoop_obstacles(
             .map(|feature| format!("it refuses {feature}")),
     );
     if largest_block > STANDARD_BLOCK {
+        let codec = name
+            .and_then(hadoop_codec)
+            .map_or("lzo", |codec| codec.name());
+        let codec = codec.to_ascii_lowercase();
         obstacles.push(format!(
-            "it needs io.compression.codec.lzo.buffersize of at least {largest_block}"
+            "it needs io.compression.codec.{codec}.buffersize of at least {largest_block}"
         ));
     }
     obstacles

@@ -7,6 +7,7 @@ use std::time::Duration;
 use globset::GlobMatcher;
 use lzofs_core::client::{Client, Settings};
 use lzofs_core::options::{self, Delimiter};
+use lzofs_core::selection::Includes;
 use lzofs_core::split::{Quote, SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
@@ -35,12 +36,36 @@ pub struct Excludes {
     pub globs: Vec<GlobMatcher>,
 }
 
+#[derive(clap::Args)]
+pub struct Selection {
+    #[command(flatten)]
+    pub excludes: Excludes,
+
+    /// Read only matching files, and those in matching folders, such as 'dt=2019-*'; may be repeated
+    #[arg(long = "include", value_name = "GLOB", value_parser = options::glob)]
+    includes: Vec<GlobMatcher>,
+}
+
+impl Selection {
+    pub fn includes(&self) -> Includes {
+        Includes(self.includes.clone())
+    }
+
+    pub fn is_everything(&self) -> bool {
+        self.includes.is_empty() && self.excludes.globs.is_empty()
+    }
+}
+
 /// What every command takes that reads LZO files.
 #[derive(clap::Args)]
 pub struct ReadOptions {
     /// Where to keep block maps: a folder, a URL, or none [default: ~/.cache/lzofs]
     #[arg(long, value_name = "DIR", value_parser = LocationParser)]
     index_dir: Option<Location>,
+
+    /// The most that a local --index-dir may hold; 10 TB of files need about 1.9 GB
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = options::size)]
+    index_dir_size: u64,
 
     /// Do not check files against Hadoop's .crc files
     #[arg(long)]
@@ -58,6 +83,7 @@ impl ReadOptions {
         Ok(Settings {
             index_dir: Settings::index_dir(self.index_dir.as_ref())
                 .map_err(Failure::about("--index-dir".as_ref()))?,
+            index_dir_size: self.index_dir_size,
             allow_truncated,
             ignore_crc: self.ignore_crc,
             remote: self.storage.remote(),
@@ -123,7 +149,7 @@ pub struct SplitOptions {
 
     /// At most N parts per file, instead of --split-size
     #[arg(long, value_name = "N", conflicts_with = "split_size")]
-    parts: Option<NonZeroU64>,
+    pub parts: Option<NonZeroU64>,
 
     /// What ends a record: lf, cr, nul, 0xNN, or none to cut at blocks
     #[arg(long, value_name = "BYTE", default_value = "lf", value_parser = options::delimiter)]

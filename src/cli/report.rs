@@ -54,6 +54,7 @@ pub fn progress(total_bytes: Option<u64>) -> ProgressBar {
 pub struct Finding {
     /// For standard output, after the path.
     pub text: Option<String>,
+    /// Null for a file that the report leaves out.
     pub json: Value,
     pub warnings: Vec<String>,
     /// For standard error.
@@ -85,6 +86,7 @@ impl Report {
             complain(format_args!("{}: {error}", shown(path)));
         }
         match (&mut self.json, finding.text) {
+            (Some(_), _) if finding.json.is_null() => {}
             (Some(all), _) => all.push(json_about(path, finding.json.take())),
             (None, Some(text)) if self.output.is_ok() => {
                 self.output = print(format_args!("{}: {text}", shown(path)));

@@ -1,20 +1,23 @@
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use lzofs_core::client::{Client, Settings, Source};
+use lzofs_core::encoding::Encoding;
 use lzofs_core::part::{Access, Part, Portion};
 use lzofs_core::read::stream::{Event, Summary};
 use lzofs_format::Ending;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Location;
+use lzofs_threads::sync::Mutex;
 use serde_json::json;
 
-use super::failure::Failure;
+use super::failure::{Failure, complain};
 use super::location::LocationParser;
-use super::options::{Excludes, ReadOptions};
+use super::options::{ReadOptions, Selection};
 use super::pipe;
 use super::report::Finding;
-use super::walk::{Purpose, Subject, Walk};
+use super::walk::{Purpose, Subject, Walk, files};
 
 /// Decode files completely and report each one's outcome
 #[derive(clap::Args)]
@@ -30,7 +33,7 @@ pub struct Args {
     #[arg(required = true, value_name = "PATH", value_parser = LocationParser)]
     paths: Vec<Location>,
 
-    /// In folders, check exactly the files that `mount --table` would decode
+    /// Check every file that `cat --table` would decode, and count the others by kind
     #[arg(long)]
     table: bool,
 
@@ -39,7 +42,7 @@ pub struct Args {
     json: bool,
 
     #[command(flatten)]
-    excludes: Excludes,
+    selection: Selection,
 
     #[command(flatten)]
     reading: ReadOptions,
@@ -53,7 +56,7 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
     let walk = Walk {
         client,
         roots: &args.paths,
-        excludes: &args.excludes.globs,
+        selection: &args.selection,
         purpose: if args.table {
             Purpose::ReadingTable
         } else {
@@ -61,19 +64,33 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
         },
         as_json: args.json,
     };
+    let unchecked = Mutex::new(BTreeMap::new());
+    let pass_over = |kind| {
+        *unchecked.lock().entry(kind).or_insert(0) += 1;
+        Ok(Finding::default())
+    };
     let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| {
         let (good_bytes, summary) = match subject {
+            Subject::File(opened) if args.table => match client.recognize(opened, true)? {
+                Ok(opened) if opened.encoding == Encoding::Text => return pass_over("plain text"),
+                Ok(opened) => decode_all(client, &opened, advance)?,
+                Err(format) => return pass_over(format),
+            },
             Subject::File(opened) => decode_all(client, &opened, advance)?,
             Subject::StandardInput => decode_pipe(path, client.settings.threads)?,
         };
         Ok(finding(good_bytes, &summary))
     };
-    walk.examine_all(examine, |cause| Finding {
+    let outcome = walk.examine_all(examine, |cause| Finding {
         text: Some(format!("unreadable: {cause}")),
         json: json!({"outcome": "unreadable", "good_bytes": 0, "cause": cause}),
         is_failure: true,
         ..Finding::default()
-    })
+    });
+    for (kind, count) in unchecked.into_inner() {
+        complain(format_args!("not checked: {} ({kind})", files(count)));
+    }
+    outcome
 }
 
 /// The number of bytes that decode before any damage, and a summary that ends with that damage.

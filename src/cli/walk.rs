@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use globset::GlobMatcher;
 use indicatif::ProgressBar;
 use lzofs_core::client::{Client, Source};
 use lzofs_core::tree::{Tree, Views, Visit, Walked, names};
@@ -19,6 +18,7 @@ use lzofs_threads::for_each_in_parallel;
 use lzofs_threads::sync::Mutex;
 
 use super::failure::{Failure, complain};
+use super::options::Selection;
 use super::outage::{Outage, Outages};
 use super::report::{self, Finding, Report};
 
@@ -44,7 +44,7 @@ type Item = (PathBuf, Result<(Candidate, u64)>);
 #[derive(PartialEq, Eq)]
 pub enum Purpose {
     Reading,
-    /// Takes the files that `mount --table` decodes.
+    /// Takes every data file of a table.
     ReadingTable,
     /// Takes no pipe, and no file that Hadoop has no index for.
     Indexing,
@@ -53,7 +53,7 @@ pub enum Purpose {
 pub struct Walk<'a> {
     pub client: &'a Arc<Client>,
     pub roots: &'a [Location],
-    pub excludes: &'a [GlobMatcher],
+    pub selection: &'a Selection,
     pub purpose: Purpose,
     pub as_json: bool,
 }
@@ -125,7 +125,7 @@ impl Walk<'_> {
     /// A file that is given counts whatever its name.
     fn find(&self, outages: &Outages) -> Vec<Item> {
         let views = (self.purpose != Purpose::ReadingTable).then_some(Views::PLAIN);
-        let tree = Tree::new(views, self.excludes.to_vec());
+        let tree = Tree::new(views, self.selection.excludes.globs.clone());
         let mut items = Vec::new();
         for root in self.roots {
             if root.as_path().is_some_and(|path| path == "-") && self.purpose != Purpose::Indexing {
@@ -164,8 +164,13 @@ impl Walk<'_> {
     ) {
         let (top, known) = (root.name(), items.len());
         let (mut misnamed, mut without_index) = (0, 0);
+        let (includes, address) = (self.selection.includes(), folder.address());
         tree.walk(folder, &mut |visit| match visit {
-            Visit::File(folder, path, status, Walked::Lzo) => {
+            Visit::File(_, path, ..) if !includes.take_file(address, &address.join(&path)) => {}
+            Visit::File(folder, path, status, kind)
+                if kind == Walked::Lzo
+                    || self.purpose == Purpose::ReadingTable && status.is_file() =>
+            {
                 let (name, path) = (
                     path.file_name().unwrap_or_default().to_owned(),
                     top.join(path),
@@ -192,7 +197,8 @@ impl Walk<'_> {
         if items.len() == known {
             note(match self.purpose {
                 Purpose::Indexing => "found no .lzo files to index",
-                _ => "found no LZO files",
+                Purpose::ReadingTable => "found no data files",
+                Purpose::Reading => "found no LZO files",
             });
         }
         if without_index > 0 {
@@ -210,7 +216,7 @@ impl Walk<'_> {
     }
 }
 
-fn files(count: usize) -> String {
+pub fn files(count: usize) -> String {
     format!("{count} file{}", if count == 1 { "" } else { "s" })
 }
 

@@ -13,6 +13,8 @@ pub enum DecodeError {
     TooFewBytes,
     #[error("a match points before the start of the block")]
     MatchBeforeStart,
+    #[error("a length or an offset in the compressed data is impossible")]
+    Malformed,
 }
 
 /// One block for [`Codec::decode_batch`](crate::Codec::decode_batch).

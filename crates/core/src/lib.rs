@@ -4,6 +4,7 @@
 pub mod client;
 pub mod content;
 pub mod crc;
+pub mod encoding;
 pub mod hadoop_index;
 pub mod open_file;
 pub mod options;
@@ -11,6 +12,7 @@ pub mod part;
 pub mod path_tree;
 pub mod read;
 pub mod scan;
+pub mod selection;
 pub mod split;
 #[cfg(test)]
 mod testing;

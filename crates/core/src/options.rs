@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use globset::{GlobBuilder, GlobMatcher};
 
 use crate::client::Settings;
+use crate::selection::Includes;
 use crate::split::{Quote, SplitPolicy};
 use crate::tree::Views;
 
@@ -16,6 +17,7 @@ pub struct Options {
     /// `None` shows a table.
     pub views: Option<Views>,
     pub excludes: Vec<GlobMatcher>,
+    pub includes: Includes,
 }
 
 /// `None` cuts at blocks.
@@ -49,8 +51,18 @@ pub fn positive_size(text: &str) -> Result<NonZeroU64, String> {
     NonZeroU64::new(size(text)?).ok_or_else(|| "the size must be above zero".into())
 }
 
-fn hex_byte(text: &str) -> Option<u8> {
-    u8::from_str_radix(text.to_ascii_lowercase().strip_prefix("0x")?, 16).ok()
+/// `0x01`, or as Hive and Spark spell a byte: `\001`, `\u0001`, `\t`, `\n` or `\r`.
+fn spelled_byte(text: &str) -> Option<u8> {
+    let text = text.to_ascii_lowercase();
+    let (digits, radix) = match text.as_bytes() {
+        br"\t" => return Some(b'\t'),
+        br"\n" => return Some(b'\n'),
+        br"\r" => return Some(b'\r'),
+        [b'0', b'x', ..] | [b'\\', b'u', b'0', b'0', b'0'..=b'7', _] => (&text[2..], 16),
+        [b'\\', b'0'..=b'3', _, _] => (&text[1..], 8),
+        _ => return None,
+    };
+    u8::from_str_radix(digits, radix).ok()
 }
 
 pub fn delimiter(text: &str) -> Result<Delimiter, String> {
@@ -59,7 +71,7 @@ pub fn delimiter(text: &str) -> Result<Delimiter, String> {
         "cr" => Some(b'\r'),
         "nul" => Some(0),
         "none" => None,
-        other => Some(hex_byte(other).ok_or("expected lf, cr, nul, 0xNN or none")?),
+        other => Some(spelled_byte(other).ok_or("expected lf, cr, nul, 0xNN or none")?),
     }))
 }
 
@@ -68,7 +80,7 @@ pub fn character(text: &str) -> Result<u8, String> {
         b"tab" => Ok(b'\t'),
         b"backslash" => Ok(b'\\'),
         &[byte] => Ok(byte),
-        _ => hex_byte(text)
+        _ => spelled_byte(text)
             .ok_or_else(|| "expected one ASCII character, tab, backslash or 0xNN".into()),
     }
 }
@@ -127,6 +139,8 @@ mod tests {
     fn delimiters_are_named_or_in_hex() {
         let parsed = ["lf", "cr", "nul", "0x1E", "none"].map(|text| delimiter(text).unwrap().0);
         assert_eq!(parsed, [Some(10), Some(13), Some(0), Some(0x1e), None]);
+        let spelled = [r"\001", r"\u0001", r"\t", r"\174"].map(|text| character(text).unwrap());
+        assert_eq!(spelled, *b"\x01\x01\t|");
         assert!(delimiter("0x100").is_err() && delimiter("crlf").is_err());
     }
 }

@@ -56,8 +56,10 @@ const CHECKSUMS: [Checksum; 4] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Container {
     Lzop,
-    /// `LzoCodec`'s, as in `.lzo_deflate` files.
+    /// That of Hadoop's block codecs, as in `.lzo_deflate`, `.snappy` and `.lz4` files.
     Hadoop,
+    /// No container at all: plain text, taken as stored blocks with no headers.
+    Plain,
 }
 
 /// How the blocks of a member are framed and compressed.
@@ -70,6 +72,11 @@ pub struct Format {
 }
 
 impl Format {
+    pub const PLAIN: Self = Self {
+        container: Container::Plain,
+        ..Self::hadoop(Codec::Lzo1x)
+    };
+
     pub const fn hadoop(codec: Codec) -> Self {
         Self {
             container: Container::Hadoop,
@@ -174,6 +181,7 @@ impl Frame {
             Container::Lzop => 1..=decoded,
             // Nothing is stored, so a chunk may grow by as much as its codec allows.
             Container::Hadoop => self.format.codec.stream_lens(decoded),
+            Container::Plain => decoded..=decoded,
         };
         match possible.contains(&payload) && decoded > 0 {
             _ if decoded > MAX_BLOCK => Err(BlockError::TooLarge(decoded)),
@@ -183,7 +191,7 @@ impl Frame {
     }
 
     pub fn is_stored(self) -> bool {
-        self.payload_len == self.decoded_len && self.format.container == Container::Lzop
+        self.payload_len == self.decoded_len && self.format.container != Container::Hadoop
     }
 
     pub fn has_checksum(self) -> bool {
@@ -192,7 +200,11 @@ impl Frame {
 
     /// Bytes before the payload.
     pub fn header_len(self) -> usize {
-        let lengths = if self.continues_group { 1 } else { 2 };
+        let lengths = match self.format.container {
+            Container::Plain => 0,
+            _ if self.continues_group => 1,
+            _ => 2,
+        };
         4 * (lengths + self.format.checksums(self.is_stored()).count())
     }
 
@@ -203,6 +215,10 @@ impl Frame {
 
     /// Tells a block from one that replaced it: a hash of its lengths, checksums and first bytes.
     pub fn fingerprint(self, bytes: &[u8]) -> u32 {
+        // A scan of plain text reads none of it.
+        if self.format == Format::PLAIN {
+            return 0;
+        }
         crc32fast::hash(&bytes[..self.total_len().min(MAX_FRAME_HEADER).min(bytes.len())])
     }
 

@@ -1,5 +1,6 @@
-//! Hadoop's `LzoCodec` container: groups, each of a decompressed total and then chunks that add up
-//! to it. A chunk is a length and a compressed stream. There is no magic, checksum or end marker.
+//! The container of Hadoop's LZO, Snappy and LZ4 codecs: groups, each of a decompressed total and
+//! then chunks that add up to it. A chunk is a length and a compressed stream. There is no magic,
+//! checksum or end marker.
 
 use lzofs_codec::{Codec, DecodeError};
 
@@ -26,6 +27,13 @@ pub struct Walk {
 type Chunk = std::result::Result<(Frame, u32, usize), Ending>;
 
 impl Walk {
+    pub fn at_start(codec: Codec) -> Self {
+        Self {
+            codec,
+            ..Self::default()
+        }
+    }
+
     pub fn at_group(offset: u64, codec: Codec) -> Self {
         Self {
             codec,
@@ -56,8 +64,8 @@ impl Walk {
                 self.pending = Some((frame, fingerprint));
                 self.owed = owed;
             }
-            Err(ending) if is_first && !self.starts_as_lzo(input, &ending)? => {
-                return not_lzo(input);
+            Err(ending) if is_first && !self.starts_as_expected(input, &ending)? => {
+                return self.other_format(input);
             }
             Err(ending) => return Ok(Step::End(ending)),
         }
@@ -82,7 +90,7 @@ impl Walk {
         let zeros = run.iter().take_while(|&&byte| byte == 0).count();
         let is_to_the_end = zeros == run.len();
         if is_first && is_to_the_end && zeros != 4 {
-            return not_lzo(input).map(Some);
+            return self.other_format(input).map(Some);
         }
         if zeros == LONG_RUN_OF_ZEROS {
             let cause = "a long run of zeros stands in place of a group";
@@ -93,14 +101,14 @@ impl Walk {
         self.is_in_member = false;
         if is_first {
             // Other formats start with zeros too.
-            let is_lzo = is_to_the_end
+            let is_expected = is_to_the_end
                 || match self.chunk(input)? {
                     Ok(_) => true,
-                    Err(ending) => self.starts_as_lzo(input, &ending)?,
+                    Err(ending) => self.starts_as_expected(input, &ending)?,
                 };
-            return match is_lzo {
+            return match is_expected {
                 true => Ok(Some(Step::Member(Format::hadoop(self.codec), None))),
-                false => not_lzo(input).map(Some),
+                false => self.other_format(input).map(Some),
             };
         }
         Ok((is_to_the_end && zeros % 4 == 0).then_some(Step::End(Ending::Clean)))
@@ -143,7 +151,13 @@ impl Walk {
             return damaged(Outcome::Corrupt, &cause, 1);
         }
         // Only a chunk's own bytes say how long it is, unless it is plain to see that it is alone.
-        if continues_group || owed > STANDARD_BLOCK || !self.starts_a_small_group(input, end)? {
+        // With no end marker, only they say that the file's first chunk is of this codec.
+        let must_show_codec = offset == 0 && self.codec.end_marker().is_empty();
+        if must_show_codec
+            || continues_group
+            || owed > STANDARD_BLOCK
+            || !self.starts_a_small_group(input, end)?
+        {
             match self
                 .codec
                 .decoded_len(input.peek(end - payload_len as u64, payload_len)?)
@@ -162,7 +176,7 @@ impl Walk {
     }
 
     /// For a first chunk that fails: whether the file is damaged, and not of some other format.
-    fn starts_as_lzo(&self, input: &mut impl Input, ending: &Ending) -> Result<bool> {
+    fn starts_as_expected(&self, input: &mut impl Input, ending: &Ending) -> Result<bool> {
         let head = input.peek(self.offset, MAX_FRAME_HEADER)?;
         let Some(frame) =
             Frame::first_of_group(self.codec, head).filter(|_| sniff::signature(head).is_none())
@@ -170,12 +184,19 @@ impl Walk {
             return Ok(false);
         };
         let payload = input.peek(self.offset + 8, frame.payload_len)?;
+        let has_end_marker = !self.codec.end_marker().is_empty();
         Ok(match ending.damage().map(|damage| damage.outcome) {
-            Some(Outcome::Truncated) => {
-                self.codec.decoded_len(payload) == Err(DecodeError::InputEndsEarly)
-            }
-            _ => self.codec.can_end(payload),
+            Some(Outcome::Truncated) => match self.codec.decoded_len(payload) {
+                Ok(len) => !has_end_marker && len <= frame.decoded_len,
+                Err(error) => error == DecodeError::InputEndsEarly,
+            },
+            _ => has_end_marker && self.codec.can_end(payload),
         })
+    }
+
+    fn other_format(&self, input: &mut impl Input) -> Result<Step> {
+        let cause = sniff::describe(input, self.codec)?;
+        Ok(Step::End(Ending::damaged(Outcome::Unreadable, 0, cause)))
     }
 
     /// Asks for the next frame's first bytes too, so that one read serves both.
@@ -186,7 +207,8 @@ impl Walk {
     }
 
     /// A further chunk of the same group would pass for one only if its bytes held an end of stream
-    /// just where its first four point.
+    /// just where its first four point. Snappy and LZ4 have no such end, but their first byte is
+    /// never zero, so those four point too far for a small group.
     fn starts_a_small_group(&self, input: &mut impl Input, offset: u64) -> Result<bool> {
         match Frame::parse(
             Format::hadoop(self.codec),
@@ -198,9 +220,4 @@ impl Walk {
             _ => Ok(false),
         }
     }
-}
-
-fn not_lzo(input: &mut impl Input) -> Result<Step> {
-    let ending = Ending::damaged(Outcome::Unreadable, 0, sniff::describe(input)?);
-    Ok(Step::End(ending))
 }

@@ -13,11 +13,16 @@ use crate::lzop::{END_MARKER, trailer};
 use crate::{Container, Ending, Format, Frame, STANDARD_BLOCK};
 
 // A release that does not know one of these codes refuses the entry, and scans.
-/// In place of a member's filter.
-const HADOOP_CONTAINER: u32 = u32::MAX;
+/// In place of a member's filter, for the formats that are not lzop's.
+const FORMAT_CODES: [(u32, Format); 3] = [
+    (u32::MAX, Format::hadoop(Codec::Lzo1x)),
+    (u32::MAX - 1, Format::hadoop(Codec::Snappy)),
+    (u32::MAX - 2, Format::hadoop(Codec::Lz4)),
+];
 const ENDS_IN_ZEROS: u8 = 5;
 const DAMAGE_CODES: [Outcome; 3] = [Outcome::Truncated, Outcome::Corrupt, Outcome::Unreadable];
 
+/// Not for the map of plain text, which takes no reading to build.
 pub fn encode_map(map: &BlockMap, out: &mut Vec<u8>) {
     out.extend(map.file_size.to_le_bytes());
     out.extend((map.members.len() as u32).to_le_bytes());
@@ -25,10 +30,8 @@ pub fn encode_map(map: &BlockMap, out: &mut Vec<u8>) {
         let next = map.members.get(number + 1);
         let blocks = member.first_block..next.map_or(map.block_count(), |m| m.first_block);
         out.extend(member.format.flags().to_le_bytes());
-        let filter = match member.format.container() {
-            Container::Lzop => member.format.filter().into(),
-            Container::Hadoop => HADOOP_CONTAINER,
-        };
+        let coded = FORMAT_CODES.iter().find(|coded| coded.1 == member.format);
+        let filter = coded.map_or(member.format.filter().into(), |coded| coded.0);
         out.extend(filter.to_le_bytes());
         out.extend((blocks.len() as u32).to_le_bytes());
         for (block, entry) in blocks.map(|index| (map.block(index), map.entries[index])) {
@@ -123,9 +126,10 @@ pub fn decode_map(bytes: &[u8]) -> Option<BlockMap> {
     let mut map = BlockMap::empty(fields.u64()?);
     let mut previous_end = 0;
     for _ in 0..fields.u32()? {
-        let format = match (fields.u32()?, fields.u32()?) {
-            (0, HADOOP_CONTAINER) => Format::hadoop(Codec::Lzo1x),
-            (flags, filter) => Format::new(flags, filter)?,
+        let (flags, filter) = (fields.u32()?, fields.u32()?);
+        let format = match FORMAT_CODES.iter().find(|coded| coded.0 == filter) {
+            Some(&(_, format)) if flags == 0 => format,
+            _ => Format::new(flags, filter)?,
         };
         map.push_member(format);
         for _ in 0..fields.u32()? {

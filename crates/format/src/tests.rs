@@ -1,20 +1,31 @@
 use fastrand::Rng;
-use lzofs_samples::{deflate, member, member_with, text};
+use lzofs_codec::Codec;
+use lzofs_samples::{deflate, hadoop, member, member_with, text};
 
 use super::{BlockMap, Container, STANDARD_BLOCK, Unpack, Walker, unpack_batch};
 use crate::error::Outcome;
 use crate::{decode_map, encode_map};
 
-fn scan(mut file: &[u8]) -> BlockMap {
-    let (mut map, mut walker) = (BlockMap::empty(file.len() as u64), Walker::default());
+const CODECS: [Codec; 3] = [Codec::Lzo1x, Codec::Snappy, Codec::Lz4];
+
+fn scan(file: &[u8]) -> BlockMap {
+    scan_as(Codec::Lzo1x, file)
+}
+
+fn scan_as(codec: Codec, mut file: &[u8]) -> BlockMap {
+    let (mut map, mut walker) = (BlockMap::empty(file.len() as u64), Walker::AtStart(codec));
     while !map.record(walker.step(&mut file).unwrap()).unwrap() {}
     map
 }
 
 /// Checks that a pipe and a scan agree, and returns the good bytes with the outcome.
 fn read(file: &[u8]) -> (Vec<u8>, Outcome) {
-    let (map, mut content) = (scan(file), Vec::new());
-    assert_eq!(BlockMap::of_pipe(file).unwrap().0, map);
+    assert_eq!(BlockMap::of_pipe(file).unwrap().0, scan(file));
+    read_as(Codec::Lzo1x, file)
+}
+
+fn read_as(codec: Codec, file: &[u8]) -> (Vec<u8>, Outcome) {
+    let (map, mut content) = (scan_as(codec, file), Vec::new());
     for block in map.blocks() {
         let mut output = vec![0; block.frame.decoded_len];
         let unpack = Unpack {
@@ -44,19 +55,22 @@ fn cause(file: &[u8]) -> String {
 #[test]
 fn groups_of_any_shape_give_their_content_and_one_block_per_chunk() {
     let mut rng = Rng::with_seed(1);
-    for round in 0..60 {
+    for (round, codec) in (0..60).flat_map(|round| CODECS.map(|codec| (round, codec))) {
         let mut content = text(round, rng.usize(1..30_000));
         if round % 3 == 0 {
             rng.fill(&mut content);
         }
         let (group_len, chunk_len) = (rng.usize(1..9000), rng.usize(1..6000));
-        let mut file = deflate(content.chunks(group_len), chunk_len);
+        let mut file = hadoop(codec, content.chunks(group_len), chunk_len);
         file.extend(&[0; 4][..4 * (round as usize % 2)]);
-        assert!(read(&file) == (content.clone(), Outcome::Ok), "{round}");
+        assert!(
+            read_as(codec, &file) == (content.clone(), Outcome::Ok),
+            "{round}"
+        );
         let chunks = content
             .chunks(group_len)
             .flat_map(|group| group.chunks(chunk_len));
-        let map = scan(&file);
+        let map = scan_as(codec, &file);
         assert!(
             map.blocks()
                 .map(|b| b.frame.decoded_len)
@@ -73,11 +87,15 @@ fn groups_of_any_shape_give_their_content_and_one_block_per_chunk() {
 
 #[test]
 fn a_cut_is_a_truncation_unless_it_falls_between_groups() {
+    CODECS.into_iter().for_each(cut_everywhere);
+}
+
+fn cut_everywhere(codec: Codec) {
     let content = text(2, 1500);
-    let file = deflate(content.chunks(500), 300);
-    let map = scan(&file);
+    let file = hadoop(codec, content.chunks(500), 300);
+    let map = scan_as(codec, &file);
     for len in 8..file.len() {
-        let (bytes, outcome) = read(&file[..len]);
+        let (bytes, outcome) = read_as(codec, &file[..len]);
         let whole = map.blocks().filter(|block| block.bytes().end <= len as u64);
         assert!(bytes == content[..whole.last().map_or(0, |block| block.content().end as usize)]);
         let is_between = map
@@ -98,13 +116,16 @@ fn a_cut_is_a_truncation_unless_it_falls_between_groups() {
 #[test]
 fn no_flipped_length_and_no_zeroed_sector_passes_for_a_whole_file() {
     let content = text(3, 20_000);
-    for chunk_len in [700, 2000] {
-        let file = deflate(content.chunks(2000), chunk_len);
-        for block in scan(&file).blocks() {
+    for (codec, chunk_len) in CODECS
+        .into_iter()
+        .flat_map(|codec| [(codec, 700), (codec, 2000)])
+    {
+        let file = hadoop(codec, content.chunks(2000), chunk_len);
+        for block in scan_as(codec, &file).blocks() {
             for bit in 0..8 * block.frame.header_len() {
                 let mut damaged = file.clone();
                 damaged[block.offset as usize + bit / 8] ^= 1 << (bit % 8);
-                let (bytes, outcome) = read(&damaged);
+                let (bytes, outcome) = read_as(codec, &damaged);
                 assert!(
                     outcome > Outcome::Warning && content.starts_with(&bytes),
                     "{block:?} {bit}"
@@ -115,7 +136,7 @@ fn no_flipped_length_and_no_zeroed_sector_passes_for_a_whole_file() {
                 let rest = &mut damaged[block.offset as usize..];
                 let len = len.min(rest.len());
                 rest[..len].fill(0);
-                let (bytes, outcome) = read(&damaged);
+                let (bytes, outcome) = read_as(codec, &damaged);
                 assert!(
                     outcome > Outcome::Warning && content.starts_with(&bytes),
                     "{block:?} {len}"
@@ -216,5 +237,46 @@ fn an_end_that_an_earlier_release_stored_as_harmless_is_judged_again() {
         stored.splice(stored.len() - 1.., stored_end);
         let map = decode_map(&stored).unwrap();
         assert!(map == scan(&longer) && map.ending.loss(false).is_some());
+    }
+}
+
+#[test]
+fn the_content_must_be_of_the_codec_that_is_expected() {
+    let content = text(7, 9000);
+    for written in CODECS {
+        let file = hadoop(written, content.chunks(3000), 3000);
+        for expected in CODECS.into_iter().filter(|&codec| codec != written) {
+            let (bytes, outcome) = read_as(expected, &file);
+            assert!(
+                bytes.is_empty() && outcome > Outcome::Truncated,
+                "{written:?} as {expected:?}"
+            );
+        }
+        let (map, mut stored) = (scan_as(written, &file), Vec::new());
+        encode_map(&map, &mut stored);
+        assert_eq!(decode_map(&stored), Some(map));
+    }
+}
+
+#[test]
+fn a_chunk_of_more_than_64_mib_is_refused_by_the_walk() {
+    let snappy = b"\x81\x80\x80\x20\0a".to_vec();
+    let lz4 = [
+        &b"\x1fa\x01\0"[..],
+        &vec![255; (64 << 20) / 255 + 1],
+        b"\0\x10a",
+    ]
+    .concat();
+    for (codec, chunk) in [(Codec::Snappy, snappy), (Codec::Lz4, lz4)] {
+        assert!(codec.decoded_len(&chunk).unwrap() > 64 << 20);
+        let lengths = [1 << 30, chunk.len() as u32].map(u32::to_be_bytes);
+        let file = [
+            &hadoop(codec, [&b"row"[..]], 9),
+            lengths.as_flattened(),
+            &chunk,
+        ]
+        .concat();
+        assert_eq!(read_as(codec, &file), (b"row".to_vec(), Outcome::Corrupt));
+        assert_eq!(scan_as(codec, &file).block_count(), 1);
     }
 }

@@ -1,23 +1,39 @@
 //! Walking a file from frame to frame without decoding. Files and pipes share this walk.
 
+use lzofs_codec::Codec;
+
 use super::lzop::{self, MAGIC};
-use super::{Container, Ending, Format, Input, Step, hadoop};
+use super::{Container, Ending, Format, Input, Step, hadoop, plain};
 use crate::error::Result;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub enum Walker {
-    #[default]
-    AtStart,
+    /// With the codec to expect in Hadoop's container, which does not name its own.
+    AtStart(Codec),
     Lzop(lzop::walk::Walk),
     Hadoop(hadoop::Walk),
+    Plain(plain::Walk),
+}
+
+/// From the start of an LZO file.
+impl Default for Walker {
+    fn default() -> Self {
+        Self::AtStart(Codec::Lzo1x)
+    }
 }
 
 impl Walker {
+    /// From the start of a file that is not compressed.
+    pub fn plain() -> Self {
+        Self::Plain(plain::Walk::default())
+    }
+
     /// Starts at a block, which must not continue a group.
     pub fn at_block(offset: u64, format: Format) -> Self {
         match format.container() {
             Container::Lzop => Self::Lzop(lzop::walk::Walk::at_block(offset, format)),
             Container::Hadoop => Self::Hadoop(hadoop::Walk::at_group(offset, format.codec())),
+            Container::Plain => Self::Plain(plain::Walk::at_block(offset)),
         }
     }
 
@@ -25,12 +41,13 @@ impl Walker {
         match self {
             Self::Lzop(walk) => walk.step(input),
             Self::Hadoop(walk) => walk.step(input),
-            Self::AtStart => {
+            Self::Plain(walk) => walk.step(input),
+            Self::AtStart(codec) => {
                 // The content decides the container. Whatever is neither fails Hadoop's first check.
                 *self = match input.peek(0, MAGIC.len())? {
                     [] => return Ok(Step::End(Ending::Clean)),
                     head if MAGIC.starts_with(head) => Self::Lzop(Default::default()),
-                    _ => Self::Hadoop(Default::default()),
+                    _ => Self::Hadoop(hadoop::Walk::at_start(*codec)),
                 };
                 self.step(input)
             }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_format::error::{Result, if_present};
-use lzofs_storage::{Entry, FileType, Folder, Object, Profile, Status, Upload};
+use lzofs_storage::{Entry, FileType, Folder, Mark, Object, Profile, Status, Upload};
 
 use crate::backend::Item;
 use crate::keys::{MAX_KEY, absent, is_usable, unusable_key};
-use crate::listings::Answer;
+use crate::listings::{Answer, Question};
 use crate::object::RemoteObject;
 use crate::site::Site;
 use crate::upload::RemoteUpload;
@@ -52,6 +52,18 @@ impl RemoteFolder {
         }
         Ok(item.map(|item| (key, item)))
     }
+}
+
+/// The object of a bucket that a receipt describes.
+fn item_in(receipt: &str) -> Option<Item> {
+    let mut fields = receipt.splitn(3, ' ');
+    let (size, seconds) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+    let tag = fields.next()?;
+    let item = Item::file(size, (seconds, 0), Mark::of_tag(tag, "")?);
+    Some(Item {
+        tag: tag.into(),
+        ..item
+    })
 }
 
 impl Folder for RemoteFolder {
@@ -120,6 +132,29 @@ impl Folder for RemoteFolder {
         };
         let site = Arc::clone(&self.site);
         Ok(Arc::new(RemoteObject::new(site, key, item, profile)))
+    }
+
+    fn receipt(&self, name: &OsStr) -> Result<Option<String>> {
+        let is_bucket = self
+            .site
+            .run(async |session| Ok(session.backend.is_flat()))?;
+        let item = self
+            .look_up(name)?
+            .filter(|(_, item)| is_bucket && !item.tag.is_empty());
+        Ok(item.map(|(_, item)| format!("{} {} {}", item.size, item.modified.0, item.tag)))
+    }
+
+    fn assume(&self, name: &OsStr, receipt: Option<&str>) -> Result<()> {
+        let key = self.key(name).ok_or_else(absent)?;
+        let item = receipt
+            .map(|receipt| item_in(receipt).ok_or_else(absent))
+            .transpose()?;
+        let names = item.map(|item| (name.to_string_lossy().into(), item));
+        self.site.run(async |session| {
+            let answer = async { Ok(Answer::Names(names.into_iter().collect())) };
+            let question = Question::Key(key);
+            session.listings.answer(&question, answer).await.map(drop)
+        })
     }
 
     fn put(&self, name: &OsStr, _: Option<&Status>) -> Result<Box<dyn Upload>> {

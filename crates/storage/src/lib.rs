@@ -110,6 +110,18 @@ pub trait Folder: Send + Sync {
     /// Opens the current version of a regular file.
     fn open(&self, name: &OsStr) -> Result<Arc<dyn Object>>;
 
+    /// What a listing has said of a file, as one line, where that is all it takes to read the file.
+    fn receipt(&self, _name: &OsStr) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Takes a [`receipt`](Self::receipt), which may come from another process, in place of asking
+    /// about a name. `None` says that there is no such name. A read of a version that is gone still
+    /// fails.
+    fn assume(&self, _name: &OsStr, _receipt: Option<&str>) -> Result<()> {
+        Ok(())
+    }
+
     /// Starts a file, which gets the owner and permissions of `like` where the storage has those.
     fn put(&self, name: &OsStr, like: Option<&Status>) -> Result<Box<dyn Upload>>;
 

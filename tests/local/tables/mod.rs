@@ -1,5 +1,6 @@
 //! Folders as Hadoop's jobs leave them, and `--table`.
 
+mod codecs;
 mod crc;
 mod deflate;
 mod one_file;

@@ -1,5 +1,6 @@
 //! Sample files for the unit tests of every crate.
 
+use lzofs_codec::Codec;
 use lzofs_codec::lzo1x::{Compressor, Effort};
 
 const MAGIC: &[u8] = b"\x89LZO\x00\r\n\x1a\n";
@@ -45,11 +46,24 @@ pub fn member_with<'a>(flags: u32, blocks: impl IntoIterator<Item = &'a [u8]>) -
 
 /// Hadoop's container, with each group cut into chunks of `chunk_len`.
 pub fn deflate<'a>(groups: impl IntoIterator<Item = &'a [u8]>, chunk_len: usize) -> Vec<u8> {
+    hadoop(Codec::Lzo1x, groups, chunk_len)
+}
+
+/// The same under any codec.
+pub fn hadoop<'a>(
+    codec: Codec,
+    groups: impl IntoIterator<Item = &'a [u8]>,
+    chunk_len: usize,
+) -> Vec<u8> {
     let (mut file, mut compressor) = (Vec::new(), Compressor::new(Effort::Fast));
     for group in groups {
         file.extend(be(group.len()));
         for chunk in group.chunks(chunk_len) {
-            let stream = compressor.compress(chunk);
+            let stream = match codec {
+                Codec::Lzo1x => compressor.compress(chunk).to_vec(),
+                Codec::Snappy => snap::raw::Encoder::new().compress_vec(chunk).unwrap(),
+                Codec::Lz4 => lz4_flex::block::compress(chunk),
+            };
             file.extend(be(stream.len()));
             file.extend(stream);
         }

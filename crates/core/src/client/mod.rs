@@ -11,7 +11,8 @@ pub use settings::Settings;
 
 use std::ffi::OsStr;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -19,15 +20,16 @@ use std::time::Instant;
 
 use lzofs_format::cuts::compressed_ranges;
 use lzofs_format::error::{Error, Result};
-use lzofs_format::{BlockMap, Container};
-use lzofs_storage::{Folder, Location, Object, Remotes, Version};
+use lzofs_format::{BlockMap, Container, sniff};
+use lzofs_storage::{Folder, Location, Object, Remotes, Status, Version};
 use lzofs_threads::sync::Mutex;
 use lzofs_threads::{PerProcess, Pool};
 
 use self::catalog::Catalog;
 use crate::crc::{self, Sums};
+use crate::encoding::Encoding;
 use crate::read::stream::{CrcCheck, Decoders};
-use crate::read::{Engine, IndexedFile, Layout, PagedFile, Reading};
+use crate::read::{CacheId, Engine, IndexedFile, Layout, PagedFile, Reading};
 use crate::scan::{self, Scheduler, Store};
 use crate::split::{PartList, SplitRules};
 
@@ -48,6 +50,9 @@ pub struct Source {
     pub folder: Arc<dyn Folder>,
     /// The folder's address and the name.
     pub path: PathBuf,
+    pub encoding: Encoding,
+    /// Under which the cache keeps what is read densely through `object`.
+    pub(crate) pages: CacheId,
 }
 
 impl Source {
@@ -106,7 +111,7 @@ impl Client {
 
     fn build(settings: Settings, is_shared: bool) -> Arc<Self> {
         let remotes = Arc::new(Remotes::new(&settings.remote, settings.connect));
-        let store = |location| Store::new(location, Arc::clone(&remotes));
+        let store = |location| Store::new(location, Arc::clone(&remotes), settings.index_dir_size);
         Arc::new(Self {
             engine: Engine::new(settings.cache_size, settings.threads),
             store: settings.index_dir.clone().map(store),
@@ -139,19 +144,66 @@ impl Client {
     pub fn open(&self, folder: &Arc<dyn Folder>, name: &OsStr) -> Result<Source> {
         let object = folder.open(name)?;
         let (path, status) = (folder.address().join(name), *object.status());
-        let mut known = self.catalog.known(&path, status);
-        if let Some(layout) = known.layout.get()
-            && self.has_other_crc(&layout, &**folder, name)?
-        {
-            known = self.catalog.renew(&path, &known);
-        }
+        let known = self.known(&path, status, &**folder, name)?;
         Ok(Source {
             object: PagedFile::wrap(&object, &self.engine, Reading::ToScan(known.pages)),
             unpaged: object,
             folder: Arc::clone(folder),
+            encoding: Encoding::of_name(name.as_bytes()),
+            pages: known.pages,
             known,
             path,
         })
+    }
+
+    /// What the catalog has under `key` about this version of a file, unless its `.crc` has changed.
+    fn known(
+        &self,
+        key: &Path,
+        status: Status,
+        folder: &dyn Folder,
+        name: &OsStr,
+    ) -> Result<Arc<Known>> {
+        let known = self.catalog.known(key, status);
+        match known.layout.get() {
+            Some(layout) if self.has_other_crc(&layout, folder, name)? => {
+                Ok(self.catalog.renew(key, &known))
+            }
+            _ => Ok(known),
+        }
+    }
+
+    /// The same file as a table holds it, which may be in any [`Encoding`] of text.
+    ///
+    /// It reads the first bytes from the storage and never from the cache, which also proves that
+    /// this version is still there. If the file `is_read_from_start` next, that request is also its
+    /// reader's first.
+    ///
+    /// The inner error names a format that holds no text.
+    pub fn recognize(
+        &self,
+        mut source: Source,
+        is_read_from_start: bool,
+    ) -> Result<std::result::Result<Source, &'static str>> {
+        let (status, name) = (source.known.status, source.name().to_owned());
+        let mut head = vec![0; status.size().min(sniff::HEAD as u64) as usize];
+        if is_read_from_start && !head.is_empty() {
+            source.pages = CacheId::unique();
+            source.object =
+                PagedFile::wrap(&source.unpaged, &self.engine, Reading::ToScan(source.pages));
+            source.object.read_densely(0, &mut head)?;
+        } else {
+            source.unpaged.read_at(0, &mut head)?;
+        }
+        source.encoding = match Encoding::in_table(name.as_bytes(), &head) {
+            Ok(encoding) => encoding,
+            Err(format) => return Ok(Err(format)),
+        };
+        if !matches!(source.encoding, Encoding::Blocks(_)) {
+            // Whoever opens the same file as LZO must not get the layout of its text.
+            source.known = self.known(&source.path.join("text"), status, &*source.folder, &name)?;
+        }
+        Ok(Ok(source))
     }
 
     /// The layout of this version of a file if it is in memory, found without opening the file.
@@ -335,9 +387,11 @@ impl Client {
     fn map(&self, source: &Source) -> Result<BlockMap> {
         let (known, path, file) = (&source.known, &source.path, &*source.object);
         let earlier = known.earlier.lock().take();
-        let store = self.store.as_ref();
+        let store = (self.store.as_ref()).filter(|_| source.encoding != Encoding::Text);
         if let Some(store) = store.filter(|_| self.settings.trusts_store && !known.needs_full_scan)
             && let Some(map) = store.load(path, file)
+            // A release that knew only LZO has kept Snappy and LZ4 files as unreadable.
+            && (map.member_count() > 0 || source.encoding == Encoding::LZO)
         {
             self.counters.loaded.fetch_add(1, Relaxed);
             return Ok(map);
@@ -348,7 +402,12 @@ impl Client {
         let earlier = earlier.and_then(|earlier| earlier.layout.wait().ok());
         let earlier = earlier.filter(|layout| !layout.is_outdated());
         let (started, turn) = (Instant::now(), self.scheduler.turn(&known.is_awaited));
-        let map = scan::scan(file, earlier.as_ref().map(|layout| &layout.map), turn)?;
+        let map = scan::scan_from(
+            &source.encoding.walker(),
+            file,
+            earlier.as_ref().map(|layout| &layout.map),
+            turn,
+        )?;
         self.counters.scanned.fetch_add(1, Relaxed);
         // A file that is still being written would rewrite its entry at each look.
         let is_growing = earlier.is_some() && map.ending.damage().is_some();

@@ -15,6 +15,8 @@ pub struct Settings {
     pub cache_size: usize,
     pub threads: usize,
     pub index_dir: Option<Location>,
+    /// The most that a local store may take on disk.
+    pub index_dir_size: u64,
     /// Whether a block map in the store may stand in for a scan.
     pub trusts_store: bool,
     /// Whether a file whose size someone waits for is likely to be read next, as in a mount.
@@ -33,6 +35,7 @@ impl Settings {
             cache_size: (64 << 20).max(threads.saturating_mul(8 << 20)),
             threads,
             index_dir: None,
+            index_dir_size: 256 << 20,
             trusts_store: true,
             expects_reads: false,
             allow_truncated: false,

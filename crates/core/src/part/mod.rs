@@ -10,14 +10,19 @@
 mod extent_reader;
 mod listing;
 mod reader;
+mod rows;
 mod stream;
+mod table_files;
 #[cfg(test)]
 mod tests;
+pub mod ticket;
 
 pub use extent_reader::ExtentReader;
 pub use listing::{ListedFile, list_parts};
 pub use reader::{Access, PartReader};
+pub use rows::{RowsError, write_rows};
 pub use stream::{Stream, stored_bytes};
+pub use table_files::{TableFile, table_files};
 
 use std::io::ErrorKind;
 use std::sync::Arc;

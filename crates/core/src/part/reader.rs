@@ -9,6 +9,7 @@ use lzofs_storage::Profile;
 
 use super::stream::Searched;
 use super::{ExtentReader, Part, PartId, Portion, Stream};
+use crate::encoding::Encoding;
 use crate::read::Slice;
 use crate::read::stream::Summary;
 use crate::split::{NextPartStart, SplitRules};
@@ -67,7 +68,8 @@ impl PartReader {
             source, portion, ..
         } = &self.part;
         let profile = source.object.profile();
-        let reach = if profile.can_seek { MAX_SKIP } else { u64::MAX };
+        let can_seek = profile.can_seek && !source.encoding.is_stream();
+        let reach = if can_seek { MAX_SKIP } else { u64::MAX };
         match &self.way {
             Way::Scanned(_) => return Ok(()),
             Way::Streamed(stream)
@@ -84,7 +86,10 @@ impl PartReader {
             Access::Any => (source.known.layout.get().is_none(), u64::MAX),
         };
         let searched = match *portion {
-            _ if position > 0 && profile.can_seek => Searched::Unsure(None),
+            _ if source.encoding.is_stream() => {
+                Searched::Found(self.part.stream(len, &self.access)?)
+            }
+            _ if position > 0 && can_seek => Searched::Unsure(None),
             Portion::Whole if spares_a_scan => {
                 Searched::Found(self.part.stream(len, &self.access)?)
             }
@@ -105,7 +110,10 @@ impl PartReader {
                     must_scan,
                 ) {
                     true if is_whole => Searched::Found(self.part.stream(len, &self.access)?),
-                    true if range <= last => self.part.search(rules, range, &self.access)?,
+                    // Only LZO has the end markers that make a search sure.
+                    true if range <= last && source.encoding == Encoding::LZO => {
+                        self.part.search(rules, range, &self.access)?
+                    }
                     _ => Searched::Unsure(None),
                 }
             }
@@ -161,8 +169,14 @@ impl PartReader {
         }
     }
 
-    /// Costs a scan, unless one has been made.
+    /// Costs a scan, unless one has been made. What cannot be scanned is decoded to its end.
     pub fn size(&mut self) -> Result<u64> {
+        if self.part.source.encoding.is_stream() {
+            self.slice_at(u64::MAX)?;
+            if let Way::Streamed(stream) = &self.way {
+                return Ok(stream.held().end);
+            }
+        }
         if self.known_size().is_none() {
             self.way = Way::Scanned(self.scan(None)?);
         }
@@ -180,6 +194,11 @@ impl PartReader {
     pub fn summary(&self) -> Summary {
         match &self.way {
             Way::Scanned(reader) => reader.file.layout.summary(),
+            // The checksums of gzip and its kin are no part of the blocks that they decode to.
+            Way::Streamed(stream) if self.part.source.encoding.is_stream() => Summary {
+                has_unchecked_blocks: !self.part.source.encoding.always_has_checksums(),
+                ..stream.summary().clone()
+            },
             Way::Streamed(stream) => stream.summary().clone(),
             Way::Undecided => Summary::default(),
         }

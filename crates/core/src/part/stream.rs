@@ -5,14 +5,15 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
-use lzofs_format::Search;
 use lzofs_format::cuts::Cuts;
 use lzofs_format::error::Result;
+use lzofs_format::{Search, Walker};
 use lzofs_threads::interrupt;
 
 use super::{Access, Part};
 use crate::client::{Client, Source};
-use crate::read::stream::{Blocks, Frames, ObjectReader, Summary};
+use crate::encoding::Encoding;
+use crate::read::stream::{Blocks, Frames, ObjectReader, Summary, WholeStream};
 use crate::read::{PagedFile, ReadPattern, Reading, Slice};
 use crate::scan::FileInput;
 use crate::split::{NextPartStart, PartStart, Quote, SearchedPart, SplitRules, read_header};
@@ -96,7 +97,7 @@ pub fn stored_bytes(
         Access::Through(_) => ReadPattern::sequential(limit),
         Access::Any => ReadPattern::new(limit),
     };
-    let reading = Reading::InOrder(source.known.pages, pattern);
+    let reading = Reading::InOrder(source.pages, pattern);
     let object = PagedFile::wrap(&source.unpaged, &client.engine, reading);
     Ok(Box::new(ObjectReader::new(object, expected.start)))
 }
@@ -192,9 +193,14 @@ impl Part {
     ) -> Result<Blocks<Bytes>> {
         let expected = found.map_or(0, |(offset, _)| offset)..expected_end;
         let bytes = stored_bytes(&self.client, &self.source, expected, access)?;
+        if let Encoding::Stream(codec) = self.source.encoding {
+            let content: Bytes = Box::new(WholeStream::new(codec, bytes));
+            let frames = Frames::new(content).starting_with(Walker::plain());
+            return Ok(Blocks::new(frames, &self.client.decoders, expected_end));
+        }
         let mut frames = match found {
             Some((offset, search)) => Frames::at_block(bytes, offset, search.format),
-            None => Frames::new(bytes),
+            None => Frames::new(bytes).starting_with(self.source.encoding.walker()),
         };
         if self.source.object.profile().can_seek {
             let (client, source) = (Arc::clone(&self.client), self.source.clone());

@@ -15,7 +15,8 @@ use tracing::warn;
 
 const FOLDER: &str = "tables-v1";
 const MAGIC: &[u8] = b"lzofs table 1\n";
-const MAX_BYTES: u64 = 256 << 20;
+/// More than the longest block map takes.
+const MAX_ENTRY: u64 = 256 << 20;
 const EDGE_LEN: u64 = 4096;
 
 pub struct Store {
@@ -28,11 +29,7 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(location: Location, remotes: Arc<Remotes>) -> Self {
-        Self::with_limit(location, remotes, MAX_BYTES)
-    }
-
-    pub(super) fn with_limit(location: Location, remotes: Arc<Remotes>, max_bytes: u64) -> Self {
+    pub fn new(location: Location, remotes: Arc<Remotes>, max_bytes: u64) -> Self {
         Self {
             location,
             remotes,
@@ -51,7 +48,7 @@ impl Store {
 
     pub fn load(&self, path: &Path, source: &dyn Object) -> Option<BlockMap> {
         let entry = self.folder(false).ok()?.open(&entry_name(path)).ok()?;
-        let mut bytes = vec![0; entry.status().size().min(MAX_BYTES) as usize];
+        let mut bytes = vec![0; entry.status().size().min(MAX_ENTRY) as usize];
         entry.read_at(0, &mut bytes).ok()?;
         let (body, checksum) = bytes.split_last_chunk()?;
         if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {

@@ -283,7 +283,7 @@ fn any_range_of_the_hadoop_index_is_a_slice_of_the_whole() {
 
 fn store_in(folder: &Path, max_bytes: u64) -> Store {
     let remotes = Arc::new(Remotes::new(&RemoteOptions::default(), None));
-    Store::with_limit(Location::Path(folder.into()), remotes, max_bytes)
+    Store::new(Location::Path(folder.into()), remotes, max_bytes)
 }
 
 /// A file with whatever status a test gives it.

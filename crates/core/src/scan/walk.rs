@@ -20,14 +20,24 @@ const BLOCKS_BEFORE_COUNTING: usize = 1 << 16;
 ///
 /// `earlier` is the block map of a shorter version, from which the scan resumes if it can.
 pub fn scan(file: &dyn Object, earlier: Option<&BlockMap>, turn: Turn<'_>) -> Result<BlockMap> {
+    scan_from(&Walker::default(), file, earlier, turn)
+}
+
+/// The same, for a file that need not be LZO.
+pub fn scan_from(
+    start: &Walker,
+    file: &dyn Object,
+    earlier: Option<&BlockMap>,
+    turn: Turn<'_>,
+) -> Result<BlockMap> {
     let takes_many_reads = file.status().size() > FIRST_READ as u64;
     if takes_many_reads {
         file.expect_scattered_reads(true);
     }
-    let mut map = scan_once(file, earlier, turn);
+    let mut map = scan_once(start, file, earlier, turn);
     if !matches!(map, Err(Error::Changed)) && file.change()? != Change::None {
         // An append leaves the scanned bytes alone; a rewrite may have mixed two files.
-        let again = scan_once(file, earlier, turn);
+        let again = scan_once(start, file, earlier, turn);
         map = map.and_then(|map| (map == again?).then_some(map).ok_or(Error::Changed));
     }
     if takes_many_reads {
@@ -36,11 +46,16 @@ pub fn scan(file: &dyn Object, earlier: Option<&BlockMap>, turn: Turn<'_>) -> Re
     map
 }
 
-fn scan_once(file: &dyn Object, earlier: Option<&BlockMap>, turn: Turn<'_>) -> Result<BlockMap> {
+fn scan_once(
+    start: &Walker,
+    file: &dyn Object,
+    earlier: Option<&BlockMap>,
+    turn: Turn<'_>,
+) -> Result<BlockMap> {
     let size = file.status().size();
     let (mut map, mut walker) = match earlier {
-        Some(earlier) if was_appended_to(file, earlier)? => earlier.resumed(size),
-        _ => (BlockMap::empty(size), Walker::default()),
+        Some(earlier) if was_appended_to(start.clone(), file, earlier)? => earlier.resumed(size),
+        _ => (BlockMap::empty(size), start.clone()),
     };
     let mut input = FileInput::new(file);
     let mut scouting = Scouting::new(file, turn);
@@ -61,7 +76,8 @@ fn scan_once(file: &dyn Object, earlier: Option<&BlockMap>, turn: Turn<'_>) -> R
             }
             // Chunks that share a group cannot be told from their headers.
             let shows_the_layout = frame.format.container() == Container::Lzop
-                || known > 0
+                || frame.format.container() == Container::Hadoop
+                    && known > 0
                     && !frame.continues_group
                     && !map.block(known - 1).frame.continues_group;
             let next = offset + frame.total_len() as u64;
@@ -100,13 +116,13 @@ fn has_blocks(file: &dyn Object, mut walker: Walker, mut count: usize) -> Result
     Ok(count == 0)
 }
 
-fn was_appended_to(file: &dyn Object, earlier: &BlockMap) -> Result<bool> {
+fn was_appended_to(mut start: Walker, file: &dyn Object, earlier: &BlockMap) -> Result<bool> {
     let count = earlier.block_count();
     if file.status().size() <= earlier.file_size || count <= APPEND_SAMPLES {
         return Ok(false);
     }
     let mut input = FileInput::new(file);
-    match Walker::default().step(&mut input)? {
+    match start.step(&mut input)? {
         Step::Member(format, _) if Some(format) == earlier.format() => {}
         _ => return Ok(false),
     }

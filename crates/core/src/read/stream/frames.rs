@@ -121,6 +121,12 @@ impl<R: Read> Frames<R> {
         }
     }
 
+    /// For a file that need not be LZO.
+    pub fn starting_with(mut self, walker: Walker) -> Self {
+        self.walker = walker;
+        self
+    }
+
     pub fn with_crc(
         mut self,
         find: impl FnOnce(Container) -> Result<Option<CrcCheck>> + Send + 'static,

@@ -5,10 +5,12 @@ mod blocks;
 
 mod frames;
 mod object_reader;
+mod whole;
 
 pub use blocks::{Blocks, Decoders};
 pub use frames::{CrcCheck, Frames, Summary};
 pub use object_reader::ObjectReader;
+pub use whole::WholeStream;
 
 use std::io::Read;
 
