@@ -7,11 +7,12 @@
 mod decoder;
 mod encoder;
 mod java;
+mod line_ends;
 mod memory;
 mod objects;
 mod window;
 
-use jni::objects::{JByteArray, JObject, JString};
+use jni::objects::{JByteArray, JCharArray, JObject, JString};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
 use lzofs_format::lzop::{END_MARKER, Label};
@@ -145,6 +146,23 @@ pub fn index<'a>(
             Some(index) => env.byte_array_from_slice(&index).map_err(failed),
             None => Ok(JByteArray::default()),
         }
+    })
+}
+
+#[jni_mangle("lzofs.hadoop.FastLineReader")]
+pub fn find_ends<'a>(
+    env: EnvUnowned<'a>,
+    _: JObject<'a>,
+    piece: JByteArray<'a>,
+    len: jint,
+    ends: JCharArray<'a>,
+) -> jint {
+    guarded(env, |env| {
+        let mut bytes = vec![0; len as usize];
+        java::copy_from(env, &piece, &mut bytes)?;
+        let found = line_ends::find(&bytes);
+        ends.set_region(env, 0, &found).map_err(failed)?;
+        Ok(found.len() as jint)
     })
 }
 

@@ -12,7 +12,7 @@ import org.slf4j.LoggerFactory;
  * since its last line may.
  */
 public final class Content extends InputStream {
-  /** Small enough to stay in the CPU's cache between the copy from the library and its use. */
+  /** Small enough to stay in the CPU's cache, and for a position in it to fit in a char. */
   static final int BUFFER_SIZE = 64 << 10;
 
   /** The current piece is the bytes from {@code position} to {@code limit}. */

@@ -1,25 +1,26 @@
 package lzofs.hadoop;
 
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.util.LineReader;
 
 /**
  * Ends lines at LF, CR and CRLF, as Hadoop's reader does. That one looks at each byte in turn,
- * which takes longer than decoding. This one looks at eight at a time, in the content's own buffer.
+ * which takes longer than decoding. This one has the native library find all of a piece's line ends
+ * at once, and copies the lines from the content's own buffer.
  */
 final class FastLineReader extends LineReader {
-  private static final long ONES = 0x0101010101010101L;
-
   private final Content content;
-  private final ByteBuffer words;
+
+  /** The position of each LF and CR in the current piece. */
+  private final char[] ends = new char[Content.BUFFER_SIZE];
+
+  private int endCount;
+  private int nextEnd;
 
   FastLineReader(Content content) {
     super(content, 1);
     this.content = content;
-    words = ByteBuffer.wrap(content.buffer).order(ByteOrder.LITTLE_ENDIAN);
   }
 
   /** Always consumes a whole line, of which it keeps at most {@code maxLength} bytes. */
@@ -27,15 +28,14 @@ final class FastLineReader extends LineReader {
   public int readLine(Text line, int maxLength, int maxBytesToConsume) throws IOException {
     long before = content.consumed();
     line.clear();
-    while (content.fill()) {
+    while (fill()) {
       int from = content.position;
-      int to = findLineEnd(from, content.limit);
+      int to = nextEnd < endCount ? ends[nextEnd] : content.limit;
       line.append(content.buffer, from, Math.min(to - from, maxLength - line.getLength()));
       content.position = to;
       if (to < content.limit) {
-        boolean isCr = content.buffer[content.position++] == '\r';
-        if (isCr && content.fill() && content.buffer[content.position] == '\n') {
-          content.position++;
+        if (passEnd() == '\r' && fill() && content.buffer[content.position] == '\n') {
+          passEnd();
         }
         break;
       }
@@ -47,23 +47,22 @@ final class FastLineReader extends LineReader {
     return (int) size;
   }
 
-  /** The first LF or CR from {@code at} on, or else {@code limit}. */
-  private int findLineEnd(int at, int limit) {
-    for (; at <= limit - Long.BYTES; at += Long.BYTES) {
-      long word = words.getLong(at);
-      long found = markZeros(word ^ ONES * '\n') | markZeros(word ^ ONES * '\r');
-      if (found != 0) {
-        return at + Long.numberOfTrailingZeros(found) / Byte.SIZE;
-      }
-    }
-    while (at < limit && content.buffer[at] != '\n' && content.buffer[at] != '\r') {
-      at++;
-    }
-    return at;
+  private byte passEnd() {
+    nextEnd++;
+    return content.buffer[content.position++];
   }
 
-  /** Sets the top bit of the lowest zero byte, of none below it, and perhaps of some above. */
-  private static long markZeros(long word) {
-    return (word - ONES) & ~word & ONES << 7;
+  private boolean fill() throws IOException {
+    if (content.position < content.limit) {
+      return true;
+    }
+    if (!content.fill()) {
+      return false;
+    }
+    endCount = findEnds(content.buffer, content.limit, ends);
+    nextEnd = 0;
+    return true;
   }
+
+  private static native int findEnds(byte[] piece, int len, char[] ends);
 }

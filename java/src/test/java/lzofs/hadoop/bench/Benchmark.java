@@ -168,7 +168,8 @@ public final class Benchmark {
     }
     memoryRow("A task, heap and native", each, 8);
 
-    openAndClose(1000);
+    // The first ones also pay for compiling the code that they run.
+    openAndClose(10_000);
     before = usedMib();
     openAndClose(10_000);
     memoryRow("Growth over 10,000 opened and closed streams", usedMib() - before, 8);
