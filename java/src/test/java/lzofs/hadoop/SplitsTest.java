@@ -181,13 +181,20 @@ public class SplitsTest {
     byte[] content = phones(150_000);
     FileBuilder whole = new FileBuilder().member(content, true, () -> 100_000);
     long last = whole.offsets.get(40);
-    for (long size : new long[] {last, last + 5, last + 5000}) {
-      Path path = write("cut.lzo", Arrays.copyOf(whole.bytes(), (int) size));
-      List<Long> cuts = Arrays.asList(1_000_000L, last - 1, size);
+    byte[] good = Arrays.copyOf(whole.bytes(), (int) last);
+    byte[] lost = Arrays.copyOfRange(whole.bytes(), (int) last, whole.bytes().length);
+    byte[] appendedRaw = join(new byte[4], content);
+    for (byte[] tail :
+        Arrays.asList(
+            new byte[0], Arrays.copyOf(lost, 5), Arrays.copyOf(lost, 5000), appendedRaw)) {
+      Path path = write("cut.lzo", join(good, tail));
+      long size = last + tail.length;
+      long offset = tail == appendedRaw ? last + 4 : last;
+      List<Long> cuts = Arrays.asList(1_000_000L, last - 1, (last + size) / 2, size);
       for (Reader reader : Reader.OF_FILES) {
         String message =
             assertThrows(IOException.class, () -> reader.read(conf(), path, cuts)).getMessage();
-        assertTrue(message, message.contains("cut.lzo: truncated at offset " + last + ": the"));
+        assertTrue(message, message.contains("cut.lzo: truncated at offset " + offset + ": "));
         List<String> found = reader.read(conf("lzofs.allow.truncated", "true"), path, cuts);
         assertTrue(lines(Arrays.copyOf(content, 4_000_000)).equals(found));
       }

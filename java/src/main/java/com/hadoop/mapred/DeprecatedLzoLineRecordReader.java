@@ -22,6 +22,7 @@ import org.slf4j.LoggerFactory;
 public class DeprecatedLzoLineRecordReader extends LineRecordReader {
   private final SplitLines lines;
 
+  @SuppressWarnings("this-escape") // Setting a field calls no method of a subclass.
   public DeprecatedLzoLineRecordReader(Configuration conf, FileSplit split) throws IOException {
     super(new ByteArrayInputStream(new byte[0]), 0, 0, conf);
     try {
