@@ -392,8 +392,9 @@ fn remote_reading_pays_for_each_byte_about_once() {
         let mut stream = whole(&client, &storage, THROUGH);
         assert!(read_all(&mut stream).0 == content);
         let (reads, bytes) = cost();
+        // Where the reader and its read-ahead reach for the same pages, one request becomes two.
         assert!(
-            reads <= size.div_ceil(2 << 20) + 2 && bytes == size,
+            reads <= size.div_ceil(2 << 20) + 6 && bytes == size,
             "{reads} reads of {bytes}"
         );
 
@@ -402,19 +403,18 @@ fn remote_reading_pays_for_each_byte_about_once() {
         assert!(bytes <= size * 13 / 10, "file {number}: {bytes} of {size}");
 
         if number < 3 {
-            let costs = [Quote::Ignored, Quote::NearCuts].map(|quote| {
+            for (quote, header_lines) in [(Quote::Ignored, 0), (Quote::NearCuts, 1)] {
                 let rules = SplitRules {
                     quote,
+                    header_lines,
                     ..in_parts(8)
                 };
+                // An earlier reader's last requests may still be under way in the other storage.
+                let storage = stored(REMOTE, file);
                 assert!(!part(&storage, rules, PartId::Number(4), false).1);
-                cost().1
-            });
-            assert!(
-                costs
-                    .iter()
-                    .all(|&bytes| bytes <= size / 8 + 5 * MIB as u64)
-            );
+                let extra = storage.bytes_read.load(Relaxed) - size / 8;
+                assert!(extra <= 5 * MIB as u64, "file {number}: {extra}");
+            }
         }
     }
 }

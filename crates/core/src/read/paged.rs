@@ -135,10 +135,15 @@ impl PagedFile {
         }
     }
 
+    /// The first page that the reader is not expected to need.
+    fn limit(&self) -> usize {
+        self.pattern.limit.min(self.status().size()).div_ceil(PAGE) as usize
+    }
+
     /// For a sequential reader, queues the pages ahead and returns how many make one request.
     fn fetch_ahead(&self, range: &Range<u64>) -> Option<usize> {
         let (pages, capacity) = (pages_of(range), capacity_for(PAGE as usize));
-        let limit = self.pattern.limit.min(self.status().size()).div_ceil(PAGE) as usize;
+        let limit = self.limit();
         let advance = self
             .pattern
             .advance(range, pages.clone(), |run_len, counted| {
@@ -155,6 +160,7 @@ impl PagedFile {
                 }
             })?;
         let this = Weak::clone(&self.this);
+        let reader_at = Arc::downgrade(&advance.current_block);
         self.engine
             .prefetcher
             .queue(&advance, true, move |mut pages| {
@@ -166,6 +172,8 @@ impl PagedFile {
                         .try_take(pages.len() * capacity)
                     && let Some(claim) =
                         pages.find_map(|number| this.engine.cache.claim((this.id, number)))
+                    // The page may be free because the reader has just used it up.
+                    && (reader_at.upgrade()).is_some_and(|at| at.load(Relaxed) <= claim.index())
                 {
                     // The reader repeats a failed fetch, and gets the error.
                     let _ = this.fetch_pages(claim, pages.end);
@@ -233,7 +241,11 @@ impl Object for PagedFile {
         let lag = batch_len.filter(|_| !self.keeps_pages).map(|_| 0);
         while !into.is_empty() {
             let number = (offset / PAGE) as usize;
-            let batch_to = number + batch_len.unwrap_or(FIRST_REQUEST_PAGES);
+            let mut batch_to = number + batch_len.unwrap_or(FIRST_REQUEST_PAGES);
+            // A reader that overtakes its read-ahead must stop where that would have.
+            if number < self.limit() {
+                batch_to = batch_to.min(self.limit());
+            }
             let page = self.page(number, batch_to.max(pages_of(&range).end))?;
             let len = self.copy(&page, offset, into, lag);
             (offset, into) = (offset + len as u64, &mut into[len..]);
