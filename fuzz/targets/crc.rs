@@ -5,7 +5,7 @@
 
 use lzofs_core::crc;
 use lzofs_format::{Container, Ending};
-use lzofs_storage::memory;
+use lzofs_samples::memory;
 
 /// The first piece that does not fit, unless the `.crc` is ignored.
 fn check(crc: &[u8], file: &[u8], container: Container) -> Option<Option<std::ops::Range<u64>>> {

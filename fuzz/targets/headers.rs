@@ -3,7 +3,7 @@
 use lzofs_codec::Codec;
 use lzofs_core::scan::Scheduler;
 use lzofs_format::{BlockMap, Walker};
-use lzofs_storage::memory;
+use lzofs_samples::memory;
 
 const MAGIC: &[u8] = b"\x89LZO\x00\r\n\x1a\n";
 const FILTER: u32 = 0x800;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use lzofs_format::BlockMap;
 use lzofs_format::error::Result;
+use lzofs_samples::memory::MemoryStorage;
 use lzofs_storage::Profile;
-use lzofs_storage::memory::{self, MemoryStorage};
 
 use crate::client::{Client, Settings, Source};
 use crate::part::PartReader;

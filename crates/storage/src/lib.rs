@@ -4,7 +4,6 @@
 pub mod local;
 mod location;
 
-pub mod memory;
 mod remotes;
 mod status;
 mod version;
@@ -17,7 +16,6 @@ pub use version::{Change, Identity, Mark, Time, Version};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -196,14 +194,6 @@ pub trait Object: Send + Sync {
 
     /// Says whether the next reads are small and far apart.
     fn expect_scattered_reads(&self, _are_scattered: bool) {}
-
-    /// Whether `ask_ahead` does anything.
-    fn can_be_asked_ahead(&self) -> bool {
-        false
-    }
-
-    /// Starts to fetch bytes that will be read soon, and does not wait for them.
-    fn ask_ahead(&self, _range: Range<u64>) {}
 
     /// A handle for one more thread of scattered reads, where that is better than sharing this one.
     fn another_handle(&self) -> Option<Box<dyn Object>> {

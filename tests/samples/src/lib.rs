@@ -1,4 +1,6 @@
-//! Sample files for the unit tests of every crate.
+//! Sample files, and a storage to keep them in, for the unit tests of every crate and the fuzzers.
+
+pub mod memory;
 
 use lzofs_codec::Codec;
 use lzofs_codec::lzo1x::{Compressor, Effort};

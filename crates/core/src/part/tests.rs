@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use lzofs_format::cuts::{Cuts, SplitSize};
 use lzofs_format::error::{Error, Outcome, Result};
+use lzofs_samples::memory::MemoryStorage;
 use lzofs_storage::Profile;
-use lzofs_storage::memory::MemoryStorage;
 use lzofs_threads::sync::Mutex;
 
 use super::{Access, Part, PartId, PartReader, Portion};

@@ -22,9 +22,6 @@ const MIN_CACHED_BLOCKS_PER_SCOUT: u64 = 2048;
 /// How many reads a scout of cached pages makes between looks at the clock.
 const TIMED_READS: usize = 64;
 const MAX_STRIDE: u64 = 4 << 20;
-/// Scouts that share a thread, where the storage can be asked ahead. That saves a sleep and a wake-up
-/// for each read, which on a fast disk cost more than the read.
-const PARTY: u64 = 24;
 
 fn scouts_for(stride: u64, bytes: u64, waits: bool) -> u64 {
     match waits {
@@ -82,91 +79,45 @@ impl<'a> Scouting<'a> {
         let (out, in_flight) = (&AtomicUsize::new(0), &AtomicUsize::new(0));
         let has_failed = &AtomicBool::new(false);
         let (file, turn) = (self.file, self.turn);
-        let new_scout = |number: u64| {
-            let start = range.start + number * share;
-            let share = start..(start + share).min(range.end);
-            Scout::new(expected, share, range.end, number == 0)
-        };
-        // What is asked for ahead cannot make way for another scan.
-        let party = match waits && turn.is_awaited() && file.can_be_asked_ahead() {
-            true => PARTY,
-            false => 1,
+        let max_reads = MAX_BLOCKS / count as usize;
+        let follow = |scout: &mut Scout| {
+            let own_handle = file.another_handle();
+            let file = own_handle.as_deref().unwrap_or(file);
+            let read =
+                |offset, into: &mut [u8]| turn.request(in_flight, || file.read_at(offset, into));
+            let mut timed_from = Instant::now();
+            for reads in 1..=max_reads {
+                // Where the cached pages end, a few scouts stop so that many more can take over.
+                let has_slowed = !waits
+                    && reads % TIMED_READS == 0
+                    && std::mem::replace(&mut timed_from, Instant::now()).elapsed()
+                        > SLOW_READ * 4 * TIMED_READS as u32;
+                if has_slowed || has_failed.load(Relaxed) || scout.next_read().is_none() {
+                    break;
+                }
+                // One failure sends all scouts home. The walk meets it again, and reports it.
+                if scout.advance(read).is_err() {
+                    has_failed.store(true, Relaxed);
+                }
+            }
         };
         thread::scope(|scope| {
-            let start_party = |first: u64| {
-                let mut scouts: Vec<Scout> =
-                    (first..count.min(first + party)).map(new_scout).collect();
-                let place = turn.start_scouts(scouts.len(), out);
+            let start_scout = |number: u64| {
+                let start = range.start + number * share;
+                let share = start..(start + share).min(range.end);
+                let mut scout = Scout::new(expected, share, range.end, number == 0);
+                let place = turn.start_scout(out);
                 let run = move || {
-                    let own_handle = file.another_handle();
-                    let thread = ScoutThread {
-                        file: own_handle.as_deref().unwrap_or(file),
-                        turn,
-                        in_flight,
-                        has_failed,
-                        max_reads: MAX_BLOCKS / count as usize,
-                        timed_from: (!waits).then(Instant::now),
-                    };
-                    thread.lead(&mut scouts);
+                    follow(&mut scout);
                     drop(place);
-                    scouts
+                    scout.seen
                 };
                 let thread = thread::Builder::new().stack_size(256 << 10);
                 thread.spawn_scoped(scope, run).ok()
             };
-            let parties: Vec<_> = (0..count)
-                .step_by(party as usize)
-                .filter_map(start_party)
-                .collect();
-            let scouts = parties.into_iter().filter_map(|party| party.join().ok());
-            let reports: Vec<_> = scouts.flatten().map(|scout| scout.seen).collect();
-            reports.concat()
-        })
-    }
-}
-
-/// The work of one thread.
-struct ScoutThread<'a> {
-    file: &'a dyn Object,
-    turn: Turn<'a>,
-    in_flight: &'a AtomicUsize,
-    /// One failure sends all scouts home. The walk meets it again, and reports it.
-    has_failed: &'a AtomicBool,
-    /// For each scout.
-    max_reads: usize,
-    /// Of a thread that ends where the cached pages do, so that many more scouts take over.
-    timed_from: Option<Instant>,
-}
-
-impl ScoutThread<'_> {
-    fn lead(mut self, scouts: &mut [Scout]) {
-        let (file, turn, asks_ahead) = (self.file, self.turn, scouts.len() > 1);
-        let is_out = |scout: &Scout| scout.next_read().is_some();
-        let ask_ahead = |scout: &Scout| {
-            if asks_ahead && let Some(range) = scout.next_read() {
-                file.ask_ahead(range);
-            }
-        };
-        scouts.iter().for_each(ask_ahead);
-        for round in 1..=self.max_reads {
-            if !scouts.iter().any(is_out) || round % TIMED_READS == 0 && self.has_slowed() {
-                return;
-            }
-            for scout in &mut *scouts {
-                let read = |offset, into: &mut [u8]| {
-                    turn.request(self.in_flight, || file.read_at(offset, into))
-                };
-                if self.has_failed.load(Relaxed) || scout.advance(read).is_err() {
-                    return self.has_failed.store(true, Relaxed);
-                }
-                ask_ahead(scout);
-            }
-        }
-    }
-
-    fn has_slowed(&mut self) -> bool {
-        self.timed_from.as_mut().is_some_and(|from| {
-            std::mem::replace(from, Instant::now()).elapsed() > SLOW_READ * 4 * TIMED_READS as u32
+            let scouts: Vec<_> = (0..count).filter_map(start_scout).collect();
+            let reports = scouts.into_iter().filter_map(|scout| scout.join().ok());
+            reports.collect::<Vec<_>>().concat()
         })
     }
 }

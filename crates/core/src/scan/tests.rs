@@ -1,5 +1,4 @@
 use std::collections::HashSet;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -9,7 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use lzofs_format::{BlockMap, decode_map, encode_map, hadoop_index};
-use lzofs_storage::memory::MemoryStorage;
+use lzofs_samples::memory::MemoryStorage;
 use lzofs_storage::{Location, Object, Profile, RemoteOptions, Remotes, Status};
 use lzofs_threads::sync::Mutex;
 
@@ -55,59 +54,6 @@ fn scouts_do_nearly_all_reads_on_slow_storage() {
         let own_reads = readers.iter().filter(|&&id| id == thread::current().id());
         assert!(own_reads.count() < 20);
         assert!(readers.iter().collect::<HashSet<_>>().len() > 30);
-    }
-}
-
-/// A disk that notes what it is asked for ahead, and how many reads were not.
-struct AskedAhead {
-    file: Arc<dyn Object>,
-    asked: Mutex<HashSet<Range<u64>>>,
-    surprises: AtomicUsize,
-}
-
-impl Object for AskedAhead {
-    fn status(&self) -> &Status {
-        self.file.status()
-    }
-
-    fn profile(&self) -> Profile {
-        Profile::DISK
-    }
-
-    fn read_at(&self, offset: u64, into: &mut [u8]) -> lzofs_format::error::Result<()> {
-        if !self
-            .asked
-            .lock()
-            .remove(&(offset..offset + into.len() as u64))
-        {
-            self.surprises.fetch_add(1, Relaxed);
-            thread::sleep(Duration::from_micros(50));
-        }
-        self.file.read_at(offset, into)
-    }
-
-    fn can_be_asked_ahead(&self) -> bool {
-        true
-    }
-
-    fn ask_ahead(&self, range: Range<u64>) {
-        self.asked.lock().insert(range);
-    }
-}
-
-#[test]
-fn a_disk_is_asked_ahead_for_nearly_all_reads_and_for_no_others() {
-    let chunks = deflate(text(1, 600 * 30_000).chunks(30_000), 30_000);
-    for file in [noise_file(1, 600, 16 << 10), chunks] {
-        let disk = AskedAhead {
-            file: object(&stored(Profile::DISK, &file)),
-            asked: Mutex::default(),
-            surprises: AtomicUsize::new(0),
-        };
-        let map = super::scan(&disk, None, Scheduler::default().awaited_turn());
-        assert_eq!(map.unwrap(), serial_scan(&file));
-        assert!(disk.surprises.into_inner() < 20);
-        assert!(disk.asked.into_inner().is_empty());
     }
 }
 

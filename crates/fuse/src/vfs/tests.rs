@@ -12,8 +12,8 @@ use lzofs_core::split::{SplitPolicy, SplitRules};
 use lzofs_core::tree::Views;
 use lzofs_format::cuts::SplitSize;
 use lzofs_format::error::Error;
+use lzofs_samples::memory::MemoryStorage;
 use lzofs_samples::{crc_of, deflate, member, member_with, text};
-use lzofs_storage::memory::MemoryStorage;
 use lzofs_storage::{Found, Location, Profile};
 use rustix::io::Errno;
 

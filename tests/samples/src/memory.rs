@@ -10,9 +10,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_format::error::{Error, Result};
+use lzofs_storage::{Entry, FileType, Folder, Mark, Object, Profile, Status, Upload};
 use lzofs_threads::sync::{Mutex, RwLock};
-
-use super::{Entry, FileType, Folder, Mark, Object, Profile, Status, Upload};
 
 /// One call on the storage.
 #[derive(Debug)]
