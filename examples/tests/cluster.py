@@ -35,11 +35,11 @@ class Cluster:
             yield spark
 
     @contextmanager
-    def mounted(self, source, mountpoint, shown="--views=plain"):
+    def mounted(self, source, mountpoint, shown="--views=plain", *options):
         """Gives the driver and each worker a fresh mount of its own, all at the same path."""
         with ExitStack() as stack:
             for enter in [(), *self.workers]:
-                stack.enter_context(mounted(source, mountpoint, shown, enter=enter))
+                stack.enter_context(mounted(source, mountpoint, shown, *options, enter=enter))
             yield
 
 

@@ -1,6 +1,7 @@
 """The S3 server that scripts/with-servers has started."""
 
 import os
+import re
 import secrets
 import socket
 import socketserver
@@ -9,6 +10,9 @@ from contextlib import contextmanager, suppress
 from urllib.parse import quote, urlsplit
 
 from support import run
+
+REFUSAL = b"<Error><Code>InvalidObjectState</Code></Error>"
+ARCHIVED = b"HTTP/1.1 403 Forbidden\r\nContent-Length: %d\r\n\r\n%b" % (len(REFUSAL), REFUSAL)
 
 
 def upload(folder, url=None):
@@ -29,24 +33,30 @@ class Relay(socketserver.BaseRequestHandler):
     def handle(self):
         server = urlsplit(os.environ["LZOFS_TEST_S3"])
         with socket.create_connection((server.hostname, server.port)) as upstream:
-            requests = self.request, upstream, []
+            requests = self.request, upstream, [], self.server.archived
             threading.Thread(target=self.pump, args=requests, daemon=True).start()
-            self.pump(upstream, self.request, self.server.downloads)
+            self.pump(upstream, self.request, self.server.downloads, ())
 
     @staticmethod
-    def pump(source, sink, sizes):
+    def pump(source, sink, sizes, archived):
         with suppress(OSError):
             while data := source.recv(1 << 20):
+                if any(re.match(rb"GET [^ ?]*/%b " % name.encode(), data) for name in archived):
+                    source.sendall(ARCHIVED)
+                    continue
                 sizes.append(len(data))
                 sink.sendall(data)
             sink.shutdown(socket.SHUT_WR)
 
 
 @contextmanager
-def counting_endpoint():
-    """Yields an endpoint's URL, and a function that gives the bytes which it has sent so far."""
+def counting_endpoint(archived=()):
+    """Yields an endpoint's URL, and a function that gives the bytes which it has sent so far.
+
+    Objects whose names are in `archived` at the time are listed but cannot be read, as in Glacier.
+    """
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
-        server.daemon_threads, server.downloads = True, []
+        server.daemon_threads, server.downloads, server.archived = True, [], archived
         server.socket.listen(256)
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         try:

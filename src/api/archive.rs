@@ -92,15 +92,8 @@ impl Archive {
     }
 
     /// Fills all of `buffer` with content from `offset` on, or fails.
-    pub fn read_exact_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
-        while !buffer.is_empty() {
-            let len = self.read_at(buffer, offset)?;
-            if len == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-            (buffer, offset) = (&mut buffer[len..], offset + len as u64);
-        }
-        Ok(())
+    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        Ok(self.whole.read_exact_at(offset, buffer)?)
     }
 
     /// The splits whose parts a mount shows under these options; at least one.

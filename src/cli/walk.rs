@@ -13,7 +13,7 @@ use lzofs_core::client::{Client, Source};
 use lzofs_core::tree::{Tree, Views, Visit, Walked, names};
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::local::Links;
-use lzofs_storage::{Folder, Found, Location, shown};
+use lzofs_storage::{Folder, Location, shown};
 use lzofs_threads::for_each_in_parallel;
 use lzofs_threads::sync::Mutex;
 
@@ -125,7 +125,7 @@ impl Walk<'_> {
     /// A file that is given counts whatever its name.
     fn find(&self, outages: &Outages) -> Vec<Item> {
         let views = (self.purpose != Purpose::ReadingTable).then_some(Views::PLAIN);
-        let tree = Tree::new(views, self.selection.excludes.globs.clone());
+        let excludes = &self.selection.excludes.globs;
         let mut items = Vec::new();
         for root in self.roots {
             if root.as_path().is_some_and(|path| path == "-") && self.purpose != Purpose::Indexing {
@@ -133,12 +133,17 @@ impl Walk<'_> {
                 continue;
             }
             let outage = outages.at(&root.name());
-            match outage.attempt(|| root.find(&self.client.remotes(), Links::ToFiles)) {
-                Ok(Found::Folder(folder)) => {
-                    outage.watch(|| self.find_below(root, &folder, &tree, &outage, &mut items));
-                }
-                Ok(Found::File(folder, name)) if tree.is_excluded(&*folder, name.as_bytes()) => {}
-                Ok(Found::File(folder, name)) => {
+            let found = outage.attempt(|| root.find(&self.client.remotes(), Links::ToFiles));
+            match found.map(|found| Tree::new(self.client, found, views, excludes)) {
+                Ok(tree) => {
+                    let Some(name) = tree.only.clone() else {
+                        outage.watch(|| self.find_below(root, &tree, &outage, &mut items));
+                        continue;
+                    };
+                    let folder = Arc::clone(&tree.root);
+                    if matches!(tree.is_excluded(&*folder, name.as_bytes()), Ok(true)) {
+                        continue;
+                    }
                     let size = folder
                         .stat(&name)
                         .map(|status| status.map_or(0, |status| status.size()));
@@ -154,18 +159,11 @@ impl Walk<'_> {
         items
     }
 
-    fn find_below(
-        &self,
-        root: &Location,
-        folder: &Arc<dyn Folder>,
-        tree: &Tree,
-        outage: &Outage,
-        items: &mut Vec<Item>,
-    ) {
+    fn find_below(&self, root: &Location, tree: &Tree, outage: &Outage, items: &mut Vec<Item>) {
         let (top, known) = (root.name(), items.len());
         let (mut misnamed, mut without_index) = (0, 0);
-        let (includes, address) = (self.selection.includes(), folder.address());
-        tree.walk(folder, &mut |visit| match visit {
+        let (includes, address) = (self.selection.includes(), tree.root.address());
+        tree.walk(&mut |visit| match visit {
             Visit::File(_, path, ..) if !includes.take_file(address, &address.join(&path)) => {}
             Visit::File(folder, path, status, kind)
                 if kind == Walked::Lzo

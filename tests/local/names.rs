@@ -82,10 +82,11 @@ fn suffixes_keep_their_case_and_the_lower_case_wins() {
     }
     let mount = tree.mount(&["--views", "plain,index"]);
     let indexes = ["X.LZO.index", "b.LZO.index", "b.Lzo.index", "b.lzo.index"];
-    let shown = [&indexes[..], &["X", "b"]].concat();
+    let shown = [&indexes[..], &["X", "b", "b.LZO", "b.Lzo"]].concat();
     assert_shows(&mount, &shown, &["x", "X.lzo.index", "X.LZO.INDEX"]);
     assert_eq!(mount.read("X"), b"X.LZO");
     assert_eq!(mount.read("b"), b"b.lzo");
+    assert_eq!(mount.read("b.LZO"), b"b.LZO");
     assert_eq!(tree.mount(&[]).parts("b.LZO"), [b"b.LZO"]);
 }
 
@@ -106,9 +107,9 @@ fn invalid_and_too_long_names_are_left_out_with_one_log_line() {
     let longest_stem = "n".repeat(251);
     let fits_index = "n".repeat(245);
     let cases = [
-        (String::new(), vec![".lzo.index", ".lzo.splits"]),
-        (".".to_owned(), vec![".lzo.index", ".lzo.splits"]),
-        ("..".to_owned(), vec![".lzo.index", ".lzo.splits"]),
+        (String::new(), vec![".lzo", ".lzo.index", ".lzo.splits"]),
+        (".".to_owned(), vec![".lzo", ".lzo.index", ".lzo.splits"]),
+        ("..".to_owned(), vec![".lzo", ".lzo.index", ".lzo.splits"]),
         (longest_stem, vec![""]),
         (fits_index, vec!["", ".lzo.index"]),
     ];

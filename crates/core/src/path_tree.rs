@@ -20,11 +20,6 @@ use crate::split::PartList;
 use crate::tree::{Target, Tree, View, names};
 use crate::warn_about;
 
-struct Root {
-    folder: Arc<dyn Folder>,
-    tree: Tree,
-}
-
 /// An entry of a folder of the storage, or a view of one.
 enum Node {
     Folder(Arc<dyn Folder>),
@@ -36,7 +31,7 @@ enum Node {
 struct Session {
     client: Arc<Client>,
     /// Finding a remote root costs requests. A local one may be replaced, and is not kept.
-    remote_root: OnceLock<Arc<Root>>,
+    remote_root: OnceLock<Arc<Tree>>,
 }
 
 /// Its paths start with a slash.
@@ -87,7 +82,7 @@ impl PathTree {
             file_type,
             size,
             modified: version.mtime,
-            version: version.portable_tag(root.folder.profile()),
+            version: version.portable_tag(root.root.profile()),
         })
     }
 
@@ -107,32 +102,40 @@ impl PathTree {
         &self.session().client
     }
 
-    fn root_at(&self, location: &Location) -> Result<Arc<Root>> {
+    fn root_at(&self, location: &Location) -> Result<Arc<Tree>> {
         if let Some(root) = self.session().remote_root.get() {
             return Ok(Arc::clone(root));
         }
-        let mut tree = Tree::new(self.options.views, self.options.excludes.clone());
-        let folder = tree.root(location.find(&self.client().remotes(), Links::ToFiles)?);
-        let root = Arc::new(Root { folder, tree });
+        let found = location.find(&self.client().remotes(), Links::ToFiles)?;
+        let root = Arc::new(Tree::new(
+            self.client(),
+            found,
+            self.options.views,
+            &self.options.excludes,
+        ));
         if location.as_path().is_none() {
             let _ = self.session().remote_root.set(Arc::clone(&root));
         }
         Ok(root)
     }
 
-    fn find(&self, path: &Path) -> Result<(Arc<Root>, Node)> {
-        // A table's rules do not apply to the folders above it.
+    fn find(&self, path: &Path) -> Result<(Arc<Tree>, Node)> {
+        // A table's rules do not apply to the folders above it, but a partition is no table.
         let (root, base) = match &self.source {
             Some(source) => (self.root_at(source)?, Path::new("/")),
             None => {
-                let base = path.ancestors().find(|folder| folder.is_dir());
+                let is_partition = |name: &OsStr| name.as_bytes().contains(&b'=');
+                let is_table = |folder: &&Path| {
+                    folder.is_dir() && !folder.file_name().is_some_and(is_partition)
+                };
+                let base = path.ancestors().find(is_table);
                 let base = base.unwrap_or(Path::new("/"));
                 (self.root_at(&Location::Path(base.into()))?, base)
             }
         };
-        let mut node = Node::Folder(Arc::clone(&root.folder));
+        let mut node = Node::Folder(Arc::clone(&root.root));
         for name in path.strip_prefix(base).unwrap_or(path) {
-            let child = self.child(&root.tree, node, name)?;
+            let child = self.child(&root, node, name)?;
             node = child.ok_or_else(|| refusal(ErrorKind::NotFound))?;
         }
         Ok((root, node))
@@ -178,7 +181,7 @@ impl PathTree {
                     let path = folder.address().join(OsStr::from_bytes(name));
                     warn_about(&path, &[message.to_owned()]);
                 };
-                let shown = root.tree.list(&*folder, &left_out)?.names.into_iter();
+                let shown = root.list(&*folder, &left_out)?.names.into_iter();
                 Ok(shown
                     .map(|(name, target)| (name, target.file_type()))
                     .collect())

@@ -33,7 +33,7 @@ fn a_scan_that_fails_is_not_taken_for_truncation_and_is_tried_again() {
     storage.fail("a.lzo", sample.file.offsets[4] as u64..u64::MAX);
     succeed(limited("ls").arg(mount.root()));
     for view in ["a", "a.lzo.index"] {
-        assert_errno(fs::metadata(mount.path(view)), libc::EIO, view);
+        assert!(size_of(&mount.path(view)) >= sample.content.len());
         assert_errno(fs::read(mount.path(view)), libc::EIO, view);
     }
     let listing = fs::read_dir(mount.path("a.lzo.splits")).and_then(|mut d| d.next().unwrap());
@@ -42,6 +42,7 @@ fn a_scan_that_fails_is_not_taken_for_truncation_and_is_tried_again() {
 
     eventually("the queue is empty", || mount.stat("files_queued") == 0);
     storage.heal("a.lzo");
+    assert_eq!(size_of(&mount.path("a")), sample.content.len());
     assert_same(&mount.read("a"), &sample.content, "a");
     assert_same(&mount.parts("a.lzo").concat(), &sample.content, "parts");
     assert_eq!(mount.read("a.lzo.index"), sample.file.index());
@@ -144,7 +145,7 @@ fn a_killed_daemon_gives_errors_and_its_place_can_be_mounted_again() {
 }
 
 #[test]
-fn a_daemon_out_of_descriptors_gives_an_error_and_never_a_size() {
+fn a_daemon_out_of_descriptors_gives_an_error_and_never_too_small_a_size() {
     let (sources, sample) = (Sources::new(), Sample::text(1, 4, 100_000));
     sources.write("a.lzo", &sample.file.bytes);
     sources.write("b.lzo", &sample.file.bytes);
@@ -155,7 +156,8 @@ fn a_daemon_out_of_descriptors_gives_an_error_and_never_a_size() {
     for refusal in refusals {
         assert_errno(refusal, libc::EMFILE, "an open");
     }
-    assert_errno(fs::metadata(mount.path("b")), libc::EMFILE, "a stat");
+    assert!(size_of(&mount.path("b")) >= sample.content.len());
+    assert_errno(File::open(mount.path("b")), libc::EMFILE, "its open");
     assert_one_line(&mount, "b.lzo", &["Too many open files"]);
 
     drop(held);

@@ -38,6 +38,17 @@ fn is_real_file_shown(path: &str, sources: &Sources, options: &Options) -> bool 
             || is_plain_view && options.shows("plain"))
 }
 
+/// Every real file holds lzop data, so the only content that it can start with is none.
+fn is_under_plain_name(path: &str, plain: &str, sources: &Sources) -> bool {
+    let winner = sources
+        .keys()
+        .rfind(|other| plain_path(other) == Some(plain));
+    winner.is_some_and(|winner| winner == path)
+        && !name_of(plain).is_empty()
+        && !FOLDERS.contains(&&*format!("{plain}/"))
+        && (!sources.contains_key(plain) || sources[path].content.is_empty())
+}
+
 fn part_suffix(plain: &str) -> String {
     match name_of(plain).rsplit_once('.') {
         Some((stem, last)) if !stem.is_empty() && last.starts_with(char::is_alphabetic) => {
@@ -53,10 +64,20 @@ pub fn shown(sources: &Sources, options: &Options) -> BTreeMap<String, Entry> {
     for folder in &FOLDERS[1..] {
         shown.insert(folder.trim_end_matches('/').to_owned(), Entry::Folder);
     }
+    // With the sources hidden, one whose rows are not under its plain name is decoded under its own.
+    let decodes_losers = options.shows("plain") && !options.shows("lzo");
     for (path, file) in sources {
-        if is_real_file_shown(path, sources, options) {
-            shown.insert(path.clone(), Entry::Real(file.bytes.clone()));
-        }
+        let entry = match plain_path(path) {
+            Some(plain) if decodes_losers && !is_under_plain_name(path, plain, sources) => {
+                Entry::View {
+                    source: path.clone(),
+                    bytes: file.content.clone(),
+                }
+            }
+            _ if is_real_file_shown(path, sources, options) => Entry::Real(file.bytes.clone()),
+            _ => continue,
+        };
+        shown.insert(path.clone(), entry);
     }
     // Backwards, since lower-case letters sort last.
     for (path, file) in sources.iter().rev() {

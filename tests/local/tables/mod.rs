@@ -3,6 +3,7 @@
 mod codecs;
 mod crc;
 mod deflate;
+mod once;
 mod one_file;
 
 use std::fs;
@@ -10,7 +11,7 @@ use std::path::Path;
 
 use support::data::{Assembled, crc, deflate, lzop, text};
 use support::mount::Mount;
-use support::sources::{Sources, assert_errno, assert_one_line, lines_about};
+use support::sources::{Sources, assert_errno, assert_one_line};
 use support::{assert_same, fail, json, limited, lzofs, names_in, succeed};
 
 fn rows(seed: u64) -> Vec<u8> {
@@ -176,11 +177,11 @@ fn a_table_drops_no_rows_over_a_name() {
         ("emptied", 7),
         ("folder.lzo", 6),
         ("kept", 4),
+        ("other.lzo", 5),
     ];
-    assert_eq!(
-        files_in(&mount),
-        Vec::from_iter(shown.iter().map(|file| file.0).chain(["other"]))
-    );
+    let mut names = Vec::from_iter(shown.iter().map(|file| file.0).chain(["other"]));
+    names.sort();
+    assert_eq!(files_in(&mount), names);
     for (name, seed) in shown {
         assert_same(&mount.read(name), &rows(seed), name);
     }
@@ -188,11 +189,6 @@ fn a_table_drops_no_rows_over_a_name() {
     names_in(mount.root());
     assert_one_line(&mount, "a.lzo_deflate", &["loses that name to a.lzo"]);
     assert_one_line(&mount, "kept.lzo", &["shadowed"]);
-    assert!(
-        lines_about(&mount, "other.lzo")
-            .concat()
-            .contains("30001 bytes")
-    );
 }
 
 #[test]

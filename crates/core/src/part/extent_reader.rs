@@ -63,6 +63,18 @@ impl ExtentReader {
         Ok(self.file.layout.block_at(last_byte).map(drop)?)
     }
 
+    /// Fills all of `into`, or fails.
+    pub fn read_exact_at(&self, mut offset: u64, mut into: &mut [u8]) -> Result<()> {
+        while !into.is_empty() {
+            let len = self.read_at(offset, into)?;
+            if len == 0 {
+                return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
+            }
+            (into, offset) = (&mut into[len..], offset + len as u64);
+        }
+        Ok(())
+    }
+
     /// May be short. The good bytes before a fault are a success, and the next read fails.
     pub fn read_at(&self, offset: u64, into: &mut [u8]) -> Result<usize> {
         if offset >= self.extent.size() && !into.is_empty() {

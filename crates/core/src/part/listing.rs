@@ -1,7 +1,7 @@
 //! Naming the parts of a file or a table, so that any process can open one.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -61,7 +61,7 @@ pub fn list_parts(
 ) -> std::result::Result<Vec<ListedFile>, (PathBuf, Error)> {
     let lister = Lister {
         client: Client::shared(&options.settings),
-        tree: Tree::new(None, options.excludes.clone()),
+
         options,
     };
     let address: &Path = match source {
@@ -73,8 +73,11 @@ pub fn list_parts(
         .find(&lister.client.remotes(), Links::ToFiles)
         .map_err(failed)?
     {
-        Found::Folder(root) => lister
-            .table(address, &root)
+        root @ Found::Folder(_) => lister
+            .table(
+                address,
+                &Tree::new(&lister.client, root, None, &options.excludes),
+            )
             .map_err(|(path, error)| (source.name().join(path), error)),
         Found::File(folder, name) => {
             let object = folder.open(&name).map_err(failed)?;
@@ -85,9 +88,26 @@ pub fn list_parts(
     }
 }
 
+/// lzop keeps its input, which a table shows in place of the source that has the same rows.
+fn source_in_place_of(
+    tree: &Tree,
+    folder: &dyn Folder,
+    name: &OsStr,
+) -> Result<(OsString, Status)> {
+    if let Some(source) = tree
+        .same_source(folder, name.as_bytes())?
+        .map(OsString::from_vec)
+        && let Some(status) = folder.stat(&source)?
+    {
+        return Ok((source, status));
+    }
+    let cause = "it is not an LZO file, so its rows would be lost; pass exclude to leave it out";
+    Err(Damage::new(Outcome::Unreadable, 0, cause).into())
+}
+
 struct Lister<'a> {
     client: Arc<Client>,
-    tree: Tree,
+
     options: &'a Options,
 }
 
@@ -123,41 +143,23 @@ impl Lister<'_> {
         })
     }
 
-    /// lzop keeps its input, which a table shows in place of the source that has the same rows.
-    fn source_in_place_of(
-        &self,
-        folder: &Arc<dyn Folder>,
-        name: &OsStr,
-        status: Status,
-    ) -> Result<(OsString, Status)> {
-        if let Some(source) = self.tree.source_behind(&**folder, name.as_bytes())? {
-            let source = self.client.open(folder, OsStr::from_bytes(&source))?;
-            if self.client.layout(&source)?.size() == status.size() {
-                return Ok((source.name().to_owned(), source.known.status));
-            }
-        }
-        let cause =
-            "it is not an LZO file, so its rows would be lost; pass exclude to leave it out";
-        Err(Damage::new(Outcome::Unreadable, 0, cause).into())
-    }
-
-    /// Fails with a path below `root`.
+    /// Fails with a path below the root.
     fn table(
         &self,
         address: &Path,
-        root: &Arc<dyn Folder>,
+        tree: &Tree,
     ) -> std::result::Result<Vec<ListedFile>, (PathBuf, Error)> {
         let list = |folder: &Arc<dyn Folder>, path: &Path, status, kind| {
             let name = path.file_name().unwrap_or_default();
             let (name, status) = match kind {
                 Walked::Lzo | Walked::Misnamed => (name.to_owned(), status),
-                Walked::Other => self.source_in_place_of(folder, name, status)?,
+                Walked::Other => source_in_place_of(tree, &**folder, name)?,
             };
             let location = address.join(path.with_file_name(&name));
             self.file(location.into(), folder, &name, status)
         };
         let (mut files, mut failure) = (Vec::new(), None);
-        self.tree.walk(root, &mut |visit| match visit {
+        tree.walk(&mut |visit| match visit {
             _ if failure.is_some() => {}
             Visit::Failure(path, error) => failure = Some((path, error)),
             Visit::File(folder, path, status, kind) => match list(folder, &path, status, kind) {

@@ -34,7 +34,11 @@ pub struct TableFile {
 
 /// The file at `source`, or the data files below that folder, or those that it matches as a glob if
 /// nothing has that very name. They are in the order of their paths.
-pub fn table_files(client: &Client, source: &Location, options: &Options) -> Named<Vec<TableFile>> {
+pub fn table_files(
+    client: &Arc<Client>,
+    source: &Location,
+    options: &Options,
+) -> Named<Vec<TableFile>> {
     let (remotes, failed) = (client.remotes(), |error| (source.name(), error));
     let (mut top, mut pattern) = (source.clone(), None);
     let mut found = source.find(&remotes, Links::ToFiles);
@@ -48,8 +52,8 @@ pub fn table_files(client: &Client, source: &Location, options: &Options) -> Nam
         Found::Folder(root) => root,
         Found::File(folder, name) => return one_file(top, &*folder, &name).map_err(failed),
     };
-    let mut tree = Tree::new(None, options.excludes.clone());
-    let root = tree.root(Found::Folder(root));
+    let tree = Tree::new(client, Found::Folder(root), None, &options.excludes);
+    let root = Arc::clone(&tree.root);
     let includes = &options.includes;
     let finder = Finder {
         top,

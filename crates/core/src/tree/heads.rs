@@ -31,7 +31,7 @@ pub enum Head {
     Other,
 }
 
-/// By a hash of the path too, since files on HDFS may have equal versions.
+/// By a hash of the path too, since two remote files may have equal versions.
 pub struct Heads(Mutex<LruCache<(u64, Version), Head>>);
 
 impl Default for Heads {
@@ -91,11 +91,11 @@ impl Heads {
     }
 }
 
-/// `None` for a file that is gone or closed to this user, whose reader will hear of that.
+/// `None` for a file that is gone, whose reader will hear of that.
 fn first_bytes(folder: &dyn Folder, name: &OsStr) -> Result<Option<(Vec<u8>, Version)>> {
     let file = match folder.open(name) {
         Err(Error::Absent(_)) => return Ok(None),
-        Err(Error::Refused(_)) if !folder.profile().is_metered => return Ok(None),
+
         file => file?,
     };
     let mut bytes = vec![0; file.status().size().min(MAX_EMPTY_LEN) as usize];

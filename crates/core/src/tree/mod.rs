@@ -1,10 +1,15 @@
 //! Which names a folder of sources shows, and what each stands for. Lookups, listings and the
 //! commands' walks all ask here, so they cannot disagree.
 
+mod decoded;
 mod filter;
 mod heads;
+mod hive_writes;
 pub mod names;
+mod pairs;
+mod parallel;
 mod rules;
+mod spark_log;
 mod table;
 mod target;
 mod views;

@@ -1,24 +1,24 @@
 //! The rules of one mount or walk, applied to a name or to a whole folder.
 
 use std::cmp::Ordering;
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::sync::Arc;
 
 use globset::GlobMatcher;
-use lzofs_format::error::Result;
+use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Entry, FileType, Folder, Found, Status, is_valid_name};
-use lzofs_threads::for_each_in_parallel;
 
 use super::filter::NameFilter;
 use super::heads::{Head, Heads};
+use super::pairs::{Pair, Pairs};
+use super::parallel::ask_each;
+use super::spark_log::SparkLogs;
 use super::target::Probe;
-use super::{Target, View, Views, names, table, views};
+use super::{Target, View, Views, decoded, hive_writes, names, table, views};
+use crate::client::Client;
 use crate::split::tails;
-
-/// A thread pays off only for this many local files.
-const FILES_PER_THREAD: usize = 512;
 
 /// Stands in for [`Folder::stat`], for a caller that knows some answers.
 type Stat<'a> = &'a dyn Fn(&OsStr) -> Result<Option<Status>>;
@@ -32,36 +32,43 @@ pub struct Shown {
     pub listed: Option<NameFilter>,
 }
 
-#[derive(Default)]
 pub struct Tree {
-    pub views: Views,
-    /// Shows one decoded file for each data file.
-    pub is_table: bool,
-    pub excludes: Vec<GlobMatcher>,
-    /// The one file that is shown, if the source is a file and not a folder.
+    pub root: Arc<dyn Folder>,
+    /// The one file of the root that is shown, if a file was asked for and not a folder.
     pub only: Option<OsString>,
+    views: Views,
+    /// Shows one decoded file for each data file.
+    pub(super) is_table: bool,
+    excludes: Vec<GlobMatcher>,
+    client: Arc<Client>,
     heads: Heads,
+    pairs: Pairs,
+    spark_logs: SparkLogs,
 }
 
 impl Tree {
     /// Without `views`, it shows a table.
-    pub fn new(views: Option<Views>, excludes: Vec<GlobMatcher>) -> Self {
-        Self {
-            views: views.unwrap_or(Views::PLAIN),
-            is_table: views.is_none(),
-            excludes,
-            ..Self::default()
-        }
-    }
-
-    /// The folder that this tree shows of what was found. Of a file's folder it shows only that file.
-    pub fn root(&mut self, found: Found) -> Arc<dyn Folder> {
-        let (folder, only) = match found {
+    pub fn new(
+        client: &Arc<Client>,
+        found: Found,
+        views: Option<Views>,
+        excludes: &[GlobMatcher],
+    ) -> Self {
+        let (root, only) = match found {
             Found::Folder(folder) => (folder, None),
             Found::File(folder, name) => (folder, Some(name)),
         };
-        self.only = only;
-        folder
+        Self {
+            root,
+            only,
+            views: views.unwrap_or(Views::PLAIN),
+            is_table: views.is_none(),
+            excludes: excludes.to_vec(),
+            client: Arc::clone(client),
+            heads: Heads::default(),
+            pairs: Pairs::default(),
+            spark_logs: SparkLogs::default(),
+        }
     }
 
     /// What a name in `folder` stands for.
@@ -87,13 +94,21 @@ impl Tree {
         name: &[u8],
         stat: Stat<'_>,
     ) -> Result<Option<Target>> {
-        self.target(name, &|name| self.probe_by(folder, name, stat))
+        self.target(folder, name, &|name| self.probe(folder, name, stat))
     }
 
-    /// In a table, the source that a real file stands in for, as lzop's kept input does.
-    pub fn source_behind(&self, folder: &dyn Folder, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        let source = views::source_of_plain(name, &|name| self.probe(folder, name))?;
-        Ok(source.filter(|source| !names::is_deflate_name(source)))
+    /// The source whose content is exactly a real file, as it is of lzop's kept input.
+    pub fn same_source(&self, folder: &dyn Folder, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        let probe: Probe<'_> = &|name| self.probe(folder, name, &|name| folder.stat(name));
+        let pair = decoded::pair_of(name, probe, &self.comparer(folder))?;
+        Ok(pair.filter(|pair| pair.1 == Pair::Same).map(|pair| pair.0))
+    }
+
+    fn comparer<'a>(
+        &'a self,
+        folder: &'a dyn Folder,
+    ) -> impl Fn(&[u8], &[u8]) -> Result<Pair> + 'a {
+        move |real, source| self.pairs.compare(&self.client, folder, real, source)
     }
 
     /// `warn` hears of each view that is left out.
@@ -105,7 +120,7 @@ impl Tree {
             let probe: Probe<'_> = &|name| Ok(find_near(&real, at, name));
             let first_shown = shown.len();
             if let Some(target) = self
-                .target(name, probe)?
+                .target(folder, name, probe)?
                 .filter(|target| is_about(target, name))
             {
                 shown.push((name.clone(), target));
@@ -121,7 +136,7 @@ impl Tree {
                     );
                     continue;
                 }
-                match self.target(&view, probe)? {
+                match self.target(folder, &view, probe)? {
                     Some(Target::View(kind, source)) if source == **name => {
                         shown.push((view.into(), Target::View(kind, source)));
                     }
@@ -146,16 +161,28 @@ impl Tree {
         })
     }
 
-    pub fn is_excluded(&self, folder: &dyn Folder, name: &[u8]) -> bool {
-        let matches = |name: &[u8]| {
-            let path = folder.address().join(OsStr::from_bytes(name));
-            let is_match = |tail: &Path| self.excludes.iter().any(|glob| glob.is_match(tail));
-            tails(&path).any(is_match)
+    /// A glob matches a source with or without its suffix, unless it spells out the name of a real
+    /// file: then that file is meant, and not its namesake.
+    pub fn is_excluded(&self, folder: &dyn Folder, name: &[u8]) -> Result<bool> {
+        let matches = |glob: &GlobMatcher, name: &OsStr| {
+            tails(&folder.address().join(name)).any(|tail| glob.is_match(tail))
         };
-        !self.excludes.is_empty()
-            && (matches(name)
-                || names::plain_name(name)
-                    .is_some_and(|plain| !plain.is_empty() && matches(&plain)))
+        for glob in &self.excludes {
+            if matches(glob, OsStr::from_bytes(name)) {
+                return Ok(true);
+            }
+            let plain = OsString::from_vec(names::plain_name(name).unwrap_or_default());
+            let last = glob.glob().glob().rsplit('/').next().unwrap_or_default();
+            let is_spelled_out =
+                || plain == last || globset::escape(&plain.to_string_lossy()) == last;
+            if !plain.is_empty()
+                && matches(glob, &plain)
+                && !(is_spelled_out() && folder.stat(&plain)?.is_some())
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether a regular file starts with lzop's magic.
@@ -170,27 +197,19 @@ impl Tree {
         }
     }
 
-    fn target(&self, name: &[u8], probe: Probe<'_>) -> Result<Option<Target>> {
+    fn target(&self, folder: &dyn Folder, name: &[u8], probe: Probe<'_>) -> Result<Option<Target>> {
         match &self.only {
             Some(only) if !names::is_source_name(only.as_bytes()) => {
                 let is_there = probe(name)? == Some(FileType::RegularFile);
                 Ok(is_there.then(|| Target::View(View::Plain, name.to_vec())))
             }
-            _ if self.is_table => table::resolve(name, probe),
-            _ => views::resolve(name, self.views, probe),
+            _ if self.is_table => table::resolve(name, probe, &self.comparer(folder)),
+            _ => views::resolve(name, self.views, probe, &self.comparer(folder)),
         }
     }
 
-    fn probe(&self, folder: &dyn Folder, name: &[u8]) -> Result<Option<FileType>> {
-        self.probe_by(folder, name, &|name| folder.stat(name))
-    }
-
-    fn probe_by(
-        &self,
-        folder: &dyn Folder,
-        name: &[u8],
-        stat: Stat<'_>,
-    ) -> Result<Option<FileType>> {
+    /// The type of a real entry, if the rules let it in.
+    fn probe(&self, folder: &dyn Folder, name: &[u8], stat: Stat<'_>) -> Result<Option<FileType>> {
         let name_in_folder = OsStr::from_bytes(name);
         if !is_valid_name(name)
             || self
@@ -200,16 +219,37 @@ impl Tree {
         {
             return Ok(None);
         }
-        let Some(status) = stat(name_in_folder)?.filter(|_| !self.is_excluded(folder, name)) else {
+        let Some(status) = stat(name_in_folder)? else {
             return Ok(None);
         };
-        let file_type = status.file_type();
-        let is_hidden = self.is_table
-            && self.only.is_none()
-            && (names::is_bookkeeping(name, file_type == FileType::Directory)
-                || status.is_file()
-                    && self.heads.holds_nothing(folder, name_in_folder, &status)?);
+        let (file_type, is_folder) = (
+            status.file_type(),
+            status.file_type() == FileType::Directory,
+        );
+        let is_replaced =
+            || -> Result<bool> { Ok(replaced_writes(&folder.list()?).contains(name)) };
+        let is_hidden = self.is_excluded(folder, name)?
+            || self.is_table
+                && self.only.is_none()
+                && (names::is_bookkeeping(name, is_folder)
+                    || is_folder && hive_writes::is_write(name) && is_replaced()?
+                    || !is_folder && self.has_no_rows(folder, name_in_folder, &status)?);
         Ok((!is_hidden).then_some(file_type))
+    }
+
+    fn has_no_rows(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> Result<bool> {
+        let log = self.spark_logs.governing(&*self.root, folder)?;
+        if log.is_some_and(|log| !log.holds(folder, name.as_bytes())) {
+            return Ok(true);
+        }
+        match status
+            .is_file()
+            .then(|| self.heads.holds_nothing(folder, name, status))
+        {
+            Some(Err(Error::Interrupted)) => Err(Error::Interrupted),
+            // A file that cannot be read is shown, so that its reader meets the failure.
+            answer => Ok(matches!(answer, Some(Ok(true)))),
+        }
     }
 
     /// The real entries that `probe` would find, in order.
@@ -223,7 +263,7 @@ impl Tree {
         see: impl FnOnce(&[Entry]),
     ) -> Result<Vec<(Box<[u8]>, FileType)>> {
         if let Some(only) = &self.only {
-            let found = self.probe(folder, only.as_bytes())?;
+            let found = self.probe(folder, only.as_bytes(), &|name| folder.stat(name))?;
             return Ok(found
                 .map(|file_type| (only.as_bytes().into(), file_type))
                 .into_iter()
@@ -231,37 +271,41 @@ impl Tree {
         }
         let entries = folder.list()?;
         see(&entries);
-        let entries = entries.into_iter().map(|entry| {
-            (
-                entry
-                    .name
-                    .into_os_string()
-                    .into_encoded_bytes()
-                    .into_boxed_slice(),
-                entry.file_type,
-            )
-        });
-        let mut entries: Vec<_> = entries
-            .filter(|(name, file_type)| {
-                let is_hidden =
-                    self.is_table && names::is_bookkeeping(name, *file_type == FileType::Directory);
-                !is_hidden && !self.is_excluded(folder, name)
-            })
-            .collect();
+        let replaced = replaced_writes(if self.is_table { &entries } else { &[] });
+        let mut shown = Vec::with_capacity(entries.len());
+        for Entry { name, file_type } in entries {
+            let name: Box<[u8]> = name.into_os_string().into_vec().into();
+            let is_hidden = self.is_table
+                && names::is_bookkeeping(&name, file_type == FileType::Directory)
+                || replaced.contains(&name);
+            if !is_hidden && !self.is_excluded(folder, &name)? {
+                shown.push((name, file_type));
+            }
+        }
         if self.is_table {
+            // Once here, and not by every thread at once.
+            self.spark_logs.governing(&*self.root, folder)?;
             let probe = |(name, file_type): &(Box<[u8]>, FileType)| match file_type {
-                FileType::RegularFile => self.probe(folder, name),
-                _ => Ok(Some(*file_type)),
+                FileType::Directory => Ok(Some(*file_type)),
+                _ => self.probe(folder, name, &|name| folder.stat(name)),
             };
-            let found = ask_each(folder, &entries, probe)?;
-            let kept = entries.into_iter().zip(found);
-            entries = kept
+            let found = ask_each(folder, &shown, probe)?;
+            let kept = shown.into_iter().zip(found);
+            shown = kept
                 .filter_map(|((name, _), file_type)| Some((name, file_type?)))
                 .collect();
         }
-        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Ok(entries)
+        shown.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(shown)
     }
+}
+
+fn replaced_writes(entries: &[Entry]) -> HashSet<Box<[u8]>> {
+    let folders = entries
+        .iter()
+        .filter(|entry| entry.file_type == FileType::Directory);
+    let replaced = hive_writes::replaced(folders.map(|entry| entry.name.as_bytes()));
+    replaced.into_iter().map(Box::from).collect()
 }
 
 /// Looks for a name among sorted entries. Most that one entry's views ask about sort next to it.
@@ -279,31 +323,4 @@ fn find_near(entries: &[(Box<[u8]>, FileType)], at: usize, name: &[u8]) -> Optio
 /// Whether a target is the real entry of this name, decoded or not, and not another's view.
 fn is_about(target: &Target, name: &[u8]) -> bool {
     !matches!(target, Target::View(_, source) if source != name)
-}
-
-/// Asks `folder` about each item, as many at once as its storage is good for.
-pub(super) fn ask_each<T: Sync, A: Send + Sync>(
-    folder: &dyn Folder,
-    items: &[T],
-    ask: impl Fn(&T) -> Result<A> + Sync,
-) -> Result<Vec<A>> {
-    let threads = match folder.profile() {
-        profile if profile.is_metered => profile.connections.min(items.len().div_ceil(4)),
-        _ if items.len() < 2 * FILES_PER_THREAD => 1,
-        _ => lzofs_threads::cores().min(items.len() / FILES_PER_THREAD),
-    };
-    let answers: Vec<OnceLock<A>> = items.iter().map(|_| OnceLock::new()).collect();
-    let failure = OnceLock::new();
-    for_each_in_parallel(items.len(), threads, |at| {
-        if failure.get().is_none() {
-            match ask(&items[at]) {
-                Ok(answer) => drop(answers[at].set(answer)),
-                Err(error) => drop(failure.set(error)),
-            }
-        }
-    });
-    let answers = answers.into_iter().filter_map(OnceLock::into_inner);
-    failure
-        .into_inner()
-        .map_or_else(|| Ok(answers.collect()), Err)
 }

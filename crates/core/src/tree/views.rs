@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use lzofs_format::error::Result;
 use lzofs_storage::{FileType, is_valid_name, shown};
 
+use super::decoded::{is_file, is_under_plain_name, longer_source, source_of_plain};
 use super::names::{self, INDEX_SUFFIX, SPLITS_SUFFIX};
-use super::target::Probe;
+use super::target::{Compare, Probe};
 use super::{Target, View, Views};
 use crate::crc;
 
@@ -34,26 +35,27 @@ pub fn loss(view: &[u8], winner: &Target) -> String {
     }
 }
 
-fn is_file(name: &[u8], probe: Probe<'_>) -> Result<bool> {
-    Ok(is_valid_name(name) && probe(name)? == Some(FileType::RegularFile))
-}
-
-/// The source that wins a plain name.
-pub fn source_of_plain(name: &[u8], probe: Probe<'_>) -> Result<Option<Vec<u8>>> {
-    for claimant in names::claimants(name) {
-        if is_file(&claimant, probe)? {
-            return Ok(Some(claimant));
-        }
-    }
-    Ok(None)
-}
-
-pub fn resolve(name: &[u8], views: Views, probe: Probe<'_>) -> Result<Option<Target>> {
+pub fn resolve(
+    name: &[u8],
+    views: Views,
+    probe: Probe<'_>,
+    compare: Compare<'_>,
+) -> Result<Option<Target>> {
     match probe(name)? {
         Some(FileType::Directory) => return Ok(Some(Target::Real(FileType::Directory))),
         Some(kind)
-            if !names::is_untrusted_index(name) && !is_crc_of_a_view(name, views, probe)? =>
+            if !names::is_untrusted_index(name)
+                && !is_crc_of_a_view(name, views, probe, compare)? =>
         {
+            if kind == FileType::RegularFile && views.plain && !views.lzo {
+                let source = match names::is_source_name(name) {
+                    true => (!is_under_plain_name(name, probe, compare)?).then(|| name.to_vec()),
+                    false => longer_source(name, probe, compare)?,
+                };
+                if let Some(source) = source {
+                    return Ok(Some(Target::View(View::Plain, source)));
+                }
+            }
             let is_shown = match kind == FileType::RegularFile && names::is_source_name(name) {
                 true => views.lzo || views.plain && source_of_plain(name, probe)?.is_some(),
                 false => views.plain || source_of_plain(name, probe)?.is_none(),
@@ -82,10 +84,15 @@ pub fn resolve(name: &[u8], views: Views, probe: Probe<'_>) -> Result<Option<Tar
 }
 
 /// Hadoop would hold the view against it, and reject the view.
-fn is_crc_of_a_view(name: &[u8], views: Views, probe: Probe<'_>) -> Result<bool> {
+fn is_crc_of_a_view(
+    name: &[u8],
+    views: Views,
+    probe: Probe<'_>,
+    compare: Compare<'_>,
+) -> Result<bool> {
     match crc::owner(name).filter(|owner| is_valid_name(owner)) {
         Some(owner) => Ok(matches!(
-            resolve(owner, views, probe)?,
+            resolve(owner, views, probe, compare)?,
             Some(Target::View(..))
         )),
         None => Ok(false),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{FileType, Folder, Status};
 
-use super::rules::ask_each;
+use super::parallel::ask_each;
 use super::{Target, Tree, names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,11 +36,11 @@ enum Item {
 
 impl Tree {
     /// Links to folders are not followed.
-    pub fn walk(&self, root: &Arc<dyn Folder>, visit: &mut dyn FnMut(Visit<'_>)) {
+    pub fn walk(&self, visit: &mut dyn FnMut(Visit<'_>)) {
         // Only the folder at hand is open, however deep the tree.
         let mut stack = vec![(PathBuf::new(), None)];
         while let Some((path, rest)) = stack.pop() {
-            let listed = root.folder(&path).and_then(|folder| match rest {
+            let listed = self.root.folder(&path).and_then(|folder| match rest {
                 Some(rest) => Ok((folder, rest)),
                 None => self
                     .items(&*folder)
@@ -104,7 +104,8 @@ impl Tree {
         let is_known = name.ends_with(b".crc") || names::is_untrusted_index(name);
         let kind = match self.is_table {
             _ if is_decoded => Walked::Lzo,
-            true if self.is_lzop(folder, name)? => Walked::Lzo,
+            // Whoever opens a file that cannot be read hears why.
+            true if self.is_lzop(folder, name).unwrap_or(true) => Walked::Lzo,
             // These are only counted, which is no reason to fail.
             false if !is_known && self.is_lzop(folder, name).unwrap_or(false) => Walked::Misnamed,
             _ => Walked::Other,

@@ -143,6 +143,14 @@ impl Adapter {
     }
 }
 
+fn ttl_of(attr: &Attr) -> Duration {
+    if attr.is_stand_in {
+        Duration::ZERO
+    } else {
+        TTL
+    }
+}
+
 fn caller<R>(pending: &Pending<R>) -> Caller {
     Caller {
         thread: pending.thread,
@@ -178,11 +186,12 @@ impl Filesystem for Adapter {
         self.run(request, reply, move |fs, pending| {
             let attr = fs.vfs.lookup(parent.0, &name, caller(pending))?;
             fs.stat_callers.note_lookup(pending.thread);
-            let (generation, attr) = (Generation(attr.generation), fs.publish(attr));
+            let (generation, ttl, attr) =
+                (Generation(attr.generation), ttl_of(&attr), fs.publish(attr));
             let reply = pending.reply();
             let reply = reply.inspect_err(|_| fs.vfs.forget(attr.ino.0, 1))?;
             // The answer describes the file as it was before its scan.
-            let ttl = TTL.saturating_sub(pending.since.elapsed());
+            let ttl = ttl.saturating_sub(pending.since.elapsed());
             reply.entry(&ttl, &attr, generation);
             Ok(())
         });
@@ -194,8 +203,9 @@ impl Filesystem for Adapter {
 
     fn getattr(&self, request: &Request, inode: INodeNo, _: Option<FileHandle>, reply: ReplyAttr) {
         self.run(request, reply, move |fs, pending| {
-            let attr = fs.publish(fs.vfs.attr(inode.0)?);
-            pending.reply().map(|reply| reply.attr(&TTL, &attr))
+            let attr = fs.vfs.attr(inode.0)?;
+            let (ttl, attr) = (ttl_of(&attr), fs.publish(attr));
+            pending.reply().map(|reply| reply.attr(&ttl, &attr))
         });
     }
 

@@ -17,6 +17,8 @@ pub struct Attr {
     pub generation: u64,
     /// The source's, with the type, permissions and size of the node.
     pub status: Status,
+    /// The size is only a bound, so the kernel must not keep it.
+    pub is_stand_in: bool,
 }
 
 /// Turns permission bits of a source, in any number of octal digits, into those of a node.
@@ -52,6 +54,7 @@ impl Attr {
         Self {
             inode,
             generation: node.generation,
+            is_stand_in: matches!(node.kind, Kind::View(_, None)),
             status,
         }
     }

@@ -36,7 +36,8 @@ impl Listing {
 }
 
 pub enum Handle {
-    Folder(Arc<Node>, Mutex<Option<Arc<Listing>>>),
+    /// With its listing, and whether any of that has been read.
+    Folder(Arc<Node>, Mutex<Option<(Arc<Listing>, bool)>>),
     Real(Arc<Node>, Arc<dyn Object>),
     Index(Arc<Layout>),
     Decoded {

@@ -22,11 +22,19 @@ impl Vfs {
         if !self.config.allow_other {
             self.check_access(inode, rustix::fs::Access::READ_OK)?;
         }
-        Ok(self.handles.add(Handle::Folder(node, Mutex::default())))
+        // Java takes a failed `readdir` for the end of the folder, and only a failed open for an error.
+        let is_listed_now = self.config.is_table
+            || self.root.profile().is_metered
+            || matches!(node.kind, Kind::Splits);
+        let snapshot = is_listed_now
+            .then(|| self.list(&node))
+            .transpose()?
+            .map(|listing| (listing.into(), false));
+        Ok(self.handles.add(Handle::Folder(node, Mutex::new(snapshot))))
     }
 
     /// Gives entries from `position` on to `add`, with each one's inode number and the position
-    /// after it, until that returns true. Position 0 lists the folder afresh; all others refer to
+    /// after it, until that returns true. A rewind lists the folder afresh; other positions refer to
     /// that listing, so a folder that changes loses and repeats no entry.
     pub fn read_folder(
         &self,
@@ -38,12 +46,15 @@ impl Vfs {
         let Handle::Folder(node, snapshot) = &*handle else {
             return Err(Errno::NOTDIR);
         };
-        let kept = snapshot.lock().clone().filter(|_| position > 0);
+        let kept = snapshot
+            .lock()
+            .clone()
+            .filter(|(_, was_read)| position > 0 || !was_read);
         let listing = match kept {
-            Some(listing) => listing,
+            Some((listing, _)) => listing,
             None => Arc::new(self.list(node)?),
         };
-        *snapshot.lock() = Some(Arc::clone(&listing));
+        *snapshot.lock() = Some((Arc::clone(&listing), true));
 
         let entry = |at: u64| Some((at, listing.get(at as usize)?));
         for (at, (name, kind)) in (position..u64::MAX).map_while(entry) {

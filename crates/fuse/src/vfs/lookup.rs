@@ -21,6 +21,8 @@ use super::{Caller, Result, Vfs};
 
 /// For a file that is replaced while it is being looked up.
 const ATTEMPTS: usize = 4;
+/// No block decodes to this many times its size.
+const MAX_EXPANSION: u64 = 256;
 
 struct Described {
     kind: Kind,
@@ -100,7 +102,15 @@ impl Vfs {
             purpose,
         };
         let (name, Described { kind, size, status }) = match parent.kind {
-            Kind::Splits => (Arc::clone(&parent.name), search.part(name)?),
+            Kind::Splits => {
+                let number = names::part_number(name.as_bytes()).ok_or(Errno::NOENT)?;
+                let found = search.or_stand_in(
+                    search.part(name, number),
+                    &parent.name,
+                    Bytes::Part(number as u32),
+                )?;
+                (Arc::clone(&parent.name), found)
+            }
             _ => search.entry(name)?,
         };
         let place = Arc::clone(&folder.place);
@@ -116,19 +126,30 @@ impl NameLookup<'_> {
     fn entry(&self, name: &OsStr) -> Result<(Arc<OsStr>, Described)> {
         let (tree, folder) = (&self.vfs.tree, self.folder);
         let (storage, stat) = (&*folder.storage, &|name: &OsStr| folder.stat(name));
-        let target = match self.purpose {
-            Purpose::Listing => tree.resolve_unopened(storage, name.as_bytes(), stat),
-            _ => tree.resolve(storage, name.as_bytes(), stat),
-        };
+        let target = tree.resolve_unopened(storage, name.as_bytes(), stat);
         let (view, source) = match target.map_err(folder.failed(name))?.ok_or(Errno::NOENT)? {
-            Target::Unopened => return Err(Errno::AGAIN),
+            Target::Unopened if self.purpose == Purpose::Listing => return Err(Errno::AGAIN),
+            Target::Unopened => match tree
+                .is_lzop(storage, name.as_bytes())
+                .map_err(folder.failed(name))
+            {
+                Ok(true) => (View::Plain, name.as_bytes().to_vec()),
+                Ok(false) => return Ok((name.into(), self.real(name)?)),
+                Err(errno) => {
+                    return Ok((
+                        name.into(),
+                        self.or_stand_in(Err(errno), name, Bytes::Plain)?,
+                    ));
+                }
+            },
             Target::Real(_) => return Ok((name.into(), self.real(name)?)),
             Target::View(view, source) => (view, source),
         };
         let source = OsStr::from_bytes(&source);
+        let view_of = |bytes| self.or_stand_in(self.view(source, bytes), source, bytes);
         let found = match view {
-            View::Index => self.view(source, Bytes::Index)?,
-            View::Plain => self.view(source, Bytes::Plain)?,
+            View::Index => view_of(Bytes::Index)?,
+            View::Plain => view_of(Bytes::Plain)?,
             View::Splits => Described {
                 kind: Kind::Splits,
                 size: 0,
@@ -141,12 +162,6 @@ impl NameLookup<'_> {
     fn real(&self, name: &OsStr) -> Result<Described> {
         let Self { vfs, folder, .. } = self;
         let mut status = folder.status(name)?;
-        if vfs.config.is_table && status.is_file() {
-            if self.purpose == Purpose::Listing {
-                return Err(Errno::AGAIN);
-            }
-            vfs.check_kept_input(folder, name, status.size())?;
-        }
         if let Purpose::Reopen(caller) = self.purpose
             && let Ok(file) = folder.storage.open(name)
         {
@@ -185,31 +200,52 @@ impl NameLookup<'_> {
         {
             return Ok(Described::whole_view(bytes, &layout));
         }
-        let opened = match self.open(name) {
-            Err(errno) if self.purpose == Purpose::Listing => return Err(errno),
-            Err(errno) => {
-                // Another entry may have taken the name since it was resolved.
-                folder.look_afresh();
-                let status = self.source_status(name)?;
-                // Permissions last, and a listing must not fail over them. Engines skip empty
-                // files. No open of this stand-in succeeds: it is refused too, or looks again.
-                let stands_in = errno == Errno::ACCESS && !folder.storage.profile().is_metered;
-                let stand_in = Described {
-                    kind: Kind::View(bytes, None),
-                    size: 1,
-                    status,
-                };
-                return stands_in.then_some(stand_in).ok_or(errno);
-            }
-            Ok(opened) => opened,
-        };
+        let opened = self.open(name)?;
         let found = Described::whole_view(bytes, &*self.layout(&opened)?);
         Ok(self.pinned(found, opened))
     }
 
-    fn part(&self, name: &OsStr) -> Result<Described> {
+    /// Engines skip a name whose `stat` fails, and Spark reads no further than the size that it was
+    /// told. So a view whose source cannot be read gets a size that the true one cannot pass. No open
+    /// of such a stand-in succeeds: it fails as the lookup did, or makes the kernel look again.
+    fn or_stand_in(
+        &self,
+        found: Result<Described>,
+        source: &OsStr,
+        bytes: Bytes,
+    ) -> Result<Described> {
+        match found {
+            Err(errno)
+                if self.purpose != Purpose::Listing
+                    && ![Errno::INTR, Errno::STALE, Errno::FBIG].contains(&errno) =>
+            {
+                // Another entry may have taken the name since it was resolved.
+                self.folder.look_afresh();
+                let status = self.source_status(source)?;
+                // A part may hold all of the content twice, once as its header.
+                let copies = if matches!(bytes, Bytes::Part(_)) {
+                    2
+                } else {
+                    1
+                };
+                let size = status
+                    .size()
+                    .max(1)
+                    .saturating_mul(copies * MAX_EXPANSION)
+                    .min(i64::MAX as u64);
+                let stand_in = Described {
+                    kind: Kind::View(bytes, None),
+                    size,
+                    status,
+                };
+                (errno != Errno::NOENT).then_some(stand_in).ok_or(errno)
+            }
+            found => found,
+        }
+    }
+
+    fn part(&self, name: &OsStr, number: usize) -> Result<Described> {
         let source = &*self.parent.name;
-        let number = names::part_number(name.as_bytes()).ok_or(Errno::NOENT)?;
         let opened = self.open(source)?;
         let layout = self.layout(&opened)?;
         if self.purpose == Purpose::Listing

@@ -94,11 +94,9 @@ impl Vfs {
     }
 
     fn over(root: Found, client: Arc<Client>, config: Config) -> lzofs_format::error::Result<Self> {
-        let mut tree = Tree::new(
-            (!config.is_table).then_some(config.views),
-            config.excludes.clone(),
-        );
-        let root = tree.root(root);
+        let views = (!config.is_table).then_some(config.views);
+        let tree = Tree::new(&client, root, views, &config.excludes);
+        let root = Arc::clone(&tree.root);
         if let Some(name) = &tree.only {
             Client::check_seekable(&*root.open(name)?)?;
         }

@@ -30,6 +30,11 @@ impl Vfs {
         let is_last_try = retry.is_some();
         let opened = match node.kind {
             Kind::Real(..) => self.open_real(inode, &node, retry),
+            // The second lookup has failed too, and has logged why.
+            Kind::View(_, None) if is_last_try => match self.open_view(&node, retry) {
+                Err(Errno::STALE) => Err(Errno::IO),
+                failure => failure,
+            },
             Kind::View(..) => self.open_view(&node, retry),
             Kind::Folder(..) | Kind::Splits => Err(Errno::ISDIR),
         };

@@ -124,32 +124,4 @@ impl Vfs {
     pub(super) fn read_failed(&self, layout: &Layout) -> impl Fn(Error) -> Errno {
         move |error| self.reports.read_failure(layout, &error)
     }
-
-    /// In a table, a real file hides the source beside it, on the belief that it is lzop's input.
-    pub(super) fn check_kept_input(
-        &self,
-        folder: &OpenFolder<'_>,
-        name: &OsStr,
-        size: u64,
-    ) -> Result<()> {
-        let source = self.tree.source_behind(&*folder.storage, name.as_bytes());
-        let Some(source) = source.map_err(folder.failed(name))? else {
-            return Ok(());
-        };
-        let opened = self.open_source(folder, OsStr::from_bytes(&source));
-        match opened.and_then(|opened| self.layout(folder, &opened)) {
-            Ok(layout) if layout.size() != size => {
-                let message = format!(
-                    "its content has {} bytes, but the real file that is shown in its place has \
-                     {size}; rename one of them if they hold different rows",
-                    layout.size()
-                );
-                self.reports.warn(&layout.path, &message);
-            }
-            Err(Errno::INTR) => return Err(Errno::INTR),
-            // The real file reads all the same.
-            Ok(_) | Err(_) => {}
-        }
-        Ok(())
-    }
 }

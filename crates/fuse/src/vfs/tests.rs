@@ -138,7 +138,13 @@ fn no_failed_call_of_the_storage_gives_a_wrong_size_byte_or_name() {
                         .then_some(())
                         .ok_or(failure.clone())
                 });
-                for (question, answer) in answers(&vfs) {
+                for (question, mut answer) in answers(&vfs) {
+                    // A file that cannot be read is listed, though it may prove to hold no rows.
+                    if is_table && question.0.ends_with("empty") {
+                        continue;
+                    } else if is_table && let Ok(Seen::Names(names)) = &mut answer {
+                        names.retain(|name| name != "empty");
+                    }
                     match answer {
                         Err(Errno::IO | Errno::MFILE) => {
                             failed_calls += 1;
@@ -147,6 +153,11 @@ fn no_failed_call_of_the_storage_gives_a_wrong_size_byte_or_name() {
                                 "{question:?} is not logged"
                             );
                         }
+                        // A stand-in, and its open, which sends the kernel back to look again.
+                        Ok(Seen::Size(size)) if matches!(truth[&question], Ok(Seen::Size(true_size)) if size > true_size) => {
+                            failed_calls += 1
+                        }
+                        Err(Errno::STALE) if question.1 == "read" => {}
                         answer => assert!(
                             answer == truth[&question],
                             "call {call}, {question:?}: {:?}",
