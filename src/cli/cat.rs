@@ -16,7 +16,8 @@ use lzofs_storage::{Location, shown};
 use super::failure::{Failure, complain, warn_about};
 use super::location::LocationParser;
 use super::options::{ReadOptions, Selection, SplitOptions};
-use super::{pipe, report, splits};
+use super::walk::Subject;
+use super::{pipe, report, salvage, splits};
 
 /// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
 const PIPE_SIZE: usize = 1 << 20;
@@ -36,7 +37,7 @@ pub struct Args {
     files: Vec<Location>,
 
     /// Write every row of the tables in these folders or globs, whatever the codecs of their files
-    #[arg(long, conflicts_with_all = ["part", "parts", "scan", "offset", "length"])]
+    #[arg(long, conflicts_with_all = ["salvage", "part", "parts", "scan", "offset", "length"])]
     table: bool,
 
     #[command(flatten)]
@@ -58,6 +59,10 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", value_parser = options::size)]
     length: Option<u64>,
 
+    /// Go on after damage, and write zeros for what is lost
+    #[arg(long, conflicts_with_all = ["part", "scan", "offset", "length", "allow_truncated"])]
+    salvage: bool,
+
     /// End a truncated file cleanly after its last whole block, as Hadoop does
     #[arg(long)]
     allow_truncated: bool,
@@ -75,6 +80,8 @@ enum Stop {
     Read(Error),
     Output(io::Error),
     LengthReached,
+    /// Salvage has reported what it could not save.
+    Gaps,
 }
 
 impl From<Error> for Stop {
@@ -158,6 +165,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let mut outcome = Ok(());
     for file in &args.files {
         let copied = match is_pipe(file) {
+            _ if args.salvage => copy_salvaged(args, &client, file, &output),
             true => copy_pipe(args, &client, &file.name(), &output),
             false => copy_file(args, &client, &policy, file, &output),
         };
@@ -168,6 +176,11 @@ pub fn run(args: &Args) -> Result<(), Failure> {
                     Failure::ClosedPipe => outcome,
                     failure => Err(failure),
                 };
+            }
+            Err(Stop::Gaps) => {}
+            Err(Stop::Read(Error::Damaged(damage))) if !args.salvage => {
+                let hint = salvage::hint(&damage);
+                complain(format_args!("{}: {damage}{hint}", shown(&file.name())));
             }
             Err(Stop::Read(error)) => complain(format_args!("{}: {error}", shown(&file.name()))),
         }
@@ -250,6 +263,25 @@ fn copy_file(
     drop(output);
     warn_about(&path, &reader.take_warnings(true));
     copied
+}
+
+fn copy_salvaged(args: &Args, client: &Client, file: &Location, output: &File) -> Result<(), Stop> {
+    let subject = match is_pipe(file) {
+        true => Subject::StandardInput,
+        false => Subject::File(client.open_at(file)?),
+    };
+    let (path, mut output) = (file.name(), Output::new(output, args, None));
+    let bar = output.bar.clone();
+    let saved = salvage::run(
+        client,
+        &path,
+        subject,
+        |bytes| output.write(bytes),
+        |gap| bar.suspend(|| complain(format_args!("{}: {gap}", shown(&path)))),
+    )?;
+    drop((output, bar));
+    warn_about(&path, &saved.warnings);
+    saved.gaps.is_empty().then_some(()).ok_or(Stop::Gaps)
 }
 
 fn copy_pipe(args: &Args, client: &Client, path: &Path, output: &File) -> Result<(), Stop> {

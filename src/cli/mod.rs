@@ -20,6 +20,7 @@ mod options;
 mod outage;
 mod pipe;
 mod report;
+mod salvage;
 mod signals;
 mod splits;
 #[cfg(feature = "mount")]

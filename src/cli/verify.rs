@@ -15,9 +15,9 @@ use serde_json::json;
 use super::failure::{Failure, complain};
 use super::location::LocationParser;
 use super::options::{ReadOptions, Selection};
-use super::pipe;
 use super::report::Finding;
 use super::walk::{Purpose, Subject, Walk, files};
+use super::{pipe, salvage};
 
 /// Decode files completely and report each one's outcome
 #[derive(clap::Args)]
@@ -36,6 +36,10 @@ pub struct Args {
     /// Check every file that `cat --table` would decode, and count the others by kind
     #[arg(long)]
     table: bool,
+
+    /// Go on after damage, and report the gaps that `cat --salvage` would leave
+    #[arg(long, conflicts_with = "table")]
+    salvage: bool,
 
     /// Print one JSON array
     #[arg(long)]
@@ -70,6 +74,10 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
         Ok(Finding::default())
     };
     let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| {
+        if args.salvage {
+            let saved = salvage::run(client, path, subject, |_| Ok::<(), Error>(()), |_| {});
+            return Ok(saved?.finding());
+        }
         let (good_bytes, summary) = match subject {
             Subject::File(opened) if args.table => match client.recognize(opened, true)? {
                 Ok(opened) if opened.encoding == Encoding::Text => return pass_over("plain text"),
@@ -142,7 +150,10 @@ fn finding(good_bytes: u64, summary: &Summary) -> Finding {
     let (damage, outcome) = (summary.ending.damage(), summary.outcome());
     let (has_checksums, warnings) = (summary.has_checksums(), summary.warnings(false));
     let mut notes = vec![match damage {
-        Some(damage) => format!("{damage}; {good_bytes} good bytes come before that"),
+        Some(damage) => format!(
+            "{damage}; {good_bytes} good bytes come before that{}",
+            salvage::hint(damage)
+        ),
         None => format!("{}, {good_bytes} bytes", outcome.name()),
     }];
     notes.extend_from_slice(&warnings);

@@ -16,5 +16,6 @@ mod model;
 mod names;
 mod ordinary_trouble;
 mod real_lzop;
+mod salvage;
 mod systemd;
 mod tables;

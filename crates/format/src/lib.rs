@@ -17,6 +17,7 @@ mod input;
 pub mod lzop;
 mod pipe;
 mod plain;
+pub mod salvage;
 mod search;
 pub mod sniff;
 mod split_walker;

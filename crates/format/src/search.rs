@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use crate::error::{Error, Result};
 use crate::{Format, Frame, Input, STANDARD_BLOCK, Step, Unpack, Walker, unpack_batch};
 
-const MAX_BLOCK_LEN: usize = 4 << 20;
+pub(crate) const MAX_BLOCK_LEN: usize = 4 << 20;
 const MAX_CHAINS: usize = 256;
 
 /// What the start of a file says about the rest.
@@ -197,13 +197,13 @@ impl Search {
     }
 }
 
-fn is_whole(frame: Frame, bytes: &[u8]) -> bool {
+pub(crate) fn is_whole(frame: Frame, bytes: &[u8]) -> bool {
     let bytes = bytes.get(..frame.total_len());
     bytes.is_some_and(|bytes| frame.is_stored() || frame.format.codec().can_end(bytes))
 }
 
 /// `None` for a damaged block, or one of a member with other checksums or another filter.
-fn decode(frame: Frame, bytes: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn decode(frame: Frame, bytes: &[u8]) -> Option<Vec<u8>> {
     let mut content = vec![0; frame.decoded_len];
     let block = Unpack {
         frame,

@@ -20,7 +20,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use lzofs_format::error::{Error, Result};
+use lzofs_format::error::{Damage, Error, Result};
 use rustix::fs::Access;
 
 pub const MAX_NAME: usize = 255;
@@ -203,6 +203,16 @@ pub trait Object: Send + Sync {
     /// Whether reading the first bytes would not wait.
     fn is_at_hand(&self) -> bool {
         false
+    }
+
+    /// Why some ranges cannot be read, as where a set of volumes lacks one.
+    fn holes(&self) -> Vec<Damage> {
+        Vec::new()
+    }
+
+    /// The same file with zeros in its holes, if it has any.
+    fn with_holes_as_zeros(&self) -> Option<Arc<dyn Object>> {
+        None
     }
 
     /// For the kernel to read by itself.

@@ -19,7 +19,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use lzofs_format::cuts::compressed_ranges;
-use lzofs_format::error::{Error, Result};
+use lzofs_format::error::{Damage, Error, Result};
 use lzofs_format::{BlockMap, Container, sniff};
 use lzofs_storage::{Folder, Location, Object, Remotes, Status, Version};
 use lzofs_threads::sync::Mutex;
@@ -56,6 +56,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// The volumes that are missing, if it is a set of them.
+    pub fn holes(&self) -> Vec<Damage> {
+        self.unpaged.holes()
+    }
+
     pub fn name(&self) -> &OsStr {
         self.path.file_name().unwrap_or_default()
     }
