@@ -30,6 +30,13 @@ pub fn is_valid_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..") && name.len() <= MAX_NAME
 }
 
+/// For a file until it is whole. Hadoop's readers skip names that start with a dot.
+pub fn temporary_name() -> String {
+    // A forked child draws the same numbers as its parent.
+    let number = fastrand::u64(..) ^ u64::from(std::process::id());
+    format!(".lzofs-{number:016x}.tmp")
+}
+
 /// What it is like to read from a storage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {

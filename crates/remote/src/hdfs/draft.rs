@@ -33,8 +33,7 @@ impl Draft {
         };
         let (client, path) = (place.cluster.writing_client()?, place.path);
         let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        // Hadoop's readers skip names that start with a dot.
-        let temporary = format!("{folder}/.lzofs-{:016x}.tmp", fastrand::u64(..));
+        let temporary = format!("{folder}/{}", lzofs_storage::temporary_name());
         // Folders that came with the file would copy their parent's mode.
         let options = WriteOptions::default().create_parent(false);
         let options = options.permission(if replaced.is_some() { 0o600 } else { 0o666 });

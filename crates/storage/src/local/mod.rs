@@ -82,13 +82,6 @@ fn descriptor_path(fd: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
-/// The only way to read the mask is to set it.
-fn umask() -> u32 {
-    let mask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
-    rustix::process::umask(mask);
-    mask.bits()
-}
-
 /// Not by `statx`, which old kernels lack and some containers block.
 impl Status {
     pub fn of(fd: impl AsFd) -> io::Result<Self> {

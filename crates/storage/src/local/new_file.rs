@@ -11,7 +11,7 @@ use lzofs_format::error::Result;
 use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, RenameFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 
-use crate::{Status, Time, Upload};
+use crate::{Status, Time, Upload, temporary_name};
 
 /// What is `None` stays as it is for any new file.
 #[derive(Clone, Copy, Default)]
@@ -36,8 +36,9 @@ impl Attributes {
         if let Some((_, group)) = self.user_and_group {
             let _ = fs::fchown(file, None, Some(Gid::from_raw(group)));
         }
-        let mode = self.mode.unwrap_or_else(|| 0o666 & !super::umask());
-        let _ = fs::fchmod(file, Mode::from_raw_mode(mode & 0o777));
+        if let Some(mode) = self.mode {
+            let _ = fs::fchmod(file, Mode::from_raw_mode(mode & 0o777));
+        }
         if let Some((atime, mtime)) = self.atime_and_mtime {
             let [last_access, last_modification] = [atime, mtime].map(|time| Timespec {
                 tv_sec: time.0,
@@ -76,6 +77,7 @@ pub struct NewFile {
     dir: Arc<OwnedFd>,
     name: OsString,
     temporary: OsString,
+    /// Whether it has the temporary name now.
     is_linked: bool,
 }
 
@@ -86,7 +88,7 @@ impl NewFile {
     }
 
     pub fn within(dir: Arc<OwnedFd>, name: &OsStr, attributes: Attributes) -> io::Result<Self> {
-        let temporary = OsString::from(format!(".lzofs-{:016x}.tmp", fastrand::u64(..)));
+        let temporary = OsString::from(temporary_name());
         let open = |name: &OsStr, flags: OFlags| {
             let flags = flags | OFlags::RDWR | OFlags::CLOEXEC;
             fs::openat(&dir, name, flags, Mode::RUSR | Mode::WUSR)
@@ -143,6 +145,22 @@ impl NewFile {
     }
 }
 
+/// The mode of any new file. `umask(2)` reads the mask only by setting it, for all threads.
+fn usual_mode() -> Option<u32> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = (status.lines()).find_map(|line| line.strip_prefix("Umask:"))?;
+    Some(0o666 & !u32::from_str_radix(mask.trim(), 8).ok()?)
+}
+
+/// The same with no `/proc`, or before Linux 4.7: what an empty file gets.
+fn mode_of_probe(dir: &OwnedFd) -> io::Result<u32> {
+    let flags = OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let name = temporary_name();
+    let status = Status::of(fs::openat(dir, &name, flags, Mode::from_raw_mode(0o666))?);
+    fs::unlinkat(dir, &name, AtFlags::empty())?;
+    Ok(status?.mode & 0o666)
+}
+
 impl Write for NewFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.write(bytes)
@@ -155,12 +173,16 @@ impl Write for NewFile {
 
 impl Upload for NewFile {
     fn finish(mut self: Box<Self>, may_replace: bool) -> Result<()> {
+        if self.attributes.mode.is_none() {
+            self.attributes.mode = Some(usual_mode().map_or_else(|| mode_of_probe(&self.dir), Ok)?);
+        }
         self.attributes.apply_to(&self.file);
         if self.must_sync() {
             self.file.sync_all()?;
         }
         self.link()?;
         self.rename(may_replace)?;
+        self.is_linked = false;
         // Last, since the kernel may refuse to link another user's file.
         self.attributes.give_away(&self.file);
         if self.lasting == Lasting::BytesAndName {
@@ -177,8 +199,26 @@ impl Upload for NewFile {
 impl Drop for NewFile {
     fn drop(&mut self) {
         if self.is_linked {
-            // After a rename there is nothing left to remove.
             let _ = fs::unlinkat(&self.dir, &self.temporary, AtFlags::empty());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_finished_file_has_the_usual_mode_and_leaves_its_temporary_name_to_others() {
+        let path = std::env::temp_dir().join("new");
+        let mut new = NewFile::at(&path, Attributes::default()).unwrap();
+        let probed = mode_of_probe(&new.dir).unwrap();
+        // So that a file has that name after the rename.
+        new.name = new.temporary.clone();
+        let path = path.with_file_name(&new.name);
+        Box::new(new).finish(true).unwrap();
+        let mode = Status::at(CWD, &path).unwrap().mode & 0o777;
+        std::fs::remove_file(path).unwrap();
+        assert_eq!(mode, probed);
     }
 }
