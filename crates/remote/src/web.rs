@@ -46,11 +46,11 @@ impl Web {
             .and_then(|date| httpdate::parse_http_date(date).ok())
             .and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         let (start, size) = extent(reply);
-        // A query may pick the file, but no address holds it. A signature picks nothing.
-        let query = self.url.query().unwrap_or_default();
-        let is_signed = (self.url.query_pairs())
-            .any(|(name, _)| name == "sig" || name.to_lowercase().ends_with("signature"));
-        let variant = format!("\n{}", if is_signed { "" } else { query });
+        // A query may pick the file, but no address holds it.
+        let variant = format!(
+            "\n{}",
+            without_signing(self.url.query().unwrap_or_default())
+        );
         let modified = (modified.map_or(0, |time| time.as_secs() as i64), 0);
         let length = size.unwrap_or(0);
         let mark = Mark::of_tag(etag, &variant)
@@ -62,6 +62,32 @@ impl Web {
             ..Item::file(length, modified, mark.unwrap_or_else(Mark::unique))
         }
     }
+}
+
+/// What a signed query has besides the parameters of its signature, which pick nothing. The result is
+/// part of the index store's keys, and is empty for the usual URLs of S3, Google and Azure.
+fn without_signing(query: &str) -> String {
+    const PREFIXES: [&str; 4] = ["x-amz-", "x-goog-", "x-oss-", "response-"];
+    const NAMES: &str =
+        "awsaccesskeyid googleaccessid ossaccesskeyid expires key-pair-id policy x-id";
+    // These are too short to mean anything without Azure's `sv`.
+    const AZURE_NAMES: &str = "sv ss srt sr sp st se sip spr si sdd ses skoid sktid skt ske sks skv \
+                               saoid suoid scid skdutid sduoid rscc rscd rsce rscl rsct";
+    let name_of = |pair: &str| pair.split('=').next().unwrap_or_default().to_lowercase();
+    let is_signature = |name: &str| name == "sig" || name.ends_with("signature");
+    let names: Vec<String> = query.split('&').map(name_of).collect();
+    if !names.iter().any(|name| is_signature(name)) {
+        return query.into();
+    }
+    let is_azure = names.iter().any(|name| name == "sv");
+    let signs = |name: &str| {
+        let is_in = |list: &str| list.split(' ').any(|listed| listed == name);
+        is_signature(name)
+            || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || is_in(NAMES)
+            || is_azure && is_in(AZURE_NAMES)
+    };
+    Vec::from_iter(query.split('&').filter(|pair| !signs(&name_of(pair)))).join("&")
 }
 
 fn text(reply: &Response, name: HeaderName) -> Option<&str> {
@@ -174,5 +200,25 @@ impl Ranges for WebFile {
             std::future::ready(!chunk.is_empty())
         });
         Ok(chunks.boxed())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_signing;
+
+    #[test]
+    fn a_mark_keeps_all_of_a_query_but_its_signing() {
+        for (query, kept) in [
+            ("X-Amz-Date=1&X-Amz-Signature=a&x-id=GetObject", ""),
+            ("AWSAccessKeyId=a&Signature=b&Expires=1", ""),
+            ("X-Goog-Expires=1&X-Goog-Signature=a", ""),
+            ("sp=r&st=1&se=2&spr=https&sv=3&sr=b&skv=4&saoid=5&sig=a", ""),
+            ("versionId=7&X-Amz-Signature=a", "versionId=7"),
+            ("file=a&st=b&sig=c", "file=a&st=b"),
+            ("file=a&policy=b", "file=a&policy=b"),
+        ] {
+            assert_eq!(without_signing(query), kept);
+        }
     }
 }

@@ -7,6 +7,8 @@ use super::{Profile, Status};
 
 /// One second, and the tick by which the clock that stamps files may lag.
 const COARSE_STAMP_LASTS: Duration = Duration::from_millis(1020);
+/// Two of the kernel's longest ticks. Before Linux 6.13, all changes within a tick get one stamp.
+const FINE_STAMP_LASTS: Duration = Duration::from_millis(20);
 /// A later stamp than this was set by hand or by a clock that is wrong, and waiting would not help.
 const LONGEST_SETTLING: Duration = Duration::from_secs(3);
 
@@ -106,22 +108,31 @@ impl Version {
         }
     }
 
-    /// How long a rewrite could still get the same times, on a filesystem that keeps whole seconds.
+    /// How long a rewrite could still get the same times.
     pub(super) fn unsettled_for(self) -> Option<Duration> {
-        let has_whole_seconds = (self.mtime.1, self.ctime.1) == (0, 0);
-        let settled_at = has_whole_seconds.then(|| self.settled_at())??;
-        let left = settled_at.duration_since(SystemTime::now()).ok();
-        left.filter(|left| *left < LONGEST_SETTLING)
+        let (lasts, longest) = match (self.mtime.1, self.ctime.1) {
+            (0, 0) => (COARSE_STAMP_LASTS, LONGEST_SETTLING),
+            (_, nanoseconds) => (
+                Duration::new(0, nanoseconds) + FINE_STAMP_LASTS,
+                FINE_STAMP_LASTS,
+            ),
+        };
+        let left = self
+            .after_its_second(lasts)?
+            .duration_since(SystemTime::now())
+            .ok();
+        left.filter(|left| *left <= longest)
     }
 
     /// Whether a change from now on gets other times, however coarse they are.
     pub(super) fn is_old(self) -> bool {
-        self.settled_at().is_some_and(|at| at < SystemTime::now())
+        self.after_its_second(COARSE_STAMP_LASTS)
+            .is_some_and(|at| at < SystemTime::now())
     }
 
-    fn settled_at(self) -> Option<SystemTime> {
+    fn after_its_second(self, later: Duration) -> Option<SystemTime> {
         let second = Duration::from_secs(self.ctime.0.try_into().ok()?);
-        UNIX_EPOCH.checked_add(second + COARSE_STAMP_LASTS)
+        UNIX_EPOCH.checked_add(second + later)
     }
 
     /// As after a `chmod`, a rename, or a rewrite that put the old mtime back.

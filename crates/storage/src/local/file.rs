@@ -48,8 +48,8 @@ impl LocalFile {
             if version.unsettled_for().is_none() {
                 break;
             }
-            while version.unsettled_for().is_some() {
-                pause()?;
+            while let Some(left) = version.unsettled_for() {
+                pause(left)?;
             }
             opened = Self::open_now(&dir, name, follow_link)?;
             // A file that is being written never settles, but its size tells its versions apart.
@@ -67,7 +67,9 @@ impl LocalFile {
         let file = loop {
             match fs::openat(&dir, name, flags, Mode::empty()) {
                 // The holder of a lease has now been asked to give it up.
-                Err(Errno::WOULDBLOCK) if started.elapsed() < LEASE_BREAKS_WITHIN => pause()?,
+                Err(Errno::WOULDBLOCK) if started.elapsed() < LEASE_BREAKS_WITHIN => {
+                    pause(Duration::MAX)?
+                }
                 opened => break File::from(opened?),
             }
         };
@@ -106,9 +108,9 @@ impl LocalFile {
     }
 }
 
-fn pause() -> Result<()> {
+fn pause(at_most: Duration) -> Result<()> {
     interrupt::check()?;
-    std::thread::sleep(interrupt::CHECK_EVERY);
+    std::thread::sleep(interrupt::CHECK_EVERY.min(at_most));
     Ok(())
 }
 
@@ -188,5 +190,26 @@ impl Object for LocalFile {
 
     fn as_file(&self) -> Option<&File> {
         Some(&self.file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::UNIX_EPOCH;
+
+    use super::*;
+
+    #[test]
+    fn a_file_opens_only_after_the_tick_of_its_last_change() {
+        let path = std::env::temp_dir().join(crate::temporary_name());
+        std::fs::write(&path, "old").unwrap();
+        let ctime = LocalFile::open(fs::CWD, &path, false)
+            .unwrap()
+            .status
+            .version
+            .ctime;
+        let age = UNIX_EPOCH.elapsed().unwrap() - Duration::new(ctime.0 as u64, ctime.1);
+        std::fs::remove_file(path).unwrap();
+        assert!(age >= Duration::from_millis(20), "{age:?}");
     }
 }
