@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use lzofs_format::error::{Damage, Error, Outcome, Result};
 use lzofs_storage::Change;
+use lzofs_threads::interrupt;
 
 use crate::client::{Client, Source};
 use crate::part::{PartReader, Stream};
@@ -81,6 +82,7 @@ pub struct Piped {
 
 impl Content for Piped {
     fn read_at(&mut self, position: u64, into: &mut [u8]) -> Result<usize> {
+        let had_stream = self.stream.is_some();
         let stream = match &mut self.stream {
             Some(stream) if stream.held().start <= position => stream,
             Some(_) if !self.can_seek => return Err(io::Error::from(ErrorKind::NotSeekable).into()),
@@ -97,7 +99,13 @@ impl Content for Piped {
             );
         }
         match slice {
-            Err(Error::Interrupted) if self.can_seek => self.stream = None,
+            Err(Error::Interrupted) if self.can_seek => {
+                self.stream = None;
+                // It struck the read-ahead of an earlier call.
+                if had_stream && interrupt::check().is_ok() {
+                    return self.read_at(position, into);
+                }
+            }
             Ok(None) if !self.can_seek && stream.summary().members == 0 => {
                 let cause = "the stream is empty; whatever feeds it may have failed";
                 return Err(Damage::new(Outcome::Unreadable, 0, cause).into());

@@ -6,6 +6,7 @@ use std::ops::Range;
 use lzofs_format::cuts::Cuts;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Profile;
+use lzofs_threads::interrupt;
 
 use super::stream::Searched;
 use super::{ExtentReader, Part, PartId, Portion, Stream};
@@ -59,6 +60,25 @@ impl Part {
         }
         Ok(reader)
     }
+
+    /// For a reader that scans with no search of its own, while that of the next part may search.
+    fn next_start(&self) -> Result<Option<NextPartStart>> {
+        let object = &self.source.object;
+        match self.portion {
+            Portion::Named {
+                id: PartId::Number(range) | PartId::OfRange(range),
+                rules,
+                must_scan,
+            } if may_search(object.profile(), rules, must_scan)
+                && self.source.encoding == Encoding::LZO
+                && range < Cuts::new(object.status().size(), rules.size).last_range =>
+            {
+                let findings = self.search_cuts(rules, range, false)?;
+                Ok(findings.and_then(|findings| findings.next_start))
+            }
+            _ => Ok(None),
+        }
+    }
 }
 
 impl PartReader {
@@ -89,7 +109,7 @@ impl PartReader {
             _ if source.encoding.is_stream() => {
                 Searched::Found(self.part.stream(len, &self.access)?)
             }
-            _ if position > 0 && can_seek => Searched::Unsure(None),
+            _ if position > 0 && can_seek => Searched::Unsure(self.part.next_start()?),
             Portion::Whole if spares_a_scan => {
                 Searched::Found(self.part.stream(len, &self.access)?)
             }
@@ -143,6 +163,7 @@ impl PartReader {
     /// The bytes from `position` to the end of their block; `None` at the end. Drop each before
     /// asking for the next, which may need its memory.
     pub fn slice_at(&mut self, position: u64) -> Result<Option<Slice>> {
+        let had_stream = matches!(self.way, Way::Streamed(_));
         self.choose_way(position)?;
         let slice = match &mut self.way {
             Way::Scanned(reader) => return reader.slice_at(position),
@@ -152,6 +173,10 @@ impl PartReader {
         // A stream repeats its error for good, and Ctrl-C should cost only one call.
         if matches!(slice, Err(Error::Interrupted)) && self.part.source.object.profile().can_seek {
             self.way = Way::Undecided;
+            // It struck the read-ahead of an earlier call.
+            if had_stream && interrupt::check().is_ok() {
+                return self.slice_at(position);
+            }
         }
         slice
     }
@@ -178,7 +203,7 @@ impl PartReader {
             }
         }
         if self.known_size().is_none() {
-            self.way = Way::Scanned(self.scan(None)?);
+            self.way = Way::Scanned(self.scan(self.part.next_start()?)?);
         }
         Ok(self.known_size().unwrap_or(0))
     }

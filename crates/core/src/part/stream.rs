@@ -109,6 +109,14 @@ pub(super) enum Searched {
     Unsure(Option<NextPartStart>),
 }
 
+/// What a search learns from the top of a file and from a part's cuts.
+pub(super) struct Findings {
+    search: Search,
+    header: Vec<Slice>,
+    start: Option<PartStart>,
+    pub next_start: Option<NextPartStart>,
+}
+
 impl Part {
     /// All of the source. Nothing past `expected_end` in the file is read ahead.
     pub(super) fn stream(&self, expected_end: u64, access: &Access) -> Result<Stream> {
@@ -119,21 +127,22 @@ impl Part {
         )))
     }
 
-    pub(super) fn search(
+    /// `None` if every part of this file falls back to a scan.
+    pub(super) fn search_cuts(
         &self,
         rules: SplitRules,
         range: u64,
-        access: &Access,
-    ) -> Result<Searched> {
+        wants_start: bool,
+    ) -> Result<Option<Findings>> {
         let (object, size) = (&self.source.object, self.source.object.status().size());
         let cuts = Cuts::new(size, rules.size);
         let mut top = FileInput::new(&**object);
         let search = Search::prepare(&mut top)?;
         let Some(search) = search.filter(|search| search.suits(cuts.size)) else {
-            return Ok(Searched::Unsure(None));
+            return Ok(None);
         };
         let next_cut = cuts.start_of(range + 1);
-        let [start, end] = [cuts.start_of(range).filter(|_| range > 0), next_cut].map(|cut| {
+        let [start, end] = [cuts.start_of(range).filter(|_| wants_start), next_cut].map(|cut| {
             let (object, (found, answer)) = (Arc::clone(object), mpsc::sync_channel(1));
             let find = move |cut| -> Result<_> {
                 let around = search.surroundings(size, cut, |at, into| object.read_at(at, into))?;
@@ -160,11 +169,32 @@ impl Part {
             )?,
         };
         let (start, end) = (interrupt::receive(&start)??, interrupt::receive(&end)??);
-        // The header is too long or the text is UTF-16, so every part of this file falls back to a scan.
-        let Some(header) = header else {
+        // There is no header if it is too long, or if the text is UTF-16.
+        Ok(header.map(|header| Findings {
+            search,
+            header,
+            start,
+            next_start: next_cut.map(|cut| NextPartStart { cut, searched: end }),
+        }))
+    }
+
+    pub(super) fn search(
+        &self,
+        rules: SplitRules,
+        range: u64,
+        access: &Access,
+    ) -> Result<Searched> {
+        let Some(Findings {
+            search,
+            header,
+            start,
+            next_start,
+        }) = self.search_cuts(rules, range, range > 0)?
+        else {
             return Ok(Searched::Unsure(None));
         };
-        let next_start = next_cut.map(|cut| NextPartStart { cut, searched: end });
+        let next_cut = next_start.map(|next| next.cut);
+        let end = next_start.and_then(|next| next.searched);
         // A stream finds the end of plain lines by itself, but cannot look back for a quote.
         let is_end_open = next_cut.is_some() && end.is_none() && rules.quote == Quote::NearCuts;
         if range > 0 && start.is_none() || is_end_open {

@@ -1,7 +1,7 @@
 use std::num::NonZeroU64;
 use std::path::Path;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -344,11 +344,44 @@ fn a_search_that_is_misled_fails_a_part_and_names_the_scan() {
         .0
         .unwrap_err();
     assert!(error.to_string().contains("--scan"), "{error}");
+    for must_scan in [false, true] {
+        let client = client();
+        let open = || {
+            let (id, rules) = (PartId::Number(0), in_parts(2));
+            let portion = Portion::Named {
+                id,
+                rules,
+                must_scan,
+            };
+            let part = Part::new(&client, &open_in(&client, &storage), portion);
+            part.open(Access::Any).unwrap()
+        };
+        assert_eq!(open().size().is_ok(), must_scan);
+        assert_eq!(open().slice_at(1).is_ok(), must_scan);
+    }
     assert!(
         part(&storage, in_parts(2), PartId::Number(0), true)
             .0
             .is_ok()
     );
+}
+
+#[test]
+fn ctrl_c_during_read_ahead_fails_no_later_read() {
+    let content = text(15, 4 * MIB);
+    let storage = stored(Profile::DISK, &member(content.chunks(50_000)));
+    let has_struck = AtomicBool::new(false);
+    storage.on_request(move |request| {
+        let is_late = (request.range.as_ref()).is_some_and(|range| range.start > MIB as u64);
+        match is_late && !has_struck.swap(true, Relaxed) {
+            true => Err(Error::Interrupted),
+            false => Ok(()),
+        }
+    });
+    let client = client();
+    let (bytes, end) = read_all(&mut whole(&client, &storage, Access::Any));
+    assert!(bytes == content && end.is_ok(), "{end:?}");
+    assert_eq!(client.counters.scanned.load(Relaxed), 1);
 }
 
 #[test]
