@@ -43,7 +43,7 @@ impl<R: Read> Pipe<R> {
 
     /// The offset of the first byte that can still be asked for.
     pub fn first_kept(&self) -> u64 {
-        self.offset
+        self.released.max(self.offset)
     }
 
     /// Reads and drops the rest, and returns the input's length.
@@ -100,5 +100,20 @@ impl<R: Read> Input for Pipe<R> {
 
     fn release_before(&mut self, offset: u64) {
         self.released = self.released.max(offset.saturating_sub(self.margin));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_kept_byte_outlasts_the_next_read() {
+        let bytes: Vec<u8> = (0..100_000).map(|at| (at % 251) as u8).collect();
+        let mut pipe = Pipe::new(&bytes[..]);
+        pipe.peek(0, 2000).unwrap();
+        pipe.release_before(1000);
+        let first = pipe.first_kept();
+        assert!(pipe.peek(first, 50_000).unwrap() == &bytes[first as usize..][..50_000]);
     }
 }
