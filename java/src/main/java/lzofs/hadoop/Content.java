@@ -85,6 +85,9 @@ public final class Content extends InputStream {
     } catch (IOException cause) {
       failure = cause;
       throw cause;
+    } catch (RuntimeException | Error cause) {
+      failure = new IOException("an earlier read failed", cause);
+      throw cause;
     }
   }
 
