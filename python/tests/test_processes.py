@@ -67,6 +67,17 @@ def test_open_files_go_on_in_a_child_and_in_its_parent(table, file, csv, tmp_pat
     assert lzofs.open(tmp_path / "new.lzo").read() == b"the parent's"
 
 
+def test_a_child_may_not_move_its_parents_file_object(file, csv):
+    def child():
+        with pytest.raises(OSError, match="another process"):
+            reader.read()
+
+    with open(file, "rb") as packed, lzofs.open(packed) as reader:
+        first = reader.read(10)
+        in_a_child(child)
+        assert first + reader.read() == csv
+
+
 def test_a_child_reads_whatever_its_parents_threads_were_waiting_for():
     content = bytes(40_000)
     packed = lzop(content)

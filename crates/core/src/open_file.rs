@@ -1,9 +1,7 @@
 //! A file that a library has open. A child of `fork` has none of its parent's threads, so it opens
 //! the same version again for itself.
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Location;
@@ -77,25 +75,20 @@ impl OpenFile {
 
     /// Of a caller's own stream.
     pub fn of_pipe(path: PathBuf, rewind: Rewind, can_seek: bool, settings: Settings) -> Self {
-        let name = path.clone();
-        let open = move || -> Box<dyn Content> {
-            let (client, rewind) = (Client::shared(&settings), Arc::clone(&rewind));
-            Box::new(Piped {
-                client,
-                name: name.clone(),
-                rewind,
-                can_seek,
-                stream: None,
-            })
+        let content = Piped {
+            client: Client::shared(&settings),
+            name: path.clone(),
+            rewind,
+            can_seek,
+            stream: None,
         };
-        let first = open();
-        let reopen = move || {
-            let cause = "a stream that cannot seek can be read only by the process that opened it";
-            can_seek
-                .then(&open)
-                .ok_or_else(|| Error::new(ErrorKind::NotSeekable, cause))
+        // Even one that can seek shares its offset with the parent.
+        let reopen = || {
+            Err(Error::failed(
+                "the file object was opened by another process",
+            ))
         };
-        Self::new(path, can_seek, first, Box::new(reopen))
+        Self::new(path, can_seek, Box::new(content), Box::new(reopen))
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut dyn Content) -> Result<T>) -> Result<T> {

@@ -7,13 +7,14 @@ use std::time::Instant;
 use lzofs_format::error::{Damage, Error, Outcome, Result};
 use lzofs_format::{self, Block, MAX_FRAME_HEADER};
 use lzofs_storage::{Change, Object};
+use lzofs_threads::PerProcess;
 use lzofs_threads::sync::Mutex;
 
 use super::Layout;
 use crate::crc::{self, Sums};
 
 /// A diagnosis takes up to a block of memory outside the budget.
-static ONE_DIAGNOSIS_AT_A_TIME: Mutex<()> = Mutex::new(());
+static ONE_DIAGNOSIS_AT_A_TIME: PerProcess<Mutex<()>> = PerProcess::new();
 
 pub struct IndexedFile {
     pub layout: Arc<Layout>,
@@ -115,7 +116,7 @@ impl IndexedFile {
     fn judge_length(&self, index: usize, bytes: &[u8]) {
         let layout = &self.layout;
         let frame = layout.map.block(index).frame;
-        let alone = ONE_DIAGNOSIS_AT_A_TIME.lock();
+        let alone = ONE_DIAGNOSIS_AT_A_TIME.get(Mutex::default).lock();
         let verdict = lzofs_format::length_is_wrong(frame, bytes);
         drop(alone);
         if verdict.unwrap_or_else(|| layout.has_odd_length(index))
