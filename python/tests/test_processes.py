@@ -67,7 +67,10 @@ def test_open_files_go_on_in_a_child_and_in_its_parent(table, file, csv, tmp_pat
     assert lzofs.open(tmp_path / "new.lzo").read() == b"the parent's"
 
 
-def test_a_child_may_not_move_its_parents_file_object(file, csv):
+def test_a_child_may_not_move_its_parents_file_object(tmp_path):
+    content, file = os.urandom(3_000_000), tmp_path / "a.lzo"
+    file.write_bytes(lzop(content))
+
     def child():
         with pytest.raises(OSError, match="another process"):
             reader.read()
@@ -75,7 +78,7 @@ def test_a_child_may_not_move_its_parents_file_object(file, csv):
     with open(file, "rb") as packed, lzofs.open(packed) as reader:
         first = reader.read(10)
         in_a_child(child)
-        assert first + reader.read() == csv
+        assert first + reader.read() == content
 
 
 def test_a_child_reads_whatever_its_parents_threads_were_waiting_for():
