@@ -1,5 +1,6 @@
 //! Every speed and memory figure, each against a baseline in the same run. `make bench` runs it.
 
+mod backups;
 mod commands;
 mod datasets;
 mod decode;
@@ -30,6 +31,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("mount", reading::run),
     ("commands", commands::run),
     ("lzop", lzop::run),
+    ("backups", backups::run),
     ("index", indexing::run),
     ("slow", slow::run),
     ("tables", tables::run),

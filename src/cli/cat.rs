@@ -11,7 +11,7 @@ use lzofs_core::part::{Access, Part, PartId, Portion, RowsError, table_files, wr
 use lzofs_core::read::stream::Event;
 use lzofs_core::split::SplitPolicy;
 use lzofs_format::error::Error;
-use lzofs_storage::{Location, shown};
+use lzofs_storage::{Location, shown, without_later_volumes};
 
 use super::failure::{Failure, complain, warn_about};
 use super::location::LocationParser;
@@ -163,7 +163,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         return copy_tables(args, &client, policy, &output);
     }
     let mut outcome = Ok(());
-    for file in &args.files {
+    for file in without_later_volumes(&args.files, &client.remotes()) {
         let copied = match is_pipe(file) {
             _ if args.salvage => copy_salvaged(args, &client, file, &output),
             true => copy_pipe(args, &client, &file.name(), &output),
@@ -204,7 +204,7 @@ fn copy_tables(
         includes: args.selection.includes(),
     };
     let mut files = Vec::new();
-    for table in &args.files {
+    for table in without_later_volumes(&args.files, &client.remotes()) {
         let found = table_files(client, table, &options);
         files.extend(found.map_err(|(path, error)| Failure::about(&path)(error))?);
     }

@@ -13,7 +13,7 @@ use lzofs_core::client::{Client, Source};
 use lzofs_core::tree::{Tree, Views, Visit, Walked, names};
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::local::Links;
-use lzofs_storage::{Folder, Location, shown};
+use lzofs_storage::{Folder, Location, shown, without_later_volumes};
 use lzofs_threads::for_each_in_parallel;
 use lzofs_threads::sync::Mutex;
 
@@ -127,7 +127,7 @@ impl Walk<'_> {
         let views = (self.purpose != Purpose::ReadingTable).then_some(Views::PLAIN);
         let excludes = &self.selection.excludes.globs;
         let mut items = Vec::new();
-        for root in self.roots {
+        for root in without_later_volumes(self.roots, &self.client.remotes()) {
             if root.as_path().is_some_and(|path| path == "-") && self.purpose != Purpose::Indexing {
                 items.push((root.name(), Ok((Candidate::StandardInput, 0))));
                 continue;

@@ -19,3 +19,4 @@ mod real_lzop;
 mod salvage;
 mod systemd;
 mod tables;
+mod volumes;

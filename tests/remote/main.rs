@@ -15,4 +15,5 @@ mod names;
 mod rig;
 mod store;
 mod uploads;
+mod volumes;
 mod web;

@@ -7,11 +7,13 @@ mod location;
 mod remotes;
 mod status;
 mod version;
+mod volumes;
 
 pub use location::{Location, Scheme, Url};
 pub use remotes::{Connect, OUTLASTED_RETRIES, RemoteOptions, Remotes, Sites, Traffic};
 pub use status::{FileType, Status};
 pub use version::{Change, Identity, Mark, Time, Version};
+pub use volumes::without_later_volumes;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -103,6 +105,11 @@ pub trait Folder: Send + Sync {
 
     /// Every entry, in any order, or an error.
     fn list(&self) -> Result<Vec<Entry>>;
+
+    /// Whether a file is a volume of a set, whose bytes the folder also has under the set's name.
+    fn is_volume(&self, _name: &OsStr) -> Result<bool> {
+        Ok(false)
+    }
 
     /// The folder's version, if any later change of its names is sure to give it another.
     fn version_of_names(&self) -> Option<Version> {
@@ -242,12 +249,19 @@ pub enum Found {
 }
 
 impl Location {
-    /// Returns once the storage has said what is there.
+    /// Returns once the storage has said what is there. A set of volumes counts as a file.
     pub fn find(&self, remotes: &Remotes, links: local::Links) -> Result<Found> {
-        match self {
+        let found = match self {
             Self::Path(path) => local::find(path, links),
             Self::Url(url) => remotes.sites()?.find(url),
-        }
+        };
+        volumes::Joined::found(found?)
+    }
+
+    /// Like [`parent`](Self::parent), for a file to read. A first volume leads to its set.
+    pub fn to_read(&self, remotes: &Remotes) -> Result<(Arc<dyn Folder>, OsString)> {
+        let (folder, name) = self.parent(remotes)?;
+        volumes::Joined::file(folder, name)
     }
 
     /// The folder that holds a file, which need not exist, and the file's name.

@@ -142,7 +142,7 @@ impl Client {
     }
 
     pub fn open_at(&self, location: &Location) -> Result<Source> {
-        let (folder, name) = location.parent(&self.remotes())?;
+        let (folder, name) = location.to_read(&self.remotes())?;
         self.open(&folder, &name)
     }
 

@@ -31,7 +31,7 @@ pub fn redeem(
     ticket: &str,
     is_read_from_start: bool,
 ) -> Result<Source> {
-    let (folder, name) = location.parent(&client.remotes())?;
+    let (folder, name) = location.to_read(&client.remotes())?;
     let mut lines = ticket.split('\n');
     let version = lines.next().unwrap_or_default();
     for (name, receipt) in [name.clone(), crc::name_for(&name)].iter().zip(lines) {

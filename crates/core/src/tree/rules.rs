@@ -238,6 +238,10 @@ impl Tree {
     }
 
     fn has_no_rows(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> Result<bool> {
+        // Its rows are there under the name of its set.
+        if folder.is_volume(name)? {
+            return Ok(true);
+        }
         let log = self.spark_logs.governing(&*self.root, folder)?;
         if log.is_some_and(|log| !log.holds(folder, name.as_bytes())) {
             return Ok(true);

@@ -101,7 +101,9 @@ impl Tree {
         };
         let is_decoded = matches!(target, Target::View(..)) || names::is_source_name(name);
         // Each look at a remote file is a request, and these have known formats.
-        let is_known = name.ends_with(b".crc") || names::is_untrusted_index(name);
+        let is_known = name.ends_with(b".crc")
+            || names::is_untrusted_index(name)
+            || matches!(folder.is_volume(OsStr::from_bytes(name)), Ok(true));
         let kind = match self.is_table {
             _ if is_decoded => Walked::Lzo,
             // Whoever opens a file that cannot be read hears why.
