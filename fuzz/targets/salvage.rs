@@ -4,6 +4,7 @@
 
 mod headers;
 
+use lzofs_codec::Codec;
 use lzofs_core::read::stream::{Event, Frames, decompress};
 use lzofs_format::Pipe;
 use lzofs_format::error::Error;
@@ -15,7 +16,7 @@ const MAX_CONTENT: u64 = 2 << 20;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let file = headers::with_right_checksums(data);
-    if headers::scan(&file, None).content_len > MAX_CONTENT {
+    if headers::scan(Codec::Lzo1x, &file, None).content_len > MAX_CONTENT {
         return;
     }
     let (mut before_any_gap, mut output_len, mut last_gap_end) = (Vec::new(), 0, None);

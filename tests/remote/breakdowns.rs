@@ -55,7 +55,8 @@ fn a_mount_gives_eio_and_then_recovers() {
     let rig = Rig::holding(&MEDIUM);
     let mount = rig.mount(&[]);
     inject(&rig.proxy, is_late_read, server_error);
-    assert_errno(fs::metadata(mount.path("a")), libc::EIO, "a size");
+    // Engines would skip a name whose `stat` fails.
+    assert!(size_of(&mount.path("a")) >= MEDIUM.plain.len());
     assert_says(&mount.log(), &["500 Internal Server Error"]);
     assert!(mount.stat("remote_retries") > 5);
     rig.proxy.on_request(|_| Action::Pass);
