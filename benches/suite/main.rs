@@ -41,6 +41,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("listing", listing::run),
     ("released", released::run),
     ("python", python::run),
+    ("dataset", python::run_tables),
     ("spark", python::run_spark),
     ("jar", jar::run),
 ];

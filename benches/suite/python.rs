@@ -14,6 +14,11 @@ pub fn run(datasets: &Datasets) -> Outcome {
     )
 }
 
+pub fn run_tables(datasets: &Datasets) -> Outcome {
+    let csv = &datasets.csv;
+    run_script("python/benches/tables.py", &[&csv.plain, &csv.lzo])
+}
+
 pub fn run_spark(datasets: &Datasets) -> Outcome {
     run_script("examples/tests/bench_spark.py", &[&datasets.csv.lzo])
 }

@@ -1,5 +1,6 @@
 """Commands with time limits, mounts, test data, and what the real lzop makes of it."""
 
+import bz2
 import json
 import os
 import signal
@@ -125,3 +126,28 @@ def hadoop_index(lzo):
         _, compressed_length, _ = block_header.unpack_from(lzo, offset)
         offset += block_header.size + compressed_length
     return index
+
+
+def in_every_codec(text):
+    """By file name, the same text in each codec that a table may hold."""
+    import pyarrow
+
+    def packed(codec):
+        return pyarrow.compress(text, codec, asbytes=True)
+
+    def in_a_group(codec):
+        return struct.pack(">II", len(text), len(packed(codec))) + packed(codec)
+
+    return {
+        "a.lzo": lzop(text),
+        "000000_0": lzop(text),
+        "a.lzo_deflate": lzo_deflate(text),
+        "a.snappy": in_a_group("snappy"),
+        "a.lz4": in_a_group("lz4_raw"),
+        "frames.lz4": packed("lz4"),
+        "a.gz": packed("gzip"),
+        "a.bz2": bz2.compress(text),
+        "a.zst": packed("zstd"),
+        "a.deflate": zlib.compress(text),
+        "plain": text,
+    }

@@ -7,7 +7,7 @@ import pytest
 from pyspark.sql.datasource import CaseInsensitiveDict
 from pyspark.sql.types import StructType
 from s3 import counting_endpoint, upload
-from support import lzo_deflate, lzop, write_tree
+from support import in_every_codec, lzo_deflate, lzop, write_tree
 
 from count_spark import SCHEMA, count_brands
 from lzofs.spark import LzoDataSource
@@ -175,6 +175,14 @@ def test_base_path_keeps_the_columns_and_reads_no_other_folder(spark, lzo, tmp_p
         lzo(basePath=f"file:{packed}/").load(f"{packed}/k=1"),
         spark.read.option("basePath", plain).text(f"{plain}/k=1"),
     )
+
+
+def test_a_table_of_every_codec_gives_its_count_also_by_glob(lzo, tmp_path):
+    files = in_every_codec(b"a row\n" * 100)
+    write_tree(tmp_path, {f"dt={at}/{name}": file for at, (name, file) in enumerate(files.items())})
+    for table in (str(tmp_path), upload(tmp_path)):
+        assert lzo().load(table).where("value = 'a row'").count() == 100 * len(files)
+    assert Counter(row.dt for row in lzo().load(f"{table}/dt=[36]").collect()) == {3: 100, 6: 100}
 
 
 def read_here(path, schema, **options):

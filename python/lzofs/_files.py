@@ -111,7 +111,11 @@ def _raw_reader(file: Any, keywords: Keywords) -> RawReader:
             )
         file = owned = builtins.open(location, "rb", buffering=0)  # noqa: SIM115
     name = _name_of(file, "read")
-    start = file.tell() if hasattr(file, "seekable") and file.seekable() else None
+    try:
+        start = file.tell() if file.seekable() else None
+    except AttributeError:
+        # So it is too with a member of a streamed tar, which asks a stream that has no `seekable`.
+        start = None
     return RawReader(_native.open_stream(file, start, name, keywords), name, owned)
 
 

@@ -21,6 +21,7 @@ class ReadOptions(TypedDict, total=False):
     connections: int
     metadata_ttl: str
     index_dir: Location | None
+    index_dir_size: int | str
     allow_truncated: bool
     ignore_crc: bool
     threads: int | None
@@ -36,6 +37,7 @@ class SplitOptions(ReadOptions, total=False):
     escape: Character | None
     csv_glob: str | None
     exclude: str | Sequence[str] | None
+    include: str | Sequence[str] | None
 
 
 class PartsOptions(SplitOptions, total=False):
@@ -65,9 +67,9 @@ def to_keywords(options: Mapping[str, Any], known: type) -> Keywords:
 
 
 def _value(name: str, given: Any) -> str | tuple[str, ...]:
-    if name in ("exclude", "views"):
+    if name in ("exclude", "include", "views"):
         items = tuple(map(os.fsdecode, [given] if isinstance(given, LOCATION_TYPES) else given))
-        return items if name == "exclude" else ",".join(items)
+        return ",".join(items) if name == "views" else items
     if not isinstance(given, LOCATION_TYPES):
         return str(given)
     encoded = os.fsencode(given)

@@ -5,15 +5,19 @@ from __future__ import annotations
 import dataclasses
 import io
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, overload
+from urllib.parse import unquote
 
 from lzofs import _native
 from lzofs._files import text_options
-from lzofs._options import Location, PartsOptions, to_keywords
+from lzofs._options import LOCATION_TYPES, Location, PartsOptions, to_keywords
 from lzofs._reading import RawReader, buffered
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,17 +27,24 @@ class Part:
     Attributes:
         path: The file's absolute path, or its URL with no secret.
         number: The part's place in its file, from 0.
+        compressed_size: How many bytes of the file it stands for.
     """
 
     __module__ = "lzofs"
 
     path: str
     number: int
+    compressed_size: int
     _count: int = dataclasses.field(repr=False)
-    _version: str = dataclasses.field(repr=False)
+    _ticket: str = dataclasses.field(repr=False)
     _bounds: tuple[int, int, int] | None = dataclasses.field(repr=False)
     _keywords: tuple[tuple[str, Any], ...] = dataclasses.field(repr=False)
     _location: str = dataclasses.field(repr=False, compare=False)
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The `k=v` folders in its path. Hive's default partition is None."""
+        return folder_values(self.path, "utf-8")
 
     @overload
     def open(self, mode: Literal["r", "rb"] = "rb") -> io.BufferedReader: ...
@@ -58,39 +69,55 @@ class Part:
         text = text_options(mode, "r", encoding, errors, newline)
         keywords = dict(self._keywords)
         reader = _native.open_part(
-            self._location, self._version, self.number, self._count, self._bounds, keywords
+            self._location, self._ticket, self.number, self._count, self._bounds, keywords
         )
         file = buffered(RawReader(reader, self.path))
         return file if text is None else io.TextIOWrapper(file, **text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         kept = tuple((name, _without_secrets(name, value)) for name, value in self._keywords)
-        fields = self.path, self.number, self._count, self._version, self._bounds, kept, self.path
-        return type(self), fields
+        public = self.path, self.number, self.compressed_size
+        return type(self), (*public, self._count, self._ticket, self._bounds, kept, self.path)
 
 
-def parts(source: Location, **options: Unpack[PartsOptions]) -> list[Part]:
-    """Returns the parts of a file, or of every file that `mount --table` shows under a folder.
+def folder_values(path: str, encoding: str) -> dict[str, str | None]:
+    """Of the `k=v` folders in a file's path, whose `%XX` are in this encoding."""
+    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
+    return {
+        unquote(name, encoding): None if value == _NULL else unquote(value, encoding)
+        for name, _, value in pairs
+        if name and value
+    }
 
-    They come in order, and hold each record once. A data file that is not LZO raises
-    `DamageError`, unless it is excluded. Remote files are listed and not scanned, except under
-    a `quote` character, `escape`, `scan` or a split size below 1 MiB.
+
+def parts(source: Location | Iterable[Location], **options: Unpack[PartsOptions]) -> list[Part]:
+    """Returns the parts of a file, or of every data file of a table, whatever their codecs.
+
+    They come in order, and hold each record once. A data file that holds no text, such as ORC,
+    raises `DamageError` here or when it is opened. Remote files are listed and not scanned, except
+    under `quote`, `escape`, `scan` or a split size below 1 MiB.
 
     Args:
-        source: A path or a URL.
+        source: A path, a URL or a glob, or a list of them.
         options: The command's options: `split_size` or `parts`, `record_delimiter`,
-            `header_lines`, `quote`, `field_separator`, `escape`, `csv_glob`, `exclude` and
-            `scan`, and those of `open`.
+            `header_lines`, `quote`, `field_separator`, `escape`, `csv_glob`, `exclude`,
+            `include` and `scan`, and those of `open`.
     """
     keywords = to_keywords(options, PartsOptions)
-    kept = tuple(keyword for keyword in keywords.items() if keyword[0] != "exclude")
-    found = []
-    for location, version, count, bounds in _native.list_parts(os.fsdecode(source), keywords):
-        path = _native.without_secrets(location)
-        for number in range(count):
-            own_bounds = bounds[number] if bounds else None
-            found.append(Part(path, number, count, version, own_bounds, kept, location))
-    return found
+    kept = tuple(item for item in keywords.items() if item[0] not in ("exclude", "include"))
+    sources = [source] if isinstance(source, LOCATION_TYPES) else source
+    found: dict[str, list[Part]] = {}
+    for one in sources:
+        for location, ticket, listed in _native.list_parts(os.fsdecode(one), keywords):
+            path = _native.without_secrets(location)
+            found.setdefault(
+                path,
+                [
+                    Part(path, number, size, len(listed), ticket, bounds, kept, location)
+                    for number, (size, bounds) in enumerate(listed)
+                ],
+            )
+    return [part for of_file in found.values() for part in of_file]
 
 
 def _without_secrets(name: str, value: Any) -> Any:

@@ -36,6 +36,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn character(text: &str) -> PyResult<u8> {
+        lzofs_core::options::character(text).map_err(pyo3::exceptions::PyValueError::new_err)
+    }
+
+    #[pyfunction]
     fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
         let code = py.detach(|| cli::run(arguments));
         let _ = std::io::stdout().flush();

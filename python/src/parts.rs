@@ -14,8 +14,8 @@ use crate::reader::Reader;
 
 /// The header's length, and the start and end of the records.
 type Bounds = (u64, u64, u64);
-/// The location, the version, the number of parts, and their bounds if a scan found them.
-type Listed = (OsString, String, u64, Option<Vec<Bounds>>);
+/// The location, the ticket, and each part's compressed size, with its bounds if a scan found them.
+type Listed = (OsString, String, Vec<(u64, Option<Bounds>)>);
 
 #[pyfunction]
 pub fn list_parts(py: Python<'_>, source: OsString, keywords: Keywords) -> PyResult<Vec<Listed>> {
@@ -24,12 +24,13 @@ pub fn list_parts(py: Python<'_>, source: OsString, keywords: Keywords) -> PyRes
         Ok(part::list_parts(&source, &keywords.0))
     })?;
     let files = files.map_err(|(path, error)| errors::to_python(py, &error, &path))?;
-    let bounds = |part: &Extent| (part.header_len, part.body.start, part.body.end);
+    let bounds = |part: Extent| (part.header_len, part.body.start, part.body.end);
     let as_tuple = |file: ListedFile| {
-        let bounds = file
-            .scanned
-            .map(|list| list.parts.iter().map(bounds).collect());
-        (file.location, file.version, file.part_count, bounds)
+        let parts = file
+            .parts
+            .into_iter()
+            .map(|(size, extent)| (size, extent.map(bounds)));
+        (file.location, file.ticket, parts.collect())
     };
     Ok(files.into_iter().map(as_tuple).collect())
 }
@@ -38,7 +39,7 @@ pub fn list_parts(py: Python<'_>, source: OsString, keywords: Keywords) -> PyRes
 pub fn open_part(
     py: Python<'_>,
     location: OsString,
-    version: &str,
+    ticket: String,
     number: u64,
     count: u64,
     bounds: Option<Bounds>,
@@ -52,6 +53,6 @@ pub fn open_part(
     });
     let portion = Portion::listed(&location, number, count, extent, &options);
     call(py, &location.name(), || {
-        OpenFile::at(location, options.settings, portion, Some(version)).map(Reader::from)
+        OpenFile::listed(location, options.settings, portion, ticket).map(Reader::from)
     })
 }

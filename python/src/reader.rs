@@ -7,7 +7,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_core::open_file::OpenFile;
-use lzofs_core::part::Portion;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 
@@ -89,7 +88,7 @@ impl Reader {
 pub fn open_file(py: Python<'_>, location: OsString, keywords: Keywords) -> PyResult<Reader> {
     let (location, settings) = (call::location(&location)?, keywords.0.settings);
     call(py, &location.name(), || {
-        OpenFile::at(location, settings, Portion::Whole, None).map(Reader::from)
+        OpenFile::at(location, settings).map(Reader::from)
     })
 }
 

@@ -119,3 +119,21 @@ class TestFsspecsOwnSuite(AbstractGetTests, AbstractFixtures):
         changes = {"mkdir": disk.mkdir, "makedirs": disk.makedirs, "rm": disk.rm}
         for name, change in {**changes, "touch": write, "pipe": write}.items():
             monkeypatch.setattr(fs, name, change)
+
+
+def test_it_fits_in_with_the_rest_of_fsspec(table, local_table, csv, tmp_path):
+    fs = fsspec.filesystem("lzofs", source=table, use_listings_cache=False)
+    with pytest.raises(FileNotFoundError, match=r"shown as /day=1/a\.csv:"):
+        fs.open("/day=1/a.csv.lzo")
+    assert fs.glob("/**/*") == ["/day=1/a.csv", "/day=2/b.csv"]
+    with fs.open("/day=1/a.csv") as file:
+        file.seek(9)
+        assert pickle.loads(pickle.dumps(file)).read(20) == csv[9:29]
+    cache = {"blockcache": {"cache_storage": str(tmp_path)}}
+    for url, options in [
+        (f"lzofs://day=1/a.csv::file://{local_table}", {}),
+        (f"blockcache::lzofs://{local_table}/day=1/a.csv", cache),
+        (f"{local_table}/day=1/a.csv.lzo", {"compression": "infer"}),
+    ]:
+        with fsspec.open(url, **options) as file:
+            assert file.read() == csv, url

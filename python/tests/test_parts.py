@@ -62,16 +62,18 @@ def test_characters_may_be_given_as_themselves(tmp_path, csv):
 
 def test_no_data_is_dropped_in_silence(tmp_path):
     files = {"kept": b"a\n", "kept.lzo": lzop(b"a\n"), "sub/notes.txt": b"b\n"}
-    table = write_tree(tmp_path / "table", files)
+    table = write_tree(tmp_path / "table", {**files, "c.orc": b"ORC\x11\0\0"})
     (table / "linked").symlink_to("sub")
-    for exclude, culprit in [("linked", "sub/notes.txt"), ("*.txt", "linked")]:
+    for exclude, culprit in [("linked", "c.orc"), ("*.orc", "linked")]:
         with pytest.raises(lzofs.DamageError, match="exclude") as raised:
             lzofs.parts(table, exclude=exclude)
         assert raised.value.path == str(table / culprit)
-    assert contents(lzofs.parts(table, exclude=["*.txt", "linked"])) == [b"a\n"]
+    assert contents(lzofs.parts(table, exclude=["*.orc", "linked"])) == [b"a\n", b"b\n"]
     (table / "kept").write_bytes(b"other rows\n")
-    with pytest.raises(lzofs.DamageError, match="kept"):
-        lzofs.parts(table, exclude=["*.txt", "linked"])
+    assert contents(lzofs.parts(table, exclude=["c.*", "linked", "sub"])) == [
+        b"other rows\n",
+        b"a\n",
+    ]
     with pytest.raises(FileNotFoundError):
         lzofs.parts(tmp_path / "missing")
 

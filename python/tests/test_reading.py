@@ -2,6 +2,7 @@ import io
 import os
 import pickle
 import random
+import tarfile
 import threading
 
 import pandas
@@ -186,3 +187,11 @@ def test_bad_arguments_are_named(local_table):
     ]:
         with pytest.raises(error, match=message):
             lzofs.open(*arguments, **keywords).read()
+
+
+def test_a_member_of_a_streamed_tar_opens(local_table, csv):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        tar.add(local_table / "day=1/a.csv.lzo", "a")
+    with tarfile.open(fileobj=io.BytesIO(archive.getvalue()), mode="r|") as tar:
+        assert lzofs.open(tar.extractfile(tar.next())).read() == csv

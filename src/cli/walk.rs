@@ -134,7 +134,9 @@ impl Walk<'_> {
             }
             let outage = outages.at(&root.name());
             let found = outage.attempt(|| root.find(&self.client.remotes(), Links::ToFiles));
-            match found.map(|found| Tree::new(self.client, found, views, excludes)) {
+            match found.map(|found| {
+                Tree::new(self.client, found, views, excludes).including(self.selection.includes())
+            }) {
                 Ok(tree) => {
                     let Some(name) = tree.only.clone() else {
                         outage.watch(|| self.find_below(root, &tree, &outage, &mut items));
@@ -162,9 +164,7 @@ impl Walk<'_> {
     fn find_below(&self, root: &Location, tree: &Tree, outage: &Outage, items: &mut Vec<Item>) {
         let (top, known) = (root.name(), items.len());
         let (mut misnamed, mut without_index) = (0, 0);
-        let (includes, address) = (self.selection.includes(), tree.root.address());
         tree.walk(&mut |visit| match visit {
-            Visit::File(_, path, ..) if !includes.take_file(address, &address.join(&path)) => {}
             Visit::File(folder, path, status, kind)
                 if kind == Walked::Lzo
                     || self.purpose == Purpose::ReadingTable && status.is_file() =>

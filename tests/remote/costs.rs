@@ -176,3 +176,42 @@ fn listings_are_kept_for_the_ttl_and_no_longer() {
     assert_eq!(names_in(mounts[1].root()), ["a.lzo", "b.lzo"]);
     assert!(fs::exists(mounts[1].path("b.lzo")).unwrap());
 }
+
+#[test]
+fn a_table_costs_one_request_for_each_object_and_a_walk_fetches_sizes_ahead() {
+    let rig = Rig::new();
+    let content = support::data::noise(1, 1000);
+    let lzo = Assembled::new([&content[..]], false).bytes;
+    rig.s3.put_many("t/day-[1-3]/events.[10-29].lzo", &lzo);
+    let fetches = || {
+        let (requests, _) = rig.proxy.take_traffic();
+        let listings = requests
+            .iter()
+            .filter(|request| request.is_listing())
+            .count();
+        (requests.len() - listings, listings)
+    };
+    fetches();
+    let cat = [
+        "cat",
+        "--table",
+        "--record-delimiter=none",
+        "--exclude=day-3",
+    ];
+    assert_same(
+        &succeed(&mut rig.lzofs(&cat, "t")),
+        &content.repeat(40),
+        "rows",
+    );
+    let (objects, listings) = fetches();
+    assert!(objects == 40 && listings <= 6, "{objects} {listings}");
+
+    let mount = rig.mount(&["--table"]);
+    let size = |number| size_of(&mount.path(format!("t/day-1/events.{number}")));
+    assert_eq!((size(10), fetches().0), (1000, 1));
+    assert!((11..30).all(|number| size(number) == 1000));
+    support::eventually("the next folder is scanned", || {
+        mount.stat("files_scanned") > 20
+    });
+    assert!(mount.stat("files_scanned") <= 40);
+}

@@ -27,12 +27,19 @@ const STREAM_SUFFIXES: [(&[u8], StreamCodec); 4] = [
     (b".deflate", StreamCodec::Zlib),
 ];
 
-const CODEC_SUFFIXES: [(&[u8], Codec); 2] = [(b".snappy", Codec::Snappy), (b".lz4", Codec::Lz4)];
+pub(crate) const CODEC_SUFFIXES: [(&[u8], Codec); 2] =
+    [(b".snappy", Codec::Snappy), (b".lz4", Codec::Lz4)];
 
 /// The codec other than LZO that Hadoop picks for this name.
 pub fn hadoop_codec(name: &[u8]) -> Option<Codec> {
     let known = CODEC_SUFFIXES.iter().find(|known| name.ends_with(known.0));
     known.map(|known| known.1)
+}
+
+pub(crate) fn without_codec_suffix(name: &[u8]) -> Option<&[u8]> {
+    CODEC_SUFFIXES
+        .iter()
+        .find_map(|known| name.strip_suffix(known.0))
 }
 
 impl Encoding {

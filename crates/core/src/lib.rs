@@ -14,6 +14,7 @@ pub mod read;
 pub mod salvage;
 pub mod scan;
 pub mod selection;
+pub mod sizes_ahead;
 pub mod split;
 #[cfg(test)]
 mod testing;

@@ -10,7 +10,7 @@ use lzofs_threads::sync::Mutex;
 
 use crate::client::{Client, Settings, Source};
 use crate::content::{Content, Piped, Rewind};
-use crate::part::{Access, Part, Portion};
+use crate::part::{Access, Part, Portion, ticket};
 
 type Reopen = Box<dyn Fn() -> Result<Box<dyn Content>> + Send + Sync>;
 
@@ -34,23 +34,40 @@ impl OpenFile {
         }
     }
 
-    /// Fails with `Changed` unless the file has this `version`, if one is given.
-    pub fn at(
+    /// All the content of a file in blocks.
+    pub fn at(location: Location, settings: Settings) -> Result<Self> {
+        Self::of_part(settings, Portion::Whole, move |client| {
+            client.open_at(&location)
+        })
+    }
+
+    /// Of a table's file. Fails with `Changed` unless that has the version of its [`ticket`].
+    pub fn listed(
         location: Location,
         settings: Settings,
         portion: Portion,
-        version: Option<&str>,
+        ticket: String,
     ) -> Result<Self> {
-        Self::of_stored(version, move || {
+        let is_whole = matches!(portion, Portion::Whole);
+        Self::of_part(settings, portion, move |client| {
+            ticket::redeem(client, &location, &ticket, is_whole)
+        })
+    }
+
+    fn of_part(
+        settings: Settings,
+        portion: Portion,
+        open: impl Fn(&Client) -> Result<Source> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Self::of_stored(move || {
             let client = Client::shared(&settings);
-            let source = client.open_at(&location)?;
+            let source = open(&client)?;
             let reader = Part::new(&client, &source, portion.clone()).open(Access::Any)?;
             Ok((source, Box::new(reader)))
         })
     }
 
     pub(crate) fn of_stored(
-        version: Option<&str>,
         open: impl Fn() -> Result<(Source, Box<dyn Content>)> + Send + Sync + 'static,
     ) -> Result<Self> {
         let tag_of = |source: &Source| {
@@ -62,9 +79,6 @@ impl OpenFile {
         };
         let (source, content) = open()?;
         let found = tag_of(&source);
-        if version.is_some_and(|version| version != found) {
-            return Err(Error::Changed);
-        }
         let reopen = move || match open()? {
             (source, content) if tag_of(&source) == found => Ok(content),
             _ => Err(Error::Changed),

@@ -88,7 +88,7 @@ impl PathTree {
 
     pub fn open(self: &Arc<Self>, path: PathBuf) -> Result<OpenFile> {
         let tree = Arc::clone(self);
-        OpenFile::of_stored(None, move || tree.content(tree.find(&path)?.1))
+        OpenFile::of_stored(move || tree.content(tree.find(&path)?.1))
     }
 
     fn session(&self) -> &Session {
@@ -107,12 +107,15 @@ impl PathTree {
             return Ok(Arc::clone(root));
         }
         let found = location.find(&self.client().remotes(), Links::ToFiles)?;
-        let root = Arc::new(Tree::new(
-            self.client(),
-            found,
-            self.options.views,
-            &self.options.excludes,
-        ));
+        let root = Arc::new(
+            Tree::new(
+                self.client(),
+                found,
+                self.options.views,
+                &self.options.excludes,
+            )
+            .including(self.options.includes.clone()),
+        );
         if location.as_path().is_none() {
             let _ = self.session().remote_root.set(Arc::clone(&root));
         }

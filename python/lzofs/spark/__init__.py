@@ -40,7 +40,7 @@ _CSV_OPTIONS = ["sep", "delimiter", "quote", "escape", "multiline", "nullvalue"]
 _OWN_OPTIONS = ["path", "paths", "basepath", "schema", "header", "mode", "timezone", *_CSV_OPTIONS]
 _SWITCHES = ["no_sign_request", "allow_truncated", "ignore_crc", "scan"]
 _PASSED_ON = ["split_size", "parts", "exclude", "threads", "connections", "index_dir"]
-_PASSED_ON += ["endpoint_url", "profile", "region", *_SWITCHES]
+_PASSED_ON += ["include", "index_dir_size", "endpoint_url", "profile", "region", *_SWITCHES]
 
 
 class LzoDataSource(DataSource):
@@ -210,7 +210,9 @@ def _switch(name: str, value: str) -> bool:
 def _dialect(options: Mapping[str, str]) -> Dialect:
     def character(name: str, default: str) -> str:
         value = options.get(name, default)
-        value = {"\\t": "\t", "\\u0001": "\x01", "\\u0000": "", "\0": ""}.get(value, value)
+        value = {"\\t": "\t", "\\u0001": "\x01", "\\001": "\x01", "\\u0000": "", "\0": ""}.get(
+            value, value
+        )
         if len(value) > 1 or not value.isascii() or value in ("\r", "\n"):
             raise ValueError(f"the option {name} must be one ASCII character")
         return value

@@ -3,35 +3,26 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date
-from urllib.parse import unquote
 
 from lzofs import _native
+from lzofs._parts import folder_values
 
 Values = Mapping[str, str | None]
 
-_NULL = "__HIVE_DEFAULT_PARTITION__"
 # One column of a schema in Spark's DDL: up to a comma that is in no quotes and no brackets.
 _DECLARATION = re.compile(r"""(?:`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\([^)]*\)|[^,])+""")
 _NAME = re.compile(r"\s*(?:`((?:[^`]|``)*)`|(\w*))")
 
 
 def values(table: str, path: str) -> Values:
-    """Of the folders between a table and one of its files."""
+    """Of the folders between a table, or a glob's first wildcard, and one of its files."""
     top = _native.without_secrets(table).rstrip("/")
+    if not f"{path}/".startswith(f"{top}/") and (wildcard := re.search(r"[*?[{]", top)):
+        top = top[: wildcard.start()].rpartition("/")[0]
     if not f"{path}/".startswith(f"{top}/"):
         raise ValueError(f"{path} is not under {top}")
-    below = path.removeprefix(top)
-    pairs = (folder.partition("=") for folder in below.split("/")[:-1])
-    return {
-        _unescaped(name): None if value == _NULL else _unescaped(value)
-        for name, _, value in pairs
-        if name and value
-    }
-
-
-def _unescaped(text: str) -> str:
-    """To Hive and Spark each `%XX` is a character, never a byte of UTF-8."""
-    return unquote(text, encoding="latin-1")
+    # To Hive and Spark each `%XX` is a character, never a byte of UTF-8.
+    return folder_values(path.removeprefix(top), "latin-1")
 
 
 def check_alike(files: Mapping[str, Values]) -> None:

@@ -103,3 +103,32 @@ fn verify_checks_what_cat_decodes_and_counts_the_rest() {
         sources.write(name, &file);
     }
 }
+
+#[test]
+fn a_mount_decodes_hadoops_block_codecs_and_shows_the_rest_as_it_is() {
+    let (sources, content) = (Sources::new(), text(9, 50_000));
+    let framed = |codec| hadoop(codec, content.chunks(9000), 5000);
+    let frames = b"\x04\x22\x4d\x18\x60\x40\x82\0\0\0\0";
+    for (name, bytes) in [
+        ("a.snappy", framed(Codec::Snappy)),
+        ("a.lz4", framed(Codec::Lz4)),
+        ("b.lz4", framed(Codec::Lz4)),
+        ("c.lz4", frames.to_vec()),
+        ("d", b"ORC\x11\0\0\n\x06\x12\x04".to_vec()),
+        ("empty.snappy", vec![0; 4]),
+    ] {
+        sources.write(name, &bytes);
+    }
+    let mount = sources.mount(&["--table"]);
+    assert_eq!(
+        support::names_in(mount.root()),
+        ["a", "a.lz4", "b", "c.lz4", "d"]
+    );
+    for name in ["a", "a.lz4", "b"] {
+        assert_same(&mount.read(name), &content, name);
+    }
+    assert!(mount.read("c.lz4") == frames && mount.read("d").starts_with(b"ORC"));
+    assert!(mount.log().contains("it is ORC"));
+    let some = sources.mount(&["--table", "--include=b.*"]);
+    assert_eq!(support::names_in(some.root()), ["b"]);
+}

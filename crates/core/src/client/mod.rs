@@ -230,7 +230,7 @@ impl Client {
     }
 
     /// Indexes a file that nobody waits for, unless that is done or under way.
-    fn index_in_background(&self, source: &Source) {
+    pub(crate) fn index_in_background(&self, source: &Source) {
         if source.known.layout.begin() {
             self.settle_layout(source);
         }

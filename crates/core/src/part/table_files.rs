@@ -11,14 +11,14 @@ use std::sync::{Arc, OnceLock};
 
 use lzofs_format::error::{Damage, Error, Outcome, Result};
 use lzofs_storage::local::Links;
-use lzofs_storage::{FileType, Folder, Found, Location, Status};
+use lzofs_storage::{FileType, Folder, Found, Location, Profile, Status};
 use lzofs_threads::sync::Mutex;
 use lzofs_threads::{for_each_in_parallel, interrupt};
 
 use super::ticket;
 use crate::client::Client;
 use crate::options::Options;
-use crate::selection::{Includes, Pattern};
+use crate::selection::Pattern;
 use crate::tree::{Target, Tree};
 
 /// An error with the name of the file or folder that it is about.
@@ -28,6 +28,7 @@ pub struct TableFile {
     /// With any secret that the table's location had.
     pub location: Location,
     pub status: Status,
+    pub profile: Profile,
     /// For [`ticket::redeem`].
     pub ticket: String,
 }
@@ -53,15 +54,10 @@ pub fn table_files(
         Found::File(folder, name) => return one_file(top, &*folder, &name).map_err(failed),
     };
     let tree = Tree::new(client, Found::Folder(root), None, &options.excludes);
-    let root = Arc::clone(&tree.root);
-    let includes = &options.includes;
-    let finder = Finder {
-        top,
-        root,
-        tree,
-        includes,
-        pattern,
-    };
+    let tree = tree
+        .including(options.includes.clone())
+        .without_codec_views();
+    let finder = Finder { top, tree, pattern };
     let files = finder.all()?;
     match files.is_empty() && finder.pattern.is_some() {
         true => Err(failed(Error::new(
@@ -80,16 +76,15 @@ fn one_file(location: Location, folder: &dyn Folder, name: &OsStr) -> Result<Vec
     Ok(vec![TableFile {
         location,
         status,
+        profile: folder.profile(),
         ticket,
     }])
 }
 
 /// Its paths are those below the root.
-struct Finder<'a> {
+struct Finder {
     top: Location,
-    root: Arc<dyn Folder>,
     tree: Tree,
-    includes: &'a Includes,
     pattern: Option<Pattern>,
 }
 
@@ -99,9 +94,9 @@ struct Findings {
     folders: Vec<PathBuf>,
 }
 
-impl Finder<'_> {
+impl Finder {
     fn all(&self) -> Named<Vec<TableFile>> {
-        let profile = self.root.profile();
+        let profile = self.tree.root.profile();
         let threads = if profile.is_metered {
             profile.connections
         } else {
@@ -130,7 +125,7 @@ impl Finder<'_> {
     fn look_into(&self, path: &Path, findings: &Mutex<Findings>) -> Named<()> {
         let failed = |error| (path.to_owned(), error);
         interrupt::check().map_err(failed)?;
-        let folder = self.root.folder(path).map_err(failed)?;
+        let folder = self.tree.root.folder(path).map_err(failed)?;
         for (name, target) in self.tree.list(&*folder, &|_, _| {}).map_err(failed)?.names {
             let name = OsStr::from_bytes(match &target {
                 Target::View(_, source) => source,
@@ -152,17 +147,10 @@ impl Finder<'_> {
     }
 
     fn selects(&self, path: &Path, file_type: FileType) -> bool {
-        let (root, pattern) = (self.root.address(), self.pattern.as_ref());
-        match file_type {
-            FileType::Directory => {
-                pattern.is_none_or(|pattern| pattern.may_take_below(path))
-                    && self.includes.may_take_below(root, &root.join(path))
-            }
-            _ => {
-                pattern.is_none_or(|pattern| pattern.takes_file(path))
-                    && self.includes.take_file(root, &root.join(path))
-            }
-        }
+        self.pattern.as_ref().is_none_or(|pattern| match file_type {
+            FileType::Directory => pattern.may_take_below(path),
+            _ => pattern.takes_file(path),
+        })
     }
 
     /// `None` for what is gone, or can hold no rows.
@@ -180,6 +168,7 @@ impl Finder<'_> {
         Ok(Some(TableFile {
             location,
             status,
+            profile: folder.profile(),
             ticket,
         }))
     }

@@ -8,12 +8,13 @@ use std::os::unix::ffi::OsStrExt;
 use lru::LruCache;
 use lzofs_format::error::{Error, Result};
 use lzofs_format::lzop::MAGIC;
+use lzofs_format::sniff::{self, StreamCodec};
 use lzofs_format::{Ending, Step, Walker};
 use lzofs_storage::{Folder, Status, Version};
 use lzofs_threads::sync::Mutex;
 
 use super::names;
-use crate::crc;
+use crate::{crc, encoding};
 
 /// A header with the longest name, and an end marker.
 const MAX_EMPTY_LEN: u64 = 320;
@@ -28,6 +29,10 @@ pub enum Head {
     EmptyLzop,
     /// All of an empty file in Hadoop's container, if its name says that it is one.
     EmptyGroup,
+    /// LZ4's own, which share their suffix with Hadoop's codec.
+    Lz4Frames,
+    /// Rows or columns in this format, which is not text.
+    Binary(&'static str),
     Other,
 }
 
@@ -62,7 +67,8 @@ impl Heads {
             true if bytes.len() as u64 == opened.size && has_no_blocks(&bytes)? => Head::EmptyLzop,
             true => Head::Lzop,
             false if bytes == EMPTY_GROUP => Head::EmptyGroup,
-            false => Head::Other,
+            false if StreamCodec::of(&bytes) == Some(StreamCodec::Lz4Frames) => Head::Lz4Frames,
+            false => sniff::binary_table_format(&bytes).map_or(Head::Other, Head::Binary),
         };
         self.0.lock().put((path, opened), head);
         Ok(head)
@@ -75,7 +81,10 @@ impl Heads {
         name: &OsStr,
         status: &Status,
     ) -> Result<bool> {
-        let is_source = || names::is_source_name_in_any_case(name.as_bytes());
+        let is_source = || {
+            names::is_source_name_in_any_case(name.as_bytes())
+                || encoding::hadoop_codec(name.as_bytes()).is_some()
+        };
         let has_lost_bytes = || -> Result<bool> {
             let crc = crc::find(folder, name)?;
             Ok(crc.is_some_and(|crc| crc::is_for_more_than(crc.size(), status.size())))

@@ -7,6 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::sync::Arc;
 
 use globset::GlobMatcher;
+use lzofs_codec::Codec;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Entry, FileType, Folder, Found, Status, is_valid_name};
 
@@ -18,6 +19,8 @@ use super::spark_log::SparkLogs;
 use super::target::Probe;
 use super::{Target, View, Views, decoded, hive_writes, names, table, views};
 use crate::client::Client;
+use crate::encoding;
+use crate::selection::Includes;
 use crate::split::tails;
 
 /// Stands in for [`Folder::stat`], for a caller that knows some answers.
@@ -40,6 +43,9 @@ pub struct Tree {
     /// Shows one decoded file for each data file.
     pub(super) is_table: bool,
     excludes: Vec<GlobMatcher>,
+    includes: Includes,
+    /// Whether a table's Snappy and LZ4 files get their plain names, which costs a look at each `.lz4`.
+    decodes_codecs: bool,
     client: Arc<Client>,
     heads: Heads,
     pairs: Pairs,
@@ -64,11 +70,24 @@ impl Tree {
             views: views.unwrap_or(Views::PLAIN),
             is_table: views.is_none(),
             excludes: excludes.to_vec(),
+            includes: Includes::default(),
+            decodes_codecs: views.is_none(),
             client: Arc::clone(client),
             heads: Heads::default(),
             pairs: Pairs::default(),
             spark_logs: SparkLogs::default(),
         }
+    }
+
+    pub fn including(mut self, includes: Includes) -> Self {
+        self.includes = includes;
+        self
+    }
+
+    /// For a reader that wants a table's files and not their names in a mount.
+    pub(crate) fn without_codec_views(mut self) -> Self {
+        self.decodes_codecs = false;
+        self
     }
 
     /// What a name in `folder` stands for.
@@ -128,6 +147,13 @@ impl Tree {
             if *file_type != FileType::RegularFile {
                 continue;
             }
+            if let Some(plain) = encoding::without_codec_suffix(name)
+                .filter(|plain| self.decodes_codecs && is_valid_name(plain))
+                && let Some(view) = self.target(folder, plain, probe)?
+                && view == Target::View(View::Plain, name.to_vec())
+            {
+                shown.push((plain.into(), view));
+            }
             for view in views::view_names(name, self.views) {
                 if !is_valid_name(&view) {
                     warn(
@@ -185,15 +211,50 @@ impl Tree {
         Ok(false)
     }
 
+    fn is_included(&self, folder: &dyn Folder, name: &[u8], is_folder: bool) -> bool {
+        let (root, path) = (self.root.address(), || {
+            folder.address().join(OsStr::from_bytes(name))
+        });
+        match is_folder {
+            _ if self.includes.0.is_empty() => true,
+            true => self.includes.may_take_below(root, &path()),
+            false => self.includes.take_file(root, &path()),
+        }
+    }
+
+    fn head(&self, folder: &dyn Folder, name: &[u8]) -> Result<Head> {
+        let name = OsStr::from_bytes(name);
+        let status = folder.stat(name)?.filter(Status::is_file);
+        status.map_or(Ok(Head::Other), |status| {
+            self.heads.of(folder, name, &status)
+        })
+    }
+
     /// Whether a regular file starts with lzop's magic.
     pub fn is_lzop(&self, folder: &dyn Folder, name: &[u8]) -> Result<bool> {
-        let name = OsStr::from_bytes(name);
-        match folder.stat(name)?.filter(Status::is_file) {
-            Some(status) => Ok(matches!(
-                self.heads.of(folder, name, &status)?,
-                Head::Lzop | Head::EmptyLzop
-            )),
-            None => Ok(false),
+        Ok(matches!(
+            self.head(folder, name)?,
+            Head::Lzop | Head::EmptyLzop
+        ))
+    }
+
+    /// The format of a regular file that holds rows, but not as text.
+    pub fn binary_format(&self, folder: &dyn Folder, name: &[u8]) -> Option<&'static str> {
+        match self.head(folder, name) {
+            Ok(Head::Binary(format)) => Some(format),
+            _ => None,
+        }
+    }
+
+    /// Whether a regular file is decoded as one of Hadoop's Snappy or LZ4 codec. One that cannot be
+    /// read is, so that its reader meets the failure.
+    fn is_in_blocks(&self, folder: &dyn Folder, name: &[u8]) -> Result<bool> {
+        match encoding::hadoop_codec(name).filter(|_| self.decodes_codecs) {
+            Some(Codec::Lz4) => match self.head(folder, name) {
+                Err(Error::Interrupted) => Err(Error::Interrupted),
+                head => Ok(!matches!(head, Ok(Head::Lz4Frames))),
+            },
+            codec => Ok(codec.is_some()),
         }
     }
 
@@ -203,7 +264,9 @@ impl Tree {
                 let is_there = probe(name)? == Some(FileType::RegularFile);
                 Ok(is_there.then(|| Target::View(View::Plain, name.to_vec())))
             }
-            _ if self.is_table => table::resolve(name, probe, &self.comparer(folder)),
+            _ if self.is_table => table::resolve(name, probe, &self.comparer(folder), &|name| {
+                self.is_in_blocks(folder, name)
+            }),
             _ => views::resolve(name, self.views, probe, &self.comparer(folder)),
         }
     }
@@ -229,6 +292,7 @@ impl Tree {
         let is_replaced =
             || -> Result<bool> { Ok(replaced_writes(&folder.list()?).contains(name)) };
         let is_hidden = self.is_excluded(folder, name)?
+            || !self.is_included(folder, name, is_folder)
             || self.is_table
                 && self.only.is_none()
                 && (names::is_bookkeeping(name, is_folder)
@@ -282,7 +346,10 @@ impl Tree {
             let is_hidden = self.is_table
                 && names::is_bookkeeping(&name, file_type == FileType::Directory)
                 || replaced.contains(&name);
-            if !is_hidden && !self.is_excluded(folder, &name)? {
+            if !is_hidden
+                && self.is_included(folder, &name, file_type == FileType::Directory)
+                && !self.is_excluded(folder, &name)?
+            {
                 shown.push((name, file_type));
             }
         }
@@ -291,7 +358,11 @@ impl Tree {
             self.spark_logs.governing(&*self.root, folder)?;
             let probe = |(name, file_type): &(Box<[u8]>, FileType)| match file_type {
                 FileType::Directory => Ok(Some(*file_type)),
-                _ => self.probe(folder, name, &|name| folder.stat(name)),
+                _ => {
+                    // The answer is kept, so the listing need not wait for one file after another.
+                    self.is_in_blocks(folder, name)?;
+                    self.probe(folder, name, &|name| folder.stat(name))
+                }
             };
             let found = ask_each(folder, &shown, probe)?;
             let kept = shown.into_iter().zip(found);

@@ -127,14 +127,26 @@ impl NameLookup<'_> {
         let (tree, folder) = (&self.vfs.tree, self.folder);
         let (storage, stat) = (&*folder.storage, &|name: &OsStr| folder.stat(name));
         let target = tree.resolve_unopened(storage, name.as_bytes(), stat);
-        let (view, source) = match target.map_err(folder.failed(name))?.ok_or(Errno::NOENT)? {
+        let target = target.map_err(folder.failed(name))?.ok_or(Errno::NOENT)?;
+        if self.purpose == Purpose::Lookup {
+            self.vfs.sizes_ahead.note(&folder.place.path, name, &target);
+        }
+        let (view, source) = match target {
             Target::Unopened if self.purpose == Purpose::Listing => return Err(Errno::AGAIN),
             Target::Unopened => match tree
                 .is_lzop(storage, name.as_bytes())
                 .map_err(folder.failed(name))
             {
                 Ok(true) => (View::Plain, name.as_bytes().to_vec()),
-                Ok(false) => return Ok((name.into(), self.real(name)?)),
+                Ok(false) => {
+                    if let Some(format) = tree.binary_format(storage, name.as_bytes()) {
+                        let message = format!("it is {format}, and is shown as it is");
+                        self.vfs
+                            .reports
+                            .warn(&storage.address().join(name), &message);
+                    }
+                    return Ok((name.into(), self.real(name)?));
+                }
                 Err(errno) => {
                     return Ok((
                         name.into(),

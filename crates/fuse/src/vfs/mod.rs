@@ -29,6 +29,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use globset::GlobMatcher;
 use lzofs_core::client::{Backlog, Client, Settings};
 use lzofs_core::crc;
+use lzofs_core::selection::Includes;
+use lzofs_core::sizes_ahead::SizesAhead;
 use lzofs_core::split::SplitPolicy;
 use lzofs_core::tree::{Tree, Views, names};
 use lzofs_storage::local::Links;
@@ -50,6 +52,7 @@ pub struct Config {
     pub views: Views,
     pub is_table: bool,
     pub excludes: Vec<GlobMatcher>,
+    pub includes: Includes,
     pub splits: SplitPolicy,
     pub allow_other: bool,
     pub write_index: bool,
@@ -65,7 +68,8 @@ pub struct Caller {
 pub struct Vfs {
     config: Config,
     root: Arc<dyn Folder>,
-    tree: Tree,
+    tree: Arc<Tree>,
+    sizes_ahead: Arc<SizesAhead>,
     client: Arc<Client>,
     backlog: Arc<Backlog>,
     reports: Arc<Reports>,
@@ -96,6 +100,7 @@ impl Vfs {
     fn over(root: Found, client: Arc<Client>, config: Config) -> lzofs_format::error::Result<Self> {
         let views = (!config.is_table).then_some(config.views);
         let tree = Tree::new(&client, root, views, &config.excludes);
+        let tree = Arc::new(tree.including(config.includes.clone()));
         let root = Arc::clone(&tree.root);
         if let Some(name) = &tree.only {
             Client::check_seekable(&*root.open(name)?)?;
@@ -105,6 +110,7 @@ impl Vfs {
         Ok(Self {
             nodes: Nodes::new(root.status()?),
             backlog: Backlog::new(Arc::clone(&client), Arc::clone(&root)),
+            sizes_ahead: SizesAhead::new(&client, &tree),
             tree,
             handles: Handles::default(),
             retries: Retries::default(),

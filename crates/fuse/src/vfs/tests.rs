@@ -34,6 +34,7 @@ fn mount(storage: &Arc<MemoryStorage>, is_table: bool) -> Vfs {
         views: if is_table { Views::PLAIN } else { ALL_VIEWS },
         is_table,
         excludes: Vec::new(),
+        includes: Default::default(),
         splits: SplitPolicy {
             rules: SplitRules::lines(SplitSize::AtMostParts(NonZeroU64::new(2).unwrap())),
             csv_glob: None,

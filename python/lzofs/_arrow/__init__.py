@@ -1,0 +1,1 @@
+"""What `lzofs.dataset` needs pyarrow for."""
