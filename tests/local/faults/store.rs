@@ -9,7 +9,7 @@ use support::mount::{Mount, folder};
 use support::sources::{Sample, Sources, assert_errno, assert_one_line};
 use support::{assert_same, lzofs, names_in, read_until_error, succeed};
 
-/// A file with enough blocks for its table to be kept, and a place to keep it.
+/// A file with enough blocks for its block map to be kept, and a place to keep it.
 struct Kept {
     sources: Sources,
     store: Sources,
@@ -174,4 +174,19 @@ fn commands_share_the_store_with_mounts_and_verify_does_not_trust_it() {
     );
     assert_same(&mount.read("a"), &sample.content, "a");
     assert_eq!(mount.stat("files_scanned"), 0);
+}
+
+#[test]
+fn the_store_stays_within_its_size() {
+    let kept = Kept::new();
+    let store = kept.store.root().to_str().unwrap();
+    let entries_after = |name: &str, size: &str| {
+        kept.sources.write(name, &kept.sample.file.bytes);
+        let flags = ["info", "--index-dir", store, "--index-dir-size", size];
+        succeed(lzofs().args(flags).arg(kept.sources.path(name)));
+        names_in(&kept.store.path("tables-v1")).len()
+    };
+    assert_eq!(entries_after("b.lzo", "1M"), 1);
+    assert_eq!(entries_after("c.lzo", "1M"), 2);
+    assert_eq!(entries_after("d.lzo", "6K"), 1);
 }

@@ -22,11 +22,7 @@ pub fn source_of_plain(name: &[u8], probe: Probe<'_>) -> Result<Option<Vec<u8>>>
 }
 
 /// The source that claims the name of the regular file `real`, and how the two compare.
-pub fn pair_of(
-    real: &[u8],
-    probe: Probe<'_>,
-    compare: Compare<'_>,
-) -> Result<Option<(Vec<u8>, Pair)>> {
+fn pair_of(real: &[u8], probe: Probe<'_>, compare: Compare<'_>) -> Result<Option<(Vec<u8>, Pair)>> {
     let Some(source) = source_of_plain(real, probe)? else {
         return Ok(None);
     };

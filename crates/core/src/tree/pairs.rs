@@ -24,8 +24,8 @@ const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 16).unwrap();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pair {
-    Same,
-    RealIsLonger,
+    /// The real file holds all of the source's content, and perhaps more.
+    RealHoldsAll,
     SourceIsLonger,
     /// Or not known to be otherwise.
     Different,
@@ -101,9 +101,8 @@ fn compare_ends(
             return Ok(Pair::Different);
         }
     }
-    Ok(match real_len.cmp(&layout.size()) {
-        std::cmp::Ordering::Less => Pair::SourceIsLonger,
-        std::cmp::Ordering::Equal if layout.lost_tail().is_none() => Pair::Same,
-        _ => Pair::RealIsLonger,
+    Ok(match real_len < layout.size() {
+        true => Pair::SourceIsLonger,
+        false => Pair::RealHoldsAll,
     })
 }

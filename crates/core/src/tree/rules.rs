@@ -116,13 +116,6 @@ impl Tree {
         self.target(folder, name, &|name| self.probe(folder, name, stat))
     }
 
-    /// The source whose content is exactly a real file, as it is of lzop's kept input.
-    pub fn same_source(&self, folder: &dyn Folder, name: &[u8]) -> Result<Option<Vec<u8>>> {
-        let probe: Probe<'_> = &|name| self.probe(folder, name, &|name| folder.stat(name));
-        let pair = decoded::pair_of(name, probe, &self.comparer(folder))?;
-        Ok(pair.filter(|pair| pair.1 == Pair::Same).map(|pair| pair.0))
-    }
-
     fn comparer<'a>(
         &'a self,
         folder: &'a dyn Folder,
