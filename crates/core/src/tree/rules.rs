@@ -17,7 +17,7 @@ use super::pairs::{Pair, Pairs};
 use super::parallel::ask_each;
 use super::spark_log::SparkLogs;
 use super::target::Probe;
-use super::{Target, View, Views, decoded, hive_writes, names, table, views};
+use super::{Target, View, Views, hive_writes, names, table, views};
 use crate::client::Client;
 use crate::encoding;
 use crate::selection::Includes;
