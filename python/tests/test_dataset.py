@@ -113,3 +113,18 @@ phones = lzofs.dataset({str(tmp_path)!r}, format="hive")
 print(len(duckdb.sql("FROM phones LIMIT 5").fetchall()))
 """
     assert run(sys.executable, "-c", script) == b"5\n"
+
+
+def test_a_part_that_ends_while_its_scan_starts_hangs_nothing(tmp_path):
+    write_tree(tmp_path, {str(number): b"1,2\n" for number in range(12)})
+    script = f"""
+import faulthandler, sys, lzofs
+pairs = lzofs.dataset({str(tmp_path)!r}, column_names=["a", "b"])
+sys.setswitchinterval(1e-5)
+counts = set()
+for _ in range(200):
+    faulthandler.dump_traceback_later(60, exit=True)
+    counts.add(pairs.scanner().to_reader().read_all().num_rows)
+print(counts)
+"""
+    assert run(sys.executable, "-c", script) == b"{12}\n"

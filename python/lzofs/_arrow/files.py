@@ -7,8 +7,10 @@ Opening a part makes its first request.
 
 import atexit
 import io
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from typing import Any, NoReturn
@@ -62,6 +64,23 @@ _CALLS = _Calls()
 atexit.register(_CALLS.end)
 
 
+def _wait_until_scans_have_started() -> None:
+    """Keeps a part from ending while its scan still starts, which would hang the process.
+
+    `Scanner.to_reader`, which DuckDB calls, holds the GIL while it takes a lock of Arrow's. The
+    thread on which a part ends holds that lock while it takes the GIL, to open the next part.
+    `to_reader` lets go of the GIL only inside our open, so it has returned once no thread is
+    there. Only the stacks can tell: a flag would be set a few instructions too late.
+    """
+    opening = PartFiles.open_input_stream.__code__
+    while any(
+        frame.f_code is opening
+        for top in sys._current_frames().values()
+        for frame, _ in traceback.walk_stack(top)
+    ):
+        time.sleep(0.001)
+
+
 class _Chunks:
     """A file object for Arrow, which takes a short read for a block."""
 
@@ -77,7 +96,9 @@ class _Chunks:
             return self._read(size)
 
     def _read(self, size: int) -> bytes:
-        self._chunks = self._chunks or self._text.chunks(self._file)
+        if self._chunks is None:
+            _wait_until_scans_have_started()
+            self._chunks = self._text.chunks(self._file)
         pieces = []
         while size > 0:
             self._rest = self._rest or memoryview(next(self._chunks, b""))
