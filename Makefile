@@ -80,7 +80,7 @@ fuzz:
 
 # ONLY=decode,mount picks groups; docs/performance.md lists them.
 bench:
-	@scripts/need build-essential fuse3 lzop liblzo2-dev curl
+	@scripts/need build-essential fuse3 lzop liblzo2-dev curl time
 	@scripts/need-fuse
 	cargo bench --locked --bench suite -- $(ONLY)
 
