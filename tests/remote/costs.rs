@@ -215,3 +215,17 @@ fn a_table_costs_one_request_for_each_object_and_a_walk_fetches_sizes_ahead() {
     });
     assert!(mount.stat("files_scanned") <= 40);
 }
+
+#[test]
+fn a_command_lists_folders_at_once_and_reports_in_order() {
+    let rig = Rig::new();
+    rig.s3.put_many("t/day-[10-21]/_SUCCESS", b"-");
+    rig.s3.put_many("t/day-[20-21]/a.lzo", &SMALL.lzo);
+    rig.proxy.slow_down(Duration::from_millis(200), u64::MAX);
+    let flags = ["verify", "--table", "--json", "--connections=8"];
+    let output = rig.lzofs(&flags, "t").output().unwrap();
+    let reports = json(&output.stdout);
+    let path = |at: usize| reports[at]["path"].as_str().unwrap();
+    assert!(path(0).ends_with("day-20/a.lzo") && path(1).ends_with("day-21/a.lzo"));
+    assert_eq!(rig.proxy.most_waiting(), 8);
+}

@@ -1,5 +1,6 @@
 //! Finding the files below a folder, depth first and in order of name.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -7,6 +8,8 @@ use std::sync::Arc;
 
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{FileType, Folder, Status};
+use lzofs_threads::sync::Mutex;
+use lzofs_threads::{for_each_in_parallel, interrupt};
 
 use super::parallel::ask_each;
 use super::{Target, Tree, names};
@@ -34,16 +37,19 @@ enum Item {
     Gone,
 }
 
+type Items = Vec<(Box<[u8]>, Item)>;
+
 impl Tree {
     /// Links to folders are not followed.
     pub fn walk(&self, visit: &mut dyn FnMut(Visit<'_>)) {
         // Only the folder at hand is open, however deep the tree.
         let mut stack = vec![(PathBuf::new(), None)];
+        let mut ahead = HashMap::new();
         while let Some((path, rest)) = stack.pop() {
             let listed = self.root.folder(&path).and_then(|folder| match rest {
                 Some(rest) => Ok((folder, rest)),
-                None => self
-                    .items(&*folder)
+                None => (ahead.remove(&path))
+                    .unwrap_or_else(|| self.items(&*folder))
                     .map(|items| (folder, items.into_iter())),
             });
             let (folder, mut items) = match listed {
@@ -59,6 +65,9 @@ impl Tree {
                     Item::File(status, kind) => visit(Visit::File(&folder, child, status, kind)),
                     Item::Gone => {}
                     Item::Folder => {
+                        if !ahead.contains_key(&child) {
+                            ahead.extend(self.list_at_once(&child, items.as_slice()));
+                        }
                         stack.extend([(path, Some(items)), (child, None)]);
                         break;
                     }
@@ -67,7 +76,30 @@ impl Tree {
         }
     }
 
-    fn items(&self, folder: &dyn Folder) -> Result<Vec<(Box<[u8]>, Item)>> {
+    /// Lists a remote folder together with the next folders among the names `beside` it.
+    fn list_at_once(
+        &self,
+        first: &Path,
+        beside: &[(Box<[u8]>, Item)],
+    ) -> Vec<(PathBuf, Result<Items>)> {
+        let profile = self.root.profile();
+        // Other threads would not hear that this one has given up.
+        if !profile.is_metered || interrupt::check().is_err() {
+            return Vec::new();
+        }
+        let folders = beside.iter().filter(|item| matches!(item.1, Item::Folder));
+        let next = folders.map(|item| first.with_file_name(OsStr::from_bytes(&item.0)));
+        let paths = std::iter::once(first.to_owned()).chain(next);
+        let paths: Vec<_> = paths.take(profile.connections).collect();
+        let listed = Mutex::new(Vec::new());
+        for_each_in_parallel(paths.len(), paths.len(), |at| {
+            let items = (self.root.folder(&paths[at])).and_then(|folder| self.items(&*folder));
+            listed.lock().push((paths[at].clone(), items));
+        });
+        listed.into_inner()
+    }
+
+    fn items(&self, folder: &dyn Folder) -> Result<Items> {
         let targets = match self.is_table {
             true => self.list(folder, &|_, _| {})?.names,
             false => (self.entries(folder)?.into_iter())
