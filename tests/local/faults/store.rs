@@ -188,5 +188,6 @@ fn the_store_stays_within_its_size() {
     };
     assert_eq!(entries_after("b.lzo", "1M"), 1);
     assert_eq!(entries_after("c.lzo", "1M"), 2);
-    assert_eq!(entries_after("d.lzo", "6K"), 1);
+    // Each entry takes 8 KiB.
+    assert_eq!(entries_after("d.lzo", "12K"), 1);
 }
