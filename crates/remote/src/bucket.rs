@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use lzofs_format::error::Error;
 use lzofs_storage::Mark;
-use lzofs_threads::sync::{Mutex, RwLock};
+use lzofs_threads::sync::Mutex;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
@@ -31,7 +31,7 @@ impl<T: ObjectStore + PaginatedListStore + MultipartStore> Store for T {}
 type Mend = Box<dyn Fn(&Remedy) -> Option<Arc<dyn Store>> + Send + Sync>;
 
 pub struct Bucket {
-    store: RwLock<Arc<dyn Store>>,
+    store: Mutex<Arc<dyn Store>>,
     mend: Mend,
 }
 
@@ -42,12 +42,12 @@ impl Bucket {
     }
 
     pub fn new(store: Arc<dyn Store>, mend: Mend) -> Self {
-        let store = RwLock::new(store);
+        let store = Mutex::new(store);
         Self { store, mend }
     }
 
     fn store(&self) -> Arc<dyn Store> {
-        Arc::clone(&self.store.read())
+        Arc::clone(&self.store.lock())
     }
 
     fn checked<T>(&self, result: object_store::Result<T>) -> Attempt<T> {
@@ -56,7 +56,7 @@ impl Bucket {
             Err(error) => fault(error),
         };
         if let Some(store) = (self.mend)(&fault.remedy) {
-            *self.store.write() = store;
+            *self.store.lock() = store;
         }
         Err(fault)
     }

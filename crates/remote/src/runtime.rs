@@ -17,9 +17,8 @@ const MAX_WORKERS: usize = 8;
 fn runtime() -> Result<&'static Runtime> {
     static RUNTIME: PerProcess<Result<Runtime>> = PerProcess::new();
     let runtime = RUNTIME.get(|| {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
         let mut builder = Builder::new_multi_thread();
-        builder.worker_threads(cores.min(MAX_WORKERS));
+        builder.worker_threads(lzofs_threads::cores().min(MAX_WORKERS));
         Ok(builder.thread_name("lzofs-network").enable_all().build()?)
     });
     runtime.as_ref().map_err(Error::clone)

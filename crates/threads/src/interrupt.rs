@@ -43,10 +43,7 @@ pub fn wait_while<T>(
     state: &mut MutexGuard<'_, T>,
     mut is_pending: impl FnMut(&mut T) -> bool,
 ) -> Result<()> {
-    while changed
-        .wait_while_for(state, &mut is_pending, CHECK_EVERY)
-        .timed_out()
-    {
+    while changed.wait_while_for(state, &mut is_pending, CHECK_EVERY) {
         MutexGuard::unlocked(state, check)?;
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
@@ -64,7 +65,8 @@ pub fn ordered_pipeline<S: Default + Send, W: FnMut(&mut S), E: Send>(
     };
     let take_slot = || {
         let mut output = outlet.lock();
-        slot_freed.wait_while(&mut output, |o| o.spare.is_empty() && !o.stopped);
+        let has_none = |output: &mut Outlet<S, E>| output.spare.is_empty() && !output.stopped;
+        slot_freed.wait_while_for(&mut output, has_none, Duration::MAX);
         output.spare.pop().filter(|_| !output.stopped)
     };
     let hand_in = |ticket: u64, worked: Result<S, E>| {
@@ -143,7 +145,6 @@ fn on_threads(threads: usize, run: impl Fn() + Sync) {
 #[cfg(test)]
 mod tests {
     use std::sync::mpsc;
-    use std::time::Duration;
 
     use super::*;
 

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use crate::sync::{Condvar, Mutex};
@@ -44,6 +44,16 @@ impl Pool {
             // Out of threads: the caller stands in for the worker that was counted.
             work(&self.shared, Duration::ZERO);
         }
+    }
+
+    /// Like `spawn`, for a job whose result is waited for.
+    pub fn start<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> T + Send + 'static,
+    ) -> mpsc::Receiver<T> {
+        let (done, result) = mpsc::sync_channel(1);
+        self.spawn(move || drop(done.send(job())));
+        result
     }
 
     /// For a pool of jobs that may be left undone, and that must not run on the caller's thread.

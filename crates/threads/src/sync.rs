@@ -4,7 +4,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{self, PoisonError, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{self, PoisonError};
 use std::time::{Duration, Instant};
 
 #[derive(Debug, Default)]
@@ -26,10 +26,6 @@ impl<T> Mutex<T> {
             mutex: &self.0,
             held: Some(self.0.lock().unwrap_or_else(PoisonError::into_inner)),
         }
-    }
-
-    pub fn get_mut(&mut self) -> &mut T {
-        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn into_inner(self) -> T {
@@ -57,23 +53,6 @@ impl<T> Deref for MutexGuard<'_, T> {
 impl<T> DerefMut for MutexGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         self.held.as_mut().expect("the lock is held")
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct RwLock<T>(sync::RwLock<T>);
-
-impl<T> RwLock<T> {
-    pub const fn new(value: T) -> Self {
-        Self(sync::RwLock::new(value))
-    }
-
-    pub fn read(&self) -> RwLockReadGuard<'_, T> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn write(&self) -> RwLockWriteGuard<'_, T> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -110,35 +89,20 @@ impl Condvar {
         guard.held = Some(waited.unwrap_or_else(PoisonError::into_inner).0);
     }
 
-    pub fn wait_while<T>(
-        &self,
-        guard: &mut MutexGuard<'_, T>,
-        is_pending: impl FnMut(&mut T) -> bool,
-    ) {
-        self.wait_while_for(guard, is_pending, Duration::MAX);
-    }
-
+    /// Returns whether it is still pending after `limit`.
     pub fn wait_while_for<T>(
         &self,
         guard: &mut MutexGuard<'_, T>,
         mut is_pending: impl FnMut(&mut T) -> bool,
         limit: Duration,
-    ) -> Waited {
+    ) -> bool {
         let start = Instant::now();
         while is_pending(guard) {
             match limit.checked_sub(start.elapsed()) {
                 Some(left) => self.wait_for(guard, left),
-                None => return Waited(true),
+                None => return true,
             }
         }
-        Waited(false)
-    }
-}
-
-pub struct Waited(bool);
-
-impl Waited {
-    pub fn timed_out(self) -> bool {
-        self.0
+        false
     }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Entry, FileType, Folder, Mark, Object, Profile, Status, Upload};
-use lzofs_threads::sync::{Mutex, RwLock};
+use lzofs_threads::sync::Mutex;
 
 /// One call on the storage.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ type StoredFile = (Arc<[u8]>, Status);
 pub struct MemoryStorage {
     profile: Profile,
     files: Mutex<BTreeMap<PathBuf, StoredFile>>,
-    hook: RwLock<Hook>,
+    hook: Mutex<Hook>,
     pub requests: AtomicU64,
     pub reads: AtomicU64,
     pub bytes_read: AtomicU64,
@@ -39,7 +39,7 @@ impl MemoryStorage {
         Arc::new(Self {
             profile,
             files: Mutex::default(),
-            hook: RwLock::new(Arc::new(|_| Ok(()))),
+            hook: Mutex::new(Arc::new(|_| Ok(()))),
             requests: AtomicU64::new(0),
             reads: AtomicU64::new(0),
             bytes_read: AtomicU64::new(0),
@@ -62,12 +62,12 @@ impl MemoryStorage {
 
     /// Runs before each request, on its thread. It may wait, and its error is the request's.
     pub fn on_request(&self, hook: impl Fn(&Request) -> Result<()> + Send + Sync + 'static) {
-        *self.hook.write() = Arc::new(hook);
+        *self.hook.lock() = Arc::new(hook);
     }
 
     fn request(&self, range: Option<Range<u64>>) -> Result<()> {
         let number = self.requests.fetch_add(1, Relaxed);
-        let hook = Arc::clone(&self.hook.read());
+        let hook = Arc::clone(&self.hook.lock());
         hook(&Request { number, range })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use lzofs_format::error::{Damage, Error, Outcome};
 use lzofs_threads::interrupt;
@@ -37,17 +37,9 @@ pub fn write_rows<E>(
     let (mut files, mut opening, mut ahead) = (files.into_iter(), VecDeque::new(), 1);
     loop {
         opening.extend(files.by_ref().take(ahead - opening.len()).map(|file| {
-            let (path, (opened, source)) = (file.location.name(), mpsc::sync_channel(1));
-            let own_client = Arc::clone(client);
-            client.awaited.spawn(move || {
-                let _ = opened.send(ticket::redeem(
-                    &own_client,
-                    &file.location,
-                    &file.ticket,
-                    true,
-                ));
-            });
-            (path, source)
+            let (path, own_client) = (file.location.name(), Arc::clone(client));
+            let open = move || ticket::redeem(&own_client, &file.location, &file.ticket, true);
+            (path, client.awaited.start(open))
         }));
         let Some((path, source)) = opening.pop_front() else {
             return Ok(());

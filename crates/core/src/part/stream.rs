@@ -3,7 +3,7 @@
 
 use std::io::Read;
 use std::ops::Range;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use lzofs_format::cuts::Cuts;
 use lzofs_format::error::Result;
@@ -143,15 +143,14 @@ impl Part {
         };
         let next_cut = cuts.start_of(range + 1);
         let [start, end] = [cuts.start_of(range).filter(|_| wants_start), next_cut].map(|cut| {
-            let (object, (found, answer)) = (Arc::clone(object), mpsc::sync_channel(1));
+            let object = Arc::clone(object);
             let find = move |cut| -> Result<_> {
                 let around = search.surroundings(size, cut, |at, into| object.read_at(at, into))?;
                 Ok(around.and_then(|around| PartStart::within(around, search.format, rules)))
             };
             self.client
                 .awaited
-                .spawn(move || drop(found.send(cut.map_or(Ok(None), find))));
-            answer
+                .start(move || cut.map_or(Ok(None), find))
         });
         let header = match rules.delimiter {
             None => Some(Vec::new()),

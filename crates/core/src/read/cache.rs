@@ -224,10 +224,7 @@ impl Cache {
                 MutexGuard::unlocked(&mut outcome, &mut *unpin);
             }
             let brief = Duration::from_millis(10);
-            let waited = decode
-                .ended
-                .wait_while_for(&mut outcome, |o| o.is_none(), brief);
-            if waited.timed_out() {
+            if (decode.ended).wait_while_for(&mut outcome, |o| o.is_none(), brief) {
                 MutexGuard::unlocked(&mut outcome, interrupt::check)?;
             }
         }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lzofs_format::error::Result;
-use lzofs_threads::sync::RwLock;
+use lzofs_threads::sync::Mutex;
 use rustix::fs::{self, CWD, FsWord, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
@@ -18,7 +18,7 @@ use crate::Status;
 pub const NAME_ONLY: OFlags = OFlags::PATH.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 pub struct Anchor {
-    fd: RwLock<Arc<OwnedFd>>,
+    fd: Mutex<Arc<OwnedFd>>,
     /// A root's canonical path, and what was there.
     origin: Option<(PathBuf, Setting)>,
 }
@@ -43,7 +43,7 @@ impl Setting {
 impl Anchor {
     pub fn new(fd: OwnedFd) -> Self {
         Self {
-            fd: RwLock::new(fd.into()),
+            fd: Mutex::new(fd.into()),
             origin: None,
         }
     }
@@ -57,7 +57,7 @@ impl Anchor {
 
     /// Calls again if the descriptor proves dead and can be replaced.
     pub fn with<T>(&self, call: impl Fn(&Arc<OwnedFd>) -> Result<T>) -> Result<T> {
-        let fd = Arc::clone(&self.fd.read());
+        let fd = Arc::clone(&self.fd.lock());
         call(&fd).or_else(|error| {
             let may_be_dead = matches!(
                 error.cause().and_then(Errno::from_io_error),
@@ -65,7 +65,7 @@ impl Anchor {
             );
             let replacement = may_be_dead.then(|| self.replacement(&fd)).flatten();
             let replacement = Arc::new(replacement.ok_or(error)?);
-            *self.fd.write() = Arc::clone(&replacement);
+            *self.fd.lock() = Arc::clone(&replacement);
             call(&replacement)
         })
     }
