@@ -228,7 +228,7 @@ impl Input {
             }
         };
         if status.file_type() == FileType::Directory {
-            return Err(io::Error::from(io::ErrorKind::IsADirectory).into());
+            return Err(io::ErrorKind::IsADirectory.into());
         }
         Ok(Self {
             source,

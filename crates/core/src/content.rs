@@ -85,7 +85,7 @@ impl Content for Piped {
         let had_stream = self.stream.is_some();
         let stream = match &mut self.stream {
             Some(stream) if stream.held().start <= position => stream,
-            Some(_) if !self.can_seek => return Err(io::Error::from(ErrorKind::NotSeekable).into()),
+            Some(_) if !self.can_seek => return Err(ErrorKind::NotSeekable.into()),
             stream => stream.insert(Stream::of_pipe(&self.client, (self.rewind)()?)),
         };
         let had_ended = stream.has_ended;

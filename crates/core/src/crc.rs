@@ -3,22 +3,21 @@
 pub use lzofs_format::crc::*;
 
 use std::ffi::OsStr;
-use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
-use lru::LruCache;
 use lzofs_format::error::{Error, Outcome, Result, if_present};
 use lzofs_format::{Container, Ending};
 use lzofs_storage::{Folder, MAX_NAME, Object, Status};
 use lzofs_threads::Budget;
-use lzofs_threads::sync::Mutex;
+
+use crate::recent::Recent;
 
 /// How many sums decide whether the `.crc` is this file's.
 const TRIED_SUMS: u64 = 8;
 /// How far past the last block the file is checked.
 const MAX_TAIL: u64 = 64 << 10;
-const KEPT_PAGES: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+const KEPT_PAGES: usize = 4;
 
 /// The status of a source's `.crc`, if it has one.
 pub fn find(folder: &dyn Folder, source: &OsStr) -> Result<Option<Status>> {
@@ -60,16 +59,13 @@ fn try_first_sums(
     file: &dyn Object,
     container: Container,
 ) -> Result<(Verdict, Option<Sums>)> {
-    let crc_len = crc.status().size();
-    let mut header = vec![0; crc_len.min(HEADER_LEN) as usize];
-    crc.read_at(0, &mut header)?;
+    let (header, crc_len) = (crc.bytes_at(0, HEADER_LEN)?, crc.status().size());
     let Some(coverage) = Coverage::parse(&header, crc_len, file.status().size()) else {
         return Ok((Verdict::ignored("is not in Hadoop's format"), None));
     };
     let (sums, piece) = (Sums::new(coverage, crc), coverage.piece);
     let tried = coverage.checked_len().min(TRIED_SUMS * piece);
-    let mut head = vec![0; tried as usize];
-    file.read_at(0, &mut head)?;
+    let head = file.bytes_at(0, tried)?;
     let mut any_fits = false;
     for (number, bytes) in (0..).zip(head.chunks(piece as usize)) {
         any_fits |= sums.first_mismatch(number * piece, bytes)?.is_none();
@@ -91,7 +87,7 @@ pub struct Sums {
     pub coverage: Coverage,
     crc: Arc<dyn Object>,
     page_len: u64,
-    pages: Mutex<LruCache<u64, Arc<[u8]>>>,
+    pages: Recent<u64, Arc<[u8]>, KEPT_PAGES>,
     /// Threads that read ahead all want the same page at once.
     one_fetch: Budget,
 }
@@ -105,7 +101,7 @@ impl Sums {
                 false => 16 << 10,
             },
             crc,
-            pages: Mutex::new(LruCache::sparse(KEPT_PAGES)),
+            pages: Recent::default(),
             one_fetch: Budget::new(1),
         }
     }
@@ -151,8 +147,7 @@ impl Sums {
         let end = coverage.checked_len();
         if start < end {
             let range = coverage.widen(start..end.min(start + MAX_TAIL));
-            let mut tail = vec![0; (range.end - range.start) as usize];
-            file.read_at(start, &mut tail)?;
+            let tail = file.bytes_at(start, range.end - start)?;
             if let Some(piece) = self.first_mismatch(start, &tail)? {
                 let damage = mismatch(blocks_end, &piece);
                 return Ok(Ending::Damaged { damage, lost: 1 });
@@ -166,18 +161,15 @@ impl Sums {
     }
 
     fn page(&self, start: u64) -> Result<Arc<[u8]>> {
-        let kept = || self.pages.lock().get(&start).cloned();
-        if let Some(page) = kept() {
+        if let Some(page) = self.pages.get(&start) {
             return Ok(page);
         }
         let _alone = self.one_fetch.take(1)?;
-        if let Some(page) = kept() {
+        if let Some(page) = self.pages.get(&start) {
             return Ok(page);
         }
-        let mut page = vec![0; self.page_len.min(self.crc.status().size() - start) as usize];
-        self.crc.read_at(start, &mut page)?;
-        let page = Arc::from(page);
-        self.pages.lock().put(start, Arc::clone(&page));
+        let page = Arc::from(self.crc.bytes_at(start, self.page_len)?);
+        self.pages.put(start, Arc::clone(&page));
         Ok(page)
     }
 }

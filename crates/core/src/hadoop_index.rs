@@ -35,13 +35,10 @@ pub fn compare(folder: &dyn Folder, source_name: &OsStr, index: &[u8]) -> Result
         Some(status) if status.is_file() && status.size() == index.len() as u64 => {}
         Some(_) => return Ok(Existing::Stale),
     }
-    let mut found = vec![0; index.len()];
-    match folder
-        .open(&name)
-        .and_then(|file| file.read_at(0, &mut found))
-    {
-        Ok(()) if found == index => Ok(Existing::Current),
-        Ok(()) | Err(Error::Absent(_) | Error::Refused(_) | Error::Changed) => Ok(Existing::Stale),
+    let opened = folder.open(&name);
+    match opened.and_then(|file| file.bytes_at(0, index.len() as u64 + 1)) {
+        Ok(found) if found == index => Ok(Existing::Current),
+        Ok(_) | Err(Error::Absent(_) | Error::Refused(_) | Error::Changed) => Ok(Existing::Stale),
         Err(error) => Err(error),
     }
 }

@@ -11,6 +11,7 @@ pub mod options;
 pub mod part;
 pub mod path_tree;
 pub mod read;
+pub mod recent;
 pub mod salvage;
 pub mod scan;
 pub mod selection;

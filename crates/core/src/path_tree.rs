@@ -1,12 +1,12 @@
 //! What a mount would show, by path and with no kernel. Unlike a mount's, its errors keep their causes.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use lzofs_format::error::{Error, Result};
+use lzofs_format::error::Result;
 use lzofs_storage::local::Links;
 use lzofs_storage::{FileType, Folder, Location, Status, Time};
 use lzofs_threads::PerProcess;
@@ -48,10 +48,6 @@ pub struct Description {
     pub modified: Time,
     /// Differs between two contents of one path.
     pub version: String,
-}
-
-fn refusal(kind: ErrorKind) -> Error {
-    io::Error::from(kind).into()
 }
 
 impl PathTree {
@@ -139,7 +135,7 @@ impl PathTree {
         let mut node = Node::Folder(Arc::clone(&root.root));
         for name in path.strip_prefix(base).unwrap_or(path) {
             let child = self.child(&root, node, name)?;
-            node = child.ok_or_else(|| refusal(ErrorKind::NotFound))?;
+            node = child.ok_or(ErrorKind::NotFound)?;
         }
         Ok((root, node))
     }
@@ -198,7 +194,7 @@ impl PathTree {
                     .map(|name| (name.into(), FileType::RegularFile))
                     .collect())
             }
-            _ => Err(refusal(ErrorKind::NotADirectory)),
+            _ => Err(ErrorKind::NotADirectory.into()),
         }
     }
 
@@ -206,7 +202,7 @@ impl PathTree {
         let client = self.client();
         let (opened, portion) = match node {
             Node::Folder(_) | Node::View(_, _, View::Splits) => {
-                return Err(refusal(ErrorKind::IsADirectory));
+                return Err(ErrorKind::IsADirectory.into());
             }
             Node::Real(folder, name, _) => {
                 let opened = client.open(&folder, &name)?;
@@ -228,8 +224,8 @@ impl PathTree {
 
     /// The size, and the status of the entry in the storage.
     fn measure(&self, node: Node) -> Result<(u64, Status)> {
-        let status = |folder: Arc<dyn Folder>, name: OsString| {
-            (folder.stat(&name)?).ok_or_else(|| refusal(ErrorKind::NotFound))
+        let status = |folder: Arc<dyn Folder>, name: OsString| -> Result<Status> {
+            Ok(folder.stat(&name)?.ok_or(ErrorKind::NotFound)?)
         };
         match node {
             Node::Folder(folder) => Ok((0, folder.status()?)),

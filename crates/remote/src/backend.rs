@@ -88,7 +88,7 @@ pub trait Backend: Send + Sync {
 
     /// Writes a small file in one request, whole or not at all. Only a flat storage can.
     async fn put(&self, _key: &str, _content: Bytes, _may_replace: bool) -> Attempt<()> {
-        Err(Error::from(std::io::Error::from(std::io::ErrorKind::Unsupported)).into())
+        Err(Error::from(std::io::ErrorKind::Unsupported).into())
     }
 
     async fn begin(self: Arc<Self>, key: &str) -> Attempt<Arc<dyn Multipart>>;

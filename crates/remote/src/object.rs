@@ -1,8 +1,7 @@
 //! One version of a remote file.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io::{self, IoSliceMut, Read};
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -90,15 +89,8 @@ impl Object for RemoteObject {
             return Err(Error::failed("a read went past the end of the file"));
         }
         // A retry asks only for what is missing.
-        let (filled, unfilled) = (
-            Cell::new(0),
-            RefCell::new(
-                pieces
-                    .iter_mut()
-                    .map(|piece| &mut **piece)
-                    .collect::<VecDeque<_>>(),
-            ),
-        );
+        let mut pieces = Vec::from_iter(pieces.iter_mut().map(|piece| IoSliceMut::new(piece)));
+        let (filled, unfilled) = (Cell::new(0), RefCell::new(&mut pieces[..]));
         self.file.fetch(async |ranges, is_retry| {
             let (meter, next) = (Meter::current(), || offset + filled.get() as u64);
             let mut chunks = ranges.read(next()..end, is_retry).await?;
@@ -107,8 +99,10 @@ impl Object for RemoteObject {
                 if chunk.len() > len - filled.get() {
                     return Err(Error::failed("the server sent more than was asked for").into());
                 }
-                fill(&mut unfilled.borrow_mut(), &chunk);
-                filled.set(filled.get() + chunk.len());
+                let unfilled = &mut *unfilled.borrow_mut();
+                let copied = (&chunk[..]).read_vectored(unfilled).map_err(Error::from)?;
+                IoSliceMut::advance_slices(unfilled, copied);
+                filled.set(filled.get() + copied);
                 if next() == end {
                     return Ok(());
                 }
@@ -119,7 +113,7 @@ impl Object for RemoteObject {
 
     fn stream(&self) -> Result<Box<dyn Read + Send>> {
         if self.profile.can_seek {
-            return Err(io::Error::from(io::ErrorKind::Unsupported).into());
+            return Err(io::ErrorKind::Unsupported.into());
         }
         Ok(Box::new(Stream {
             file: Arc::clone(&self.file),
@@ -127,19 +121,6 @@ impl Object for RemoteObject {
             fetched: 0,
             chunk: Some(Bytes::new()),
         }))
-    }
-}
-
-/// Copies `bytes` to the front of the pieces, and takes what it has filled off them.
-fn fill(unfilled: &mut VecDeque<&mut [u8]>, mut bytes: &[u8]) {
-    while !bytes.is_empty()
-        && let Some(piece) = unfilled.pop_front()
-    {
-        let (front, rest) = piece.split_at_mut(piece.len().min(bytes.len()));
-        bytes.copy_to_slice(front);
-        if !rest.is_empty() {
-            unfilled.push_front(rest);
-        }
     }
 }
 

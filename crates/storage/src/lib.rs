@@ -203,7 +203,7 @@ pub trait Object: Send + Sync {
 
     /// All the bytes in order, from a storage that cannot seek. A cut stream is an error.
     fn stream(&self) -> Result<Box<dyn Read + Send>> {
-        Err(io::Error::from(io::ErrorKind::Unsupported).into())
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     /// Says whether the next reads are small and far apart.
@@ -232,6 +232,15 @@ pub trait Object: Send + Sync {
     /// For the kernel to read by itself.
     fn as_file(&self) -> Option<&File> {
         None
+    }
+}
+
+impl dyn Object + '_ {
+    /// The `len` bytes at `offset`; fewer only where the file ends.
+    pub fn bytes_at(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; len.min(self.status().size().saturating_sub(offset)) as usize];
+        self.read_at(offset, &mut bytes)?;
+        Ok(bytes)
     }
 }
 

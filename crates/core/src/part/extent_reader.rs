@@ -68,7 +68,7 @@ impl ExtentReader {
         while !into.is_empty() {
             let len = self.read_at(offset, into)?;
             if len == 0 {
-                return Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into());
+                return Err(std::io::ErrorKind::UnexpectedEof.into());
             }
             (into, offset) = (&mut into[len..], offset + len as u64);
         }

@@ -48,8 +48,7 @@ impl Store {
 
     pub fn load(&self, path: &Path, source: &dyn Object) -> Option<BlockMap> {
         let entry = self.folder(false).ok()?.open(&entry_name(path)).ok()?;
-        let mut bytes = vec![0; entry.status().size().min(MAX_ENTRY) as usize];
-        entry.read_at(0, &mut bytes).ok()?;
+        let bytes = entry.bytes_at(0, MAX_ENTRY).ok()?;
         let (body, checksum) = bytes.split_last_chunk()?;
         if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
             return None;
@@ -151,11 +150,8 @@ fn key(path: &Path, source: &dyn Object) -> Result<Vec<u8>> {
         key.extend(version.identity.1.to_le_bytes());
         return Ok(key);
     }
-    let edge_len = version.size.min(EDGE_LEN);
-    let mut edge = vec![0; edge_len as usize];
-    for offset in [0, version.size - edge_len] {
-        source.read_at(offset, &mut edge)?;
-        key.extend(crc32fast::hash(&edge).to_le_bytes());
+    for offset in [0, version.size.saturating_sub(EDGE_LEN)] {
+        key.extend(crc32fast::hash(&source.bytes_at(offset, EDGE_LEN)?).to_le_bytes());
     }
     Ok(key)
 }

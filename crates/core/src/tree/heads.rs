@@ -2,25 +2,23 @@
 
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 
-use lru::LruCache;
 use lzofs_format::error::{Error, Result};
 use lzofs_format::lzop::MAGIC;
 use lzofs_format::sniff::{self, StreamCodec};
 use lzofs_format::{Ending, Step, Walker};
 use lzofs_storage::{Folder, Status, Version};
-use lzofs_threads::sync::Mutex;
 
 use super::names;
+use crate::recent::Recent;
 use crate::{crc, encoding};
 
 /// A header with the longest name, and an end marker.
 const MAX_EMPTY_LEN: u64 = 320;
 const EMPTY_GROUP: [u8; 4] = [0; 4];
 const MIN_LZOP_LEN: u64 = 35;
-const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 17).unwrap();
+const REMEMBERED: usize = 1 << 17;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Head {
@@ -37,13 +35,8 @@ pub enum Head {
 }
 
 /// By a hash of the path too, since two remote files may have equal versions.
-pub struct Heads(Mutex<LruCache<(u64, Version), Head>>);
-
-impl Default for Heads {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::sparse(REMEMBERED)))
-    }
-}
+#[derive(Default)]
+pub struct Heads(Recent<(u64, Version), Head, REMEMBERED>);
 
 impl Heads {
     /// Of a regular file.
@@ -52,7 +45,7 @@ impl Heads {
             return Ok(Head::Other);
         }
         let path = BuildHasherDefault::<DefaultHasher>::new().hash_one((folder.address(), name));
-        if let Some(&head) = self.0.lock().get(&(path, status.version)) {
+        if let Some(head) = self.0.get(&(path, status.version)) {
             return Ok(head);
         }
         let first = match first_bytes(folder, name) {
@@ -70,7 +63,7 @@ impl Heads {
             false if StreamCodec::of(&bytes) == Some(StreamCodec::Lz4Frames) => Head::Lz4Frames,
             false => sniff::binary_table_format(&bytes).map_or(Head::Other, Head::Binary),
         };
-        self.0.lock().put((path, opened), head);
+        self.0.put((path, opened), head);
         Ok(head)
     }
 
@@ -107,9 +100,10 @@ fn first_bytes(folder: &dyn Folder, name: &OsStr) -> Result<Option<(Vec<u8>, Ver
 
         file => file?,
     };
-    let mut bytes = vec![0; file.status().size().min(MAX_EMPTY_LEN) as usize];
-    file.read_at(0, &mut bytes)?;
-    Ok(Some((bytes, file.status().version)))
+    Ok(Some((
+        file.bytes_at(0, MAX_EMPTY_LEN)?,
+        file.status().version,
+    )))
 }
 
 fn has_no_blocks(file: &[u8]) -> Result<bool> {

@@ -5,22 +5,20 @@
 //! once. But a rotated log has the same two names and different rows, so only the bytes can tell.
 
 use std::ffi::OsStr;
-use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lru::LruCache;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Folder, Version};
-use lzofs_threads::sync::Mutex;
 
 use crate::client::Client;
 use crate::part::{Part, Portion};
+use crate::recent::Recent;
 
 /// Compared at each end of the shorter file.
 const EDGE: u64 = 256 << 10;
-const REMEMBERED: NonZeroUsize = NonZeroUsize::new(1 << 16).unwrap();
+const REMEMBERED: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pair {
@@ -35,13 +33,8 @@ pub enum Pair {
 type Versions = [Option<Version>; 2];
 
 /// By the source's path.
-pub struct Pairs(Mutex<LruCache<PathBuf, (Versions, Pair)>>);
-
-impl Default for Pairs {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::sparse(REMEMBERED)))
-    }
-}
+#[derive(Default)]
+pub struct Pairs(Recent<PathBuf, (Versions, Pair), REMEMBERED>);
 
 impl Pairs {
     /// Files that cannot be read count as different for now, so that both are shown and a reader
@@ -54,17 +47,11 @@ impl Pairs {
         source: &[u8],
     ) -> Result<Pair> {
         let [real, source] = [real, source].map(OsStr::from_bytes);
-        let version = |name| {
-            folder
-                .stat(name)
-                .map(|status| status.map(|status| status.version))
-        };
-        let (path, versions) = (
-            folder.address().join(source),
-            [version(real)?, version(source)?],
-        );
-        if let Some((_, pair)) = self.0.lock().get(&path).filter(|known| known.0 == versions) {
-            return Ok(*pair);
+        let version = |name| -> Result<_> { Ok(folder.stat(name)?.map(|status| status.version)) };
+        let versions = [version(real)?, version(source)?];
+        let path = folder.address().join(source);
+        if let Some((_, pair)) = self.0.get(&path).filter(|known| known.0 == versions) {
+            return Ok(pair);
         }
         let pair = match compare_ends(client, folder, real, source) {
             Ok(pair) => pair,
@@ -72,7 +59,7 @@ impl Pairs {
             Err(Error::Interrupted) => return Err(Error::Interrupted),
             Err(_) => return Ok(Pair::Different),
         };
-        self.0.lock().put(path, (versions, pair));
+        self.0.put(path, (versions, pair));
         Ok(pair)
     }
 }
@@ -93,9 +80,9 @@ fn compare_ends(
         return Ok(Pair::Different);
     }
     let len = common.min(EDGE);
-    let (mut ours, mut theirs) = (vec![0; len as usize], vec![0; len as usize]);
+    let mut theirs = vec![0; len as usize];
     for start in [0, common - len] {
-        real.read_at(start, &mut ours)?;
+        let ours = real.bytes_at(start, len)?;
         content.read_exact_at(start, &mut theirs)?;
         if ours != theirs {
             return Ok(Pair::Different);

@@ -3,24 +3,22 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::num::NonZeroUsize;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lru::LruCache;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{FileType, Folder, Version};
-use lzofs_threads::sync::Mutex;
 use percent_encoding::percent_decode_str;
 
 use super::names;
+use crate::recent::Recent;
 
 const LOG: &str = "_spark_metadata";
 /// Every lookup asks, so the answer for a folder is kept, for no longer than the kernel keeps a name.
 const FRESH_FOR: Duration = Duration::from_millis(900);
-const REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
+const REMEMBERED: usize = 4096;
 const MAX_BATCH_LEN: u64 = 1 << 30;
 
 pub struct Committed {
@@ -50,33 +48,24 @@ impl Committed {
 type Answer = Option<Arc<Committed>>;
 
 /// By the address of a folder.
-pub struct SparkLogs(Mutex<LruCache<PathBuf, (Instant, Answer)>>);
-
-impl Default for SparkLogs {
-    fn default() -> Self {
-        Self(Mutex::new(LruCache::sparse(REMEMBERED)))
-    }
-}
+#[derive(Default)]
+pub struct SparkLogs(Recent<PathBuf, (Instant, Answer), REMEMBERED>);
 
 impl SparkLogs {
     /// The log of `folder`, or of the nearest folder above it, as far as `root`, that has one.
     pub fn governing(&self, root: &dyn Folder, folder: &dyn Folder) -> Result<Answer> {
-        let known = self.0.lock().get(folder.address()).cloned();
-        let earlier = match known {
+        let address = folder.address().to_owned();
+        let earlier = match self.0.get(&address) {
             Some((at, answer)) if at.elapsed() < FRESH_FOR => return Ok(answer),
             known => known.and_then(|known| known.1),
         };
-        let above = folder
-            .address()
-            .strip_prefix(root.address())
-            .ok()
-            .and_then(Path::parent);
+        let below_root = address.strip_prefix(root.address()).ok();
         let has_log = match folder.stat(LOG.as_ref()) {
             // Whoever may not look for the log cannot list the table either.
             Err(Error::Refused(_)) => false,
             status => status?.is_some_and(|status| status.file_type() == FileType::Directory),
         };
-        let answer = match above {
+        let answer = match below_root.and_then(Path::parent) {
             _ if has_log => Some(read(folder, earlier).map_err(|error| {
                 Error::failed(format_args!(
                     "cannot tell from {LOG} which files are committed: {error}"
@@ -85,9 +74,7 @@ impl SparkLogs {
             Some(above) => self.governing(root, &*root.folder(above)?)?,
             None => None,
         };
-        self.0
-            .lock()
-            .put(folder.address().into(), (Instant::now(), answer.clone()));
+        self.0.put(address, (Instant::now(), answer.clone()));
         Ok(answer)
     }
 }
@@ -127,8 +114,7 @@ fn read(table: &dyn Folder, earlier: Answer) -> Result<Arc<Committed>> {
         if file.status().size() > MAX_BATCH_LEN {
             return Err(invalid("is past the limit of 1 GiB"));
         }
-        let mut bytes = vec![0; file.status().size() as usize];
-        file.read_at(0, &mut bytes)?;
+        let bytes = file.bytes_at(0, MAX_BATCH_LEN)?;
         let entries = bytes
             .strip_prefix(b"v1")
             .ok_or_else(|| invalid("does not start with v1"))?;

@@ -105,7 +105,7 @@ impl Vfs {
         if let Some(name) = &tree.only {
             Client::check_seekable(&*root.open(name)?)?;
         }
-        let reports = Arc::new(Reports::new());
+        let reports = Arc::new(Reports::default());
         sources::observe(&client, Arc::clone(&reports), config.write_index);
         Ok(Self {
             nodes: Nodes::new(root.status()?),

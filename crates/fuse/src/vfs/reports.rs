@@ -2,37 +2,28 @@
 
 use std::fmt::Display;
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use lru::LruCache;
 use lzofs_core::read::Layout;
+use lzofs_core::recent::Recent;
 use lzofs_format::error::Error;
 use lzofs_storage::shown;
-use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use super::error;
 
-const REMEMBERED: NonZeroUsize = NonZeroUsize::new(16_384).unwrap();
+const REMEMBERED: usize = 16_384;
 
+#[derive(Default)]
 pub struct Reports {
     /// Every error met, logged or not.
     pub errors: AtomicU64,
     hasher: RandomState,
-    written: Mutex<LruCache<u64, ()>>,
+    written: Recent<u64, (), REMEMBERED>,
 }
 
 impl Reports {
-    pub fn new() -> Self {
-        Self {
-            errors: AtomicU64::new(0),
-            hasher: RandomState::new(),
-            written: Mutex::new(LruCache::sparse(REMEMBERED)),
-        }
-    }
-
     /// Warnings that differ only in their numbers, as those of a growing file do, get one line.
     pub fn warn(&self, path: &Path, message: &str) {
         if self.is_new(path, message.replace(|c: char| c.is_ascii_digit(), "")) {
@@ -62,28 +53,20 @@ impl Reports {
 
     /// Logs a failed read, once for each kind of failure and version of a file.
     pub fn read_failure(&self, layout: &Layout, failure: &Error) -> Errno {
-        let Layout { path, status, .. } = layout;
+        let (path, version) = (&layout.path, layout.status.version);
         match failure {
             Error::Interrupted => {}
             // Files that are still being written would otherwise get a line for each version.
             Error::Damaged(damage) if layout.map.ending.damage() == Some(damage) => {
-                self.error(
-                    path,
-                    (status.version.identity, damage.outcome.name()),
-                    failure,
-                );
+                self.error(path, (version.identity, damage.outcome.name()), failure);
             }
-            _ => self.error(
-                path,
-                (status.version, std::mem::discriminant(failure)),
-                failure,
-            ),
+            _ => self.error(path, (version, std::mem::discriminant(failure)), failure),
         }
         error::of_read(failure)
     }
 
     fn is_new(&self, path: &Path, topic: impl Hash) -> bool {
         let key = self.hasher.hash_one((path, topic));
-        self.written.lock().put(key, ()).is_none()
+        self.written.put(key, ()).is_none()
     }
 }

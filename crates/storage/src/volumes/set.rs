@@ -123,13 +123,14 @@ impl Set {
 /// Whether two files have the same length and the same bytes at both ends.
 pub fn look_alike(one: &dyn Object, other: &dyn Object) -> Result<bool> {
     let size = one.status().size();
-    let ends = |file| -> Result<_> { Ok((bytes_at(file, 0, EDGE)?, last_bytes(file, EDGE)?)) };
+    let ends =
+        |file: &dyn Object| -> Result<_> { Ok((file.bytes_at(0, EDGE)?, last_bytes(file, EDGE)?)) };
     Ok(size == other.status().size() && ends(one)? == ends(other)?)
 }
 
 fn is_first_of_several(folder: &dyn Folder, first: &OsStr, second: Option<&OsStr>) -> Result<bool> {
     let has_magic = |file: &dyn Object| -> Result<bool> {
-        Ok(file.profile().can_seek && bytes_at(file, 0, MAGIC.len() as u64)? == MAGIC)
+        Ok(file.profile().can_seek && file.bytes_at(0, MAGIC.len() as u64)? == MAGIC)
     };
     let first = folder.open(first)?;
     if !has_magic(&*first)? {
@@ -144,16 +145,8 @@ fn is_first_of_several(folder: &dyn Folder, first: &OsStr, second: Option<&OsStr
     Ok(!ends_with_marker(&*first)? || second.is_some() && !ends_a_member(&*first)?)
 }
 
-fn bytes_at(file: &dyn Object, offset: u64, len: u64) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; len.min(file.status().size().saturating_sub(offset)) as usize];
-    if !bytes.is_empty() {
-        file.read_at(offset, &mut bytes)?;
-    }
-    Ok(bytes)
-}
-
 fn last_bytes(file: &dyn Object, len: u64) -> Result<Vec<u8>> {
-    bytes_at(file, file.status().size().saturating_sub(len), len)
+    file.bytes_at(file.status().size().saturating_sub(len), len)
 }
 
 fn ends_with_marker(file: &dyn Object) -> Result<bool> {
@@ -173,7 +166,7 @@ struct Headers<'a>(&'a dyn Object, Vec<u8>);
 
 impl Input for Headers<'_> {
     fn peek(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
-        self.1 = bytes_at(self.0, offset, len as u64)?;
+        self.1 = self.0.bytes_at(offset, len as u64)?;
         Ok(&self.1)
     }
 

@@ -32,10 +32,8 @@ impl ObjectReader {
             Change::None => Ok(true),
             Change::Rewritten => Ok(false),
             Change::Grew => {
-                let mut now = vec![0; self.latest.len()];
-                self.object
-                    .read_at(self.offset - now.len() as u64, &mut now)?;
-                Ok(now == self.latest)
+                let len = self.latest.len() as u64;
+                Ok(self.object.bytes_at(self.offset - len, len)? == self.latest)
             }
         }
     }
