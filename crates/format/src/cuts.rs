@@ -68,6 +68,7 @@ pub fn compressed_ranges(map: &BlockMap, size: SplitSize) -> Result<Vec<Compress
             std::mem::replace(&mut current, range) != range
         })
     };
+    // Counted first, so that a refusal takes no memory.
     if later_starts().nth(MAX_PARTS - 1).is_some() {
         let cause =
             format!("the file would have more than {MAX_PARTS} parts; use a larger split size");

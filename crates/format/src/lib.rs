@@ -35,7 +35,7 @@ pub use block_map::{Block, BlockMap, MAX_BLOCKS};
 pub use ending::Ending;
 pub use input::Input;
 pub use pipe::Pipe;
-pub use search::{Search, Surroundings};
+pub use search::{Search, Surroundings, check_landing};
 pub use split_walker::SplitWalker;
 pub use step::Step;
 pub use stored_map::{decode_map, encode_map};

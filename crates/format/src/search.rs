@@ -45,28 +45,18 @@ impl Surroundings {
 impl Search {
     /// `None` for a file that only a scan can split.
     pub fn prepare(input: &mut impl Input) -> Result<Option<Self>> {
-        let mut walker = Walker::default();
-        let Step::Member(format, _) = walker.step(input)? else {
-            return Ok(None);
-        };
-        Ok(match walker.step(input)? {
-            Step::Block { frame, .. } if frame.decoded_len <= MAX_BLOCK_LEN => Some(Self {
-                format,
-                block_len: frame.decoded_len.max(STANDARD_BLOCK),
-            }),
-            _ => None,
-        })
+        let first = first_frame(input)?.filter(|(_, frame)| frame.decoded_len <= MAX_BLOCK_LEN);
+        Ok(first.map(|(_, frame)| Self {
+            format: frame.format,
+            block_len: frame.decoded_len.max(STANDARD_BLOCK),
+        }))
     }
 
     /// The content of the first block of a file that can be searched; `None` if it is damaged.
     pub fn first_block(input: &mut impl Input) -> Result<Option<Vec<u8>>> {
-        let mut walker = Walker::default();
-        walker.step(input)?;
-        Ok(match walker.step(input)? {
-            Step::Block { offset, frame, .. } => {
-                decode(frame, input.peek(offset, frame.total_len())?)
-            }
-            _ => None,
+        Ok(match first_frame(input)? {
+            Some((offset, frame)) => decode(frame, input.peek(offset, frame.total_len())?),
+            None => None,
         })
     }
 
@@ -197,6 +187,35 @@ impl Search {
     }
 }
 
+/// With its offset; `None` unless the file starts with a member that has a block.
+fn first_frame(input: &mut impl Input) -> Result<Option<(u64, Frame)>> {
+    let mut walker = Walker::default();
+    if let Step::Member(..) = walker.step(input)?
+        && let Step::Block { offset, frame, .. } = walker.step(input)?
+    {
+        return Ok(Some((offset, frame)));
+    }
+    Ok(None)
+}
+
+/// The proof of a search at `cut`, by the reader of the split before it: `searched` must be the
+/// block that truly comes `next`. Each has its offset and format, and is `None` at the end of the
+/// file. `remedy` tells the user how to scan.
+pub fn check_landing(
+    cut: u64,
+    searched: Option<(u64, Format)>,
+    next: Option<(u64, Format)>,
+    remedy: &str,
+) -> Result<()> {
+    match searched == next {
+        true => Ok(()),
+        false => Err(Error::failed(format_args!(
+            "a search at offset {cut} is misled, so this split does not end where the next one \
+             starts; {remedy}"
+        ))),
+    }
+}
+
 pub(crate) fn is_whole(frame: Frame, bytes: &[u8]) -> bool {
     let bytes = bytes.get(..frame.total_len());
     bytes.is_some_and(|bytes| frame.is_stored() || frame.format.codec().can_end(bytes))
@@ -223,9 +242,7 @@ struct Window<'a> {
 
 impl Input for Window<'_> {
     fn peek(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
-        let rest = self.bytes.get((offset - self.start) as usize..);
-        let rest = rest.unwrap_or_default();
-        Ok(&rest[..len.min(rest.len())])
+        self.bytes.peek(offset - self.start, len)
     }
 
     fn reaches(&mut self, end: u64) -> Result<bool> {

@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 
-use crate::error::{Error, Result};
-use crate::{Format, Input, Search, Step, Walker};
+use crate::error::Result;
+use crate::{Format, Input, Search, Step, Walker, check_landing};
 
 pub struct SplitWalker {
     walker: Walker,
@@ -61,7 +61,7 @@ impl SplitWalker {
             Step::End(ending) => ending.loss(true).is_none(),
         };
         if let Some(cut) = self.next_cut.take_if(is_past) {
-            self.check_landing(input, cut, &step)?;
+            self.check_next_start(input, cut, &step)?;
         }
         Ok(step)
     }
@@ -75,7 +75,7 @@ impl SplitWalker {
         search.map_or(Ok(None), |search| search.walker_before(input, cut))
     }
 
-    fn check_landing(&mut self, input: &mut impl Input, cut: u64, next: &Step) -> Result<()> {
+    fn check_next_start(&mut self, input: &mut impl Input, cut: u64, next: &Step) -> Result<()> {
         // No reader starts at the end of the file.
         if matches!(next, Step::End(_)) && !input.probe(cut)? {
             return Ok(());
@@ -83,13 +83,9 @@ impl SplitWalker {
         let Some(mut searched) = self.search(input, cut)? else {
             return Ok(());
         };
-        match block(&skip_to(&mut searched, input, cut)?) == block(next) {
-            true => Ok(()),
-            false => Err(Error::failed(format_args!(
-                "a search at offset {cut} is misled, so this split does not end where the next \
-                 one starts; set lzofs.scan=true to read this file"
-            ))),
-        }
+        let searched = skip_to(&mut searched, input, cut)?;
+        let remedy = "set lzofs.scan=true to read this file";
+        check_landing(cut, block(&searched), block(next), remedy)
     }
 }
 

@@ -75,8 +75,9 @@ fn parts_of(
     let rules = options.splits.rules_for(&path);
     let cuts = Cuts::new(size, rules.size);
     let name = path.file_name().unwrap_or_default();
-    let is_searched =
-        may_search(file.profile, rules, options.must_scan) && cuts.size >= MIN_SEARCHED_SPLIT;
+    let is_searched = may_search(file.profile, options.must_scan)
+        && !rules.needs_context()
+        && cuts.size >= MIN_SEARCHED_SPLIT;
     let ranges = || {
         let start_of = |range| cuts.start_of(range).unwrap_or(size);
         (0..=cuts.last_range)

@@ -19,9 +19,9 @@ pub mod ticket;
 
 pub use extent_reader::ExtentReader;
 pub use listing::{ListedFile, list_parts};
-pub use reader::{Access, PartReader};
+pub use reader::PartReader;
 pub use rows::{RowsError, write_rows};
-pub use stream::{Stream, stored_bytes};
+pub use stream::{Access, Stream, stored_bytes};
 pub use table_files::{TableFile, table_files};
 
 use std::io::ErrorKind;

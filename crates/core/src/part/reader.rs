@@ -1,14 +1,13 @@
 //! Picks between a stream, a search and a scan, and changes over when a reader jumps.
 
 use std::io::Read;
-use std::ops::Range;
 
 use lzofs_format::cuts::Cuts;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Profile;
 use lzofs_threads::interrupt;
 
-use super::stream::Searched;
+use super::stream::{Access, Searched};
 use super::{ExtentReader, Part, PartId, Portion, Stream};
 use crate::encoding::Encoding;
 use crate::read::Slice;
@@ -17,14 +16,6 @@ use crate::split::{NextPartStart, SplitRules};
 
 /// Decoding this much is cheaper than a scan.
 const MAX_SKIP: u64 = 1 << 20;
-
-/// What is known of the reads to come.
-pub enum Access {
-    /// This range of the part will be read in order, as by a command.
-    Through(Range<u64>),
-    /// As through a file object, which may be left after one line, or seek.
-    Any,
-}
 
 enum Way {
     Undecided,
@@ -41,9 +32,9 @@ pub struct PartReader {
     warnings: Option<Vec<String>>,
 }
 
-/// Whether the parts of a file can be found with no scan, as far as its storage and the rules say.
-pub(super) fn may_search(profile: Profile, rules: SplitRules, must_scan: bool) -> bool {
-    profile.is_metered && profile.can_seek && !rules.needs_context() && !must_scan
+/// Whether the parts of a file are found with no scan, as far as its storage and the caller say.
+pub(super) fn may_search(profile: Profile, must_scan: bool) -> bool {
+    profile.is_metered && profile.can_seek && !must_scan
 }
 
 impl Part {
@@ -61,32 +52,39 @@ impl Part {
         Ok(reader)
     }
 
+    /// For a named part that may do without a scan: its rules, its range and the file's last range.
+    fn searchable(&self) -> Option<(SplitRules, u64, u64)> {
+        let Portion::Named {
+            id,
+            rules,
+            must_scan,
+        } = self.portion
+        else {
+            return None;
+        };
+        let (PartId::Number(range) | PartId::OfRange(range)) = id;
+        let (object, encoding) = (&self.source.object, self.source.encoding);
+        let last = Cuts::new(object.status().size(), rules.size).last_range;
+        // Only LZO has the end markers that make a search sure. A file's only part needs none.
+        let is_sure = encoding == Encoding::LZO && !rules.needs_context() || last == 0;
+        (is_sure && range <= last && may_search(object.profile(), must_scan))
+            .then_some((rules, range, last))
+    }
+
     /// For a reader that scans with no search of its own, while that of the next part may search.
     fn next_start(&self) -> Result<Option<NextPartStart>> {
-        let object = &self.source.object;
-        match self.portion {
-            Portion::Named {
-                id: PartId::Number(range) | PartId::OfRange(range),
-                rules,
-                must_scan,
-            } if may_search(object.profile(), rules, must_scan)
-                && self.source.encoding == Encoding::LZO
-                && range < Cuts::new(object.status().size(), rules.size).last_range =>
-            {
-                let findings = self.search_cuts(rules, range, false)?;
-                Ok(findings.and_then(|findings| findings.next_start))
-            }
-            _ => Ok(None),
-        }
+        let findings = match self.searchable() {
+            Some((rules, range, last)) if range < last => self.search_cuts(rules, range, false)?,
+            _ => None,
+        };
+        Ok(findings.and_then(|findings| findings.next_start))
     }
 }
 
 impl PartReader {
     /// Makes `way` one that can reach `position`.
     fn choose_way(&mut self, position: u64) -> Result<()> {
-        let Part {
-            source, portion, ..
-        } = &self.part;
+        let (part, source) = (&self.part, &self.part.source);
         let profile = source.object.profile();
         let can_seek = profile.can_seek && !source.encoding.is_stream();
         let reach = if can_seek { MAX_SKIP } else { u64::MAX };
@@ -105,39 +103,14 @@ impl PartReader {
             Access::Through(range) => (profile.is_metered, range.end),
             Access::Any => (source.known.layout.get().is_none(), u64::MAX),
         };
-        let searched = match *portion {
-            _ if source.encoding.is_stream() => {
-                Searched::Found(self.part.stream(len, &self.access)?)
-            }
-            _ if position > 0 && can_seek => Searched::Unsure(self.part.next_start()?),
-            Portion::Whole if spares_a_scan => {
-                Searched::Found(self.part.stream(len, &self.access)?)
-            }
-            Portion::Named {
-                id: PartId::Number(range) | PartId::OfRange(range),
-                rules,
-                must_scan,
-            } => {
-                let last = Cuts::new(source.object.status().size(), rules.size).last_range;
-                let is_whole = (range, last) == (0, 0);
-                match may_search(
-                    profile,
-                    if is_whole {
-                        SplitRules::lines(rules.size)
-                    } else {
-                        rules
-                    },
-                    must_scan,
-                ) {
-                    true if is_whole => Searched::Found(self.part.stream(len, &self.access)?),
-                    // Only LZO has the end markers that make a search sure.
-                    true if range <= last && source.encoding == Encoding::LZO => {
-                        self.part.search(rules, range, &self.access)?
-                    }
-                    _ => Searched::Unsure(None),
-                }
-            }
-            Portion::Whole | Portion::Found(_) => Searched::Unsure(None),
+        let from_the_top = || part.stream(len, &self.access).map(Searched::Found);
+        let searched = match part.searchable() {
+            _ if source.encoding.is_stream() => from_the_top()?,
+            _ if position > 0 && can_seek => Searched::Unsure(part.next_start()?),
+            Some((_, _, 0)) => from_the_top()?,
+            Some((rules, range, _)) => part.search(rules, range, &self.access)?,
+            None if spares_a_scan && matches!(part.portion, Portion::Whole) => from_the_top()?,
+            None => Searched::Unsure(None),
         };
         self.way = match searched {
             Searched::Found(stream) => Way::Streamed(stream),

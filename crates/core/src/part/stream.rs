@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use lzofs_format::cuts::Cuts;
 use lzofs_format::error::Result;
-use lzofs_format::{Search, Walker};
+use lzofs_format::{Format, Search, Walker};
 use lzofs_threads::interrupt;
 
-use super::{Access, Part};
+use super::Part;
 use crate::client::{Client, Source};
 use crate::encoding::Encoding;
 use crate::read::stream::{Blocks, Frames, ObjectReader, Summary, WholeStream};
@@ -22,6 +22,14 @@ use crate::split::{NextPartStart, PartStart, Quote, SearchedPart, SplitRules, re
 const MARGIN: u64 = 768 << 10;
 
 type Bytes = Box<dyn Read + Send>;
+
+/// What is known of the reads to come.
+pub enum Access {
+    /// This range of the part will be read in order, as by a command.
+    Through(Range<u64>),
+    /// As through a file object, which may be left after one line, or seek.
+    Any,
+}
 
 /// Goes only forward. After an error it repeats that error.
 pub struct Stream {
@@ -42,10 +50,15 @@ impl Stream {
         }
     }
 
+    fn whole(client: &Client, blocks: Blocks<Bytes>) -> Self {
+        let allow_truncated = client.settings.allow_truncated;
+        Self::new(SearchedPart::new(blocks, None, None, None, allow_truncated))
+    }
+
     /// All the content of bytes that can be read only once.
     pub fn of_pipe(client: &Client, bytes: Bytes) -> Self {
         let blocks = Blocks::new(Frames::new(bytes), &client.decoders, u64::MAX);
-        Self::new(SearchedPart::whole(blocks, client.settings.allow_truncated))
+        Self::whole(client, blocks)
     }
 
     /// The content that it holds now. Nothing before that can be read again.
@@ -111,7 +124,6 @@ pub(super) enum Searched {
 
 /// What a search learns from the top of a file and from a part's cuts.
 pub(super) struct Findings {
-    search: Search,
     header: Vec<Slice>,
     start: Option<PartStart>,
     pub next_start: Option<NextPartStart>,
@@ -121,10 +133,7 @@ impl Part {
     /// All of the source. Nothing past `expected_end` in the file is read ahead.
     pub(super) fn stream(&self, expected_end: u64, access: &Access) -> Result<Stream> {
         let blocks = self.blocks(None, expected_end, access)?;
-        Ok(Stream::new(SearchedPart::whole(
-            blocks,
-            self.client.settings.allow_truncated,
-        )))
+        Ok(Stream::whole(&self.client, blocks))
     }
 
     /// `None` if every part of this file falls back to a scan.
@@ -170,7 +179,6 @@ impl Part {
         let (start, end) = (interrupt::receive(&start)??, interrupt::receive(&end)??);
         // There is no header if it is too long, or if the text is UTF-16.
         Ok(header.map(|header| Findings {
-            search,
             header,
             start,
             next_start: next_cut.map(|cut| NextPartStart { cut, searched: end }),
@@ -183,15 +191,10 @@ impl Part {
         range: u64,
         access: &Access,
     ) -> Result<Searched> {
-        let Some(Findings {
-            search,
-            header,
-            start,
-            next_start,
-        }) = self.search_cuts(rules, range, range > 0)?
-        else {
+        let Some(findings) = self.search_cuts(rules, range, range > 0)? else {
             return Ok(Searched::Unsure(None));
         };
+        let (start, next_start) = (findings.start, findings.next_start);
         let next_cut = next_start.map(|next| next.cut);
         let end = next_start.and_then(|next| next.searched);
         // A stream finds the end of plain lines by itself, but cannot look back for a quote.
@@ -200,15 +203,10 @@ impl Part {
             return Ok(Searched::Unsure(next_start));
         }
         let expected_end = next_cut.map_or(u64::MAX, |cut| end.map_or(cut, |end| end.offset) + 1);
-        let blocks = self.blocks(
-            start.map(|start| (start.offset, search)),
-            expected_end,
-            access,
-        )?;
-        let (start, allow_truncated) = (
-            start.zip(Some(header)),
-            self.client.settings.allow_truncated,
-        );
+        let found = start.map(|start| (start.offset, start.format));
+        let blocks = self.blocks(found, expected_end, access)?;
+        let start = start.zip(Some(findings.header));
+        let allow_truncated = self.client.settings.allow_truncated;
         let part = SearchedPart::new(blocks, start, rules.delimiter, next_start, allow_truncated);
         Ok(Searched::Found(Stream::new(part)))
     }
@@ -216,7 +214,7 @@ impl Part {
     /// From the block that a search has found, or else from the start of the file.
     fn blocks(
         &self,
-        found: Option<(u64, Search)>,
+        found: Option<(u64, Format)>,
         expected_end: u64,
         access: &Access,
     ) -> Result<Blocks<Bytes>> {
@@ -228,7 +226,7 @@ impl Part {
             return Ok(Blocks::new(frames, &self.client.decoders, expected_end));
         }
         let mut frames = match found {
-            Some((offset, search)) => Frames::at_block(bytes, offset, search.format),
+            Some((offset, format)) => Frames::at_block(bytes, offset, format),
             None => Frames::new(bytes).starting_with(self.source.encoding.walker()),
         };
         if self.source.object.profile().can_seek {

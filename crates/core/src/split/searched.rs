@@ -4,7 +4,7 @@
 use std::io::Read;
 
 use lzofs_format::error::{Error, Result};
-use lzofs_format::{Format, Surroundings};
+use lzofs_format::{Format, Surroundings, check_landing};
 use memchr::memchr;
 
 use super::records::Records;
@@ -62,15 +62,10 @@ pub struct NextPartStart {
 impl NextPartStart {
     /// `next` is the block that truly starts the next part, if there is one.
     pub fn check(&self, next: Option<(u64, Format)>) -> Result<()> {
-        match self.searched {
-            Some(PartStart { offset, format, .. }) if Some((offset, format)) != next => {
-                Err(Error::failed(format_args!(
-                    "this part does not end at offset {offset}, where a search starts the next one; \
-                 read every part of this file with --scan"
-                )))
-            }
-            _ => Ok(()),
-        }
+        let remedy = "read every part of this file with --scan";
+        self.searched.map_or(Ok(()), |start| {
+            check_landing(self.cut, Some((start.offset, start.format)), next, remedy)
+        })
     }
 }
 
@@ -136,11 +131,6 @@ impl<R: Read> SearchedPart<R> {
             failure: None,
             allow_truncated,
         }
-    }
-
-    /// All of a file as one part.
-    pub fn whole(blocks: Blocks<R>, allow_truncated: bool) -> Self {
-        Self::new(blocks, None, None, None, allow_truncated)
     }
 
     pub fn blocks(&self) -> &Blocks<R> {
