@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use lzofs_core::client::Settings;
 use lzofs_core::options::{self, Options};
-use lzofs_core::selection::Includes;
+use lzofs_core::selection::Selection;
 use lzofs_core::split::{SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
@@ -130,8 +130,10 @@ impl<'py> FromPyObject<'_, 'py> for Keywords {
             splits: given.splits()?,
             must_scan: given.0.contains("scan")?,
             views: given.parsed("views", options::views)?,
-            excludes: globs("exclude")?,
-            includes: Includes(globs("include")?),
+            selection: Selection {
+                excludes: globs("exclude")?,
+                includes: globs("include")?,
+            },
         }))
     }
 }

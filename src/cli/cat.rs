@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use indicatif::ProgressBar;
 use lzofs_core::client::Client;
-use lzofs_core::options::{self, Options};
+use lzofs_core::options;
 use lzofs_core::part::{Access, Part, PartId, Portion, RowsError, table_files, write_rows};
 use lzofs_core::read::stream::Event;
 use lzofs_core::split::SplitPolicy;
@@ -15,7 +15,7 @@ use lzofs_storage::{Location, shown, without_later_volumes};
 
 use super::failure::{Failure, complain, warn_about};
 use super::location::LocationParser;
-use super::options::{ReadOptions, Selection, SplitOptions};
+use super::options::{ReadOptions, SelectOptions, SplitOptions};
 use super::walk::Subject;
 use super::{pipe, report, salvage, splits};
 
@@ -41,7 +41,7 @@ pub struct Args {
     table: bool,
 
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectOptions,
 
     /// Only this part of each file, counted from 0
     #[arg(long, value_name = "N")]
@@ -160,7 +160,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         .client(args.reading.settings(args.allow_truncated)?);
     let output = raw_stdout()?;
     if args.table {
-        return copy_tables(args, &client, policy, &output);
+        return copy_tables(args, &client, &policy, &output);
     }
     let mut outcome = Ok(());
     for file in without_later_volumes(&args.files, &client.remotes()) {
@@ -192,24 +192,17 @@ pub fn run(args: &Args) -> Result<(), Failure> {
 fn copy_tables(
     args: &Args,
     client: &Arc<Client>,
-    splits: SplitPolicy,
+    policy: &SplitPolicy,
     output: &File,
 ) -> Result<(), Failure> {
-    let options = Options {
-        settings: client.settings.clone(),
-        splits,
-        must_scan: false,
-        views: None,
-        excludes: args.selection.excludes.globs.clone(),
-        includes: args.selection.includes(),
-    };
+    let selection = args.selection.selection();
     let mut files = Vec::new();
     for table in without_later_volumes(&args.files, &client.remotes()) {
-        let found = table_files(client, table, &options);
+        let found = table_files(client, table, &selection);
         files.extend(found.map_err(|(path, error)| Failure::about(&path)(error))?);
     }
     let mut output = Output::new(output, args, None);
-    match write_rows(client, files, &options.splits, |bytes| output.write(bytes)) {
+    match write_rows(client, files, policy, |bytes| output.write(bytes)) {
         Err(RowsError::Read(path, error)) => Err(Failure::about(&path)(error)),
         Err(RowsError::Write(Stop::Output(error))) => Err(Failure::of_output(error)),
         Ok(()) | Err(RowsError::Write(_)) => Ok(()),
@@ -221,8 +214,7 @@ fn is_pipe(file: &Location) -> bool {
         path.metadata()
             .is_ok_and(|meta| !meta.is_file() && !meta.is_dir())
     };
-    file.as_path()
-        .is_some_and(|path| path == "-" || is_special(path))
+    file.is_dash() || file.as_path().is_some_and(is_special)
 }
 
 fn copy_file(

@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     if let [file] = &args.files[..] {
         return compress(args, &client, file);
     }
-    if args.output.is_some() || args.files.iter().any(is_dash) {
+    if args.output.is_some() || args.files.iter().any(Location::is_dash) {
         return Err(Failure::usage(
             "-o and standard input take one input, since Hadoop reads only a file's first member",
         ));
@@ -77,13 +77,9 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     outcome
 }
 
-fn is_dash(location: &Location) -> bool {
-    location.as_path().is_some_and(|path| path == "-")
-}
-
 fn default_output(input: &Location) -> Result<Location, Failure> {
     match input {
-        _ if is_dash(input) => Ok(input.clone()),
+        _ if input.is_dash() => Ok(input.clone()),
         Location::Path(path) => Ok(Location::Path(path.with_added_extension("lzo"))),
         Location::Url(url) if url.scheme == Scheme::Web => Err(Failure::usage(
             "a web server cannot be written to; name an output with -o",
@@ -100,7 +96,7 @@ fn compress(args: &Args, client: &Arc<Client>, source: &Location) -> Result<(), 
         .map_or_else(|| default_output(source), Ok)?;
     let (path, shown_output) = (output.as_path(), output.name());
     let stdout = Status::of(io::stdout()).map_err(Failure::of_output)?;
-    let is_stdout = is_dash(&output) || path.is_some_and(|path| leads_to(path, &stdout));
+    let is_stdout = output.is_dash() || path.is_some_and(|path| leads_to(path, &stdout));
     let device = path
         .and_then(|path| path.metadata().ok())
         .filter(|meta| !meta.is_file());

@@ -11,10 +11,9 @@ use serde_json::json;
 
 use super::failure::Failure;
 use super::location::LocationParser;
-use super::options::{ReadOptions, Selection};
 use super::report::Finding;
 use super::verify;
-use super::walk::{Purpose, Subject, Walk};
+use super::walk::{Purpose, Subject, Walk, WalkOptions};
 
 /// Write Hadoop's .lzo.index files
 #[derive(clap::Args)]
@@ -46,42 +45,24 @@ pub struct Args {
     #[arg(long)]
     allow_truncated: bool,
 
-    /// Print one JSON array
-    #[arg(long)]
-    json: bool,
-
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    reading: ReadOptions,
+    walk: WalkOptions,
 }
 
 pub fn run(args: &Args) -> std::result::Result<(), Failure> {
-    let client = &args
-        .reading
-        .client(args.reading.settings(args.allow_truncated)?);
-    let walk = Walk {
-        client,
-        roots: &args.paths,
-        selection: &args.selection,
-        purpose: Purpose::Indexing,
-        as_json: args.json,
-    };
+    let settings = args.walk.reading.settings(args.allow_truncated)?;
+    let walk = Walk::new(&args.walk, settings, Purpose::Indexing);
     let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| match subject {
         Subject::File(_) if args.list => Ok(Finding {
             text: Some("listed".into()),
             json: json!({"status": "listed"}),
             ..Finding::default()
         }),
-        Subject::File(opened) => index(args, client, path, &opened, advance),
+        Subject::File(opened) => index(args, &walk.client, path, &opened, advance),
         Subject::StandardInput => Err(Error::failed("a pipe has no place for an index")),
     };
-    walk.examine_all(examine, |cause| Finding {
-        json: json!({"status": "failed", "cause": cause}),
-        error: Some(cause),
-        is_failure: true,
-        ..Finding::default()
+    walk.examine_all(&args.paths, examine, |cause| {
+        Finding::failed(json!({"status": "failed", "cause": cause}), cause)
     })
 }
 
@@ -123,14 +104,10 @@ fn index(
             }
             hadoop_index::write(folder, name, &layout.status, &index)
                 .map_err(|error| error.about("cannot write its index"))?;
-            (
-                if existing == Existing::Stale {
-                    "replaced"
-                } else {
-                    "written"
-                },
-                false,
-            )
+            match existing {
+                Existing::Stale => ("replaced", false),
+                _ => ("written", false),
+            }
         }
     };
     let warnings = layout.warnings();
@@ -155,16 +132,14 @@ fn passed_over(reason: &str) -> Finding {
 /// The rewrite goes to a new name, so that a failure in the pipe loses nothing.
 fn with_rewrite(path: &Path, obstacle: &Obstacle) -> Error {
     // A name must not pass for an option.
-    let path = Path::new(if path.to_string_lossy().starts_with('-') {
-        "."
-    } else {
-        ""
-    })
-    .join(path);
+    let path = match path.as_os_str().as_bytes() {
+        [b'-', ..] => &Path::new(".").join(path),
+        _ => path,
+    };
     Error::failed(format!(
         "{obstacle}. Rewrite it as one: \
          lzofs cat {} | lzofs compress --index -o {}",
-        shown(&path),
+        shown(path),
         shown(&path.with_extension("single.lzo")),
     ))
 }

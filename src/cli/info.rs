@@ -14,10 +14,9 @@ use serde_json::json;
 
 use super::failure::Failure;
 use super::location::LocationParser;
-use super::options::{ReadOptions, Selection};
 use super::pipe;
 use super::report::Finding;
-use super::walk::{Purpose, Subject, Walk};
+use super::walk::{Purpose, Subject, Walk, WalkOptions};
 
 /// Describe files from their headers, without decoding them
 #[derive(clap::Args)]
@@ -29,29 +28,16 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE", value_parser = LocationParser)]
     paths: Vec<Location>,
 
-    /// Print one JSON array
-    #[arg(long)]
-    json: bool,
-
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    reading: ReadOptions,
+    walk: WalkOptions,
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let client = &args.reading.client(args.reading.settings(false)?);
-    let walk = Walk {
-        client,
-        roots: &args.paths,
-        selection: &args.selection,
-        purpose: Purpose::Reading,
-        as_json: args.json,
-    };
+    let settings = args.walk.reading.settings(false)?;
+    let walk = Walk::new(&args.walk, settings, Purpose::Reading);
     let examine = |path: &Path, subject, _: &mut dyn FnMut(u64)| match subject {
         Subject::File(opened) => {
-            let layout = client.layout(&opened)?;
+            let layout = walk.client.layout(&opened)?;
             let header = match layout.map.container() {
                 Some(Container::Lzop) => scan::first_header(&*opened.object)?,
                 _ => None,
@@ -71,11 +57,8 @@ pub fn run(args: &Args) -> Result<(), Failure> {
             ))
         }
     };
-    walk.examine_all(examine, |cause| Finding {
-        json: json!({"outcome": "unreadable", "cause": cause}),
-        error: Some(cause),
-        is_failure: true,
-        ..Finding::default()
+    walk.examine_all(&args.paths, examine, |cause| {
+        Finding::failed(json!({"outcome": "unreadable", "cause": cause}), cause)
     })
 }
 

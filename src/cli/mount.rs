@@ -10,7 +10,7 @@ use lzofs_storage::{Location, shown};
 
 use super::failure::Failure;
 use super::location::LocationParser;
-use super::options::{ReadOptions, Selection, SplitOptions};
+use super::options::{ReadOptions, SelectOptions, SplitOptions};
 use super::{fstab, logging};
 
 /// Show a tree of .lzo files with their content, parts and indexes
@@ -38,7 +38,7 @@ pub struct Args {
     table: bool,
 
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectOptions,
 
     /// Stay in the foreground, and log to standard error
     #[arg(short, long)]
@@ -86,8 +86,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         mountpoint: args.mountpoint.clone(),
         views: if args.table { Views::PLAIN } else { args.views },
         is_table: args.table,
-        includes: args.selection.includes(),
-        excludes: args.selection.excludes.globs,
+        selection: args.selection.selection(),
         splits: args.splits.policy()?,
         allow_other: args.allow_other,
         write_index: args.write_index,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use globset::GlobMatcher;
 use lzofs_core::client::{Client, Settings};
 use lzofs_core::options::{self, Delimiter};
-use lzofs_core::selection::Includes;
+use lzofs_core::selection::Selection;
 use lzofs_core::split::{Quote, SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
@@ -30,29 +30,26 @@ impl Threads {
 }
 
 #[derive(clap::Args)]
-pub struct Excludes {
+pub struct SelectOptions {
     /// Leave out matching files and folders, such as '*.bak' or 'dt=2019-*'; may be repeated
     #[arg(long = "exclude", value_name = "GLOB", value_parser = options::glob)]
-    pub globs: Vec<GlobMatcher>,
-}
-
-#[derive(clap::Args)]
-pub struct Selection {
-    #[command(flatten)]
-    pub excludes: Excludes,
+    excludes: Vec<GlobMatcher>,
 
     /// Read only matching files, and those in matching folders, such as 'dt=2019-*'; may be repeated
     #[arg(long = "include", value_name = "GLOB", value_parser = options::glob)]
     includes: Vec<GlobMatcher>,
 }
 
-impl Selection {
-    pub fn includes(&self) -> Includes {
-        Includes(self.includes.clone())
+impl SelectOptions {
+    pub fn selection(&self) -> Selection {
+        Selection {
+            excludes: self.excludes.clone(),
+            includes: self.includes.clone(),
+        }
     }
 
     pub fn is_everything(&self) -> bool {
-        self.includes.is_empty() && self.excludes.globs.is_empty()
+        self.includes.is_empty() && self.excludes.is_empty()
     }
 }
 

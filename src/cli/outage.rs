@@ -30,7 +30,7 @@ impl Outages {
 }
 
 impl Outage {
-    fn is_down(&self) -> bool {
+    pub fn is_down(&self) -> bool {
         self.0.load(Relaxed) >= PLAINLY_DOWN
     }
 

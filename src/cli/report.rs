@@ -62,6 +62,18 @@ pub struct Finding {
     pub is_failure: bool,
 }
 
+impl Finding {
+    /// For a file that could not be examined.
+    pub fn failed(json: Value, cause: String) -> Self {
+        Self {
+            json,
+            error: Some(cause),
+            is_failure: true,
+            ..Self::default()
+        }
+    }
+}
+
 /// The findings of one run: lines as they come, or one JSON array at the end.
 pub struct Report {
     json: Option<Vec<Value>>,

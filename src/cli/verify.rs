@@ -14,9 +14,8 @@ use serde_json::json;
 
 use super::failure::{Failure, complain};
 use super::location::LocationParser;
-use super::options::{ReadOptions, Selection};
 use super::report::Finding;
-use super::walk::{Purpose, Subject, Walk, files};
+use super::walk::{Purpose, Subject, Walk, WalkOptions, files};
 use super::{pipe, salvage};
 
 /// Decode files completely and report each one's outcome
@@ -41,33 +40,21 @@ pub struct Args {
     #[arg(long, conflicts_with = "table")]
     salvage: bool,
 
-    /// Print one JSON array
-    #[arg(long)]
-    json: bool,
-
     #[command(flatten)]
-    selection: Selection,
-
-    #[command(flatten)]
-    reading: ReadOptions,
+    walk: WalkOptions,
 }
 
 pub fn run(args: &Args) -> std::result::Result<(), Failure> {
-    let client = &args.reading.client(Settings {
+    let settings = Settings {
         trusts_store: false,
-        ..args.reading.settings(false)?
-    });
-    let walk = Walk {
-        client,
-        roots: &args.paths,
-        selection: &args.selection,
-        purpose: if args.table {
-            Purpose::ReadingTable
-        } else {
-            Purpose::Reading
-        },
-        as_json: args.json,
+        ..args.walk.reading.settings(false)?
     };
+    let purpose = match args.table {
+        true => Purpose::ReadingTable,
+        false => Purpose::Reading,
+    };
+    let walk = Walk::new(&args.walk, settings, purpose);
+    let client = &walk.client;
     let unchecked = Mutex::new(BTreeMap::new());
     let pass_over = |kind| {
         *unchecked.lock().entry(kind).or_insert(0) += 1;
@@ -89,7 +76,7 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
         };
         Ok(finding(good_bytes, &summary))
     };
-    let outcome = walk.examine_all(examine, |cause| Finding {
+    let outcome = walk.examine_all(&args.paths, examine, |cause| Finding {
         text: Some(format!("unreadable: {cause}")),
         json: json!({"outcome": "unreadable", "good_bytes": 0, "cause": cause}),
         is_failure: true,

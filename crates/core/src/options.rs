@@ -2,10 +2,9 @@
 
 use std::num::NonZeroU64;
 
-use globset::{GlobBuilder, GlobMatcher};
-
 use crate::client::Settings;
-use crate::selection::Includes;
+use crate::selection::Selection;
+pub use crate::selection::glob;
 use crate::split::{Quote, SplitPolicy};
 use crate::tree::Views;
 
@@ -16,8 +15,7 @@ pub struct Options {
     pub must_scan: bool,
     /// `None` shows a table.
     pub views: Option<Views>,
-    pub excludes: Vec<GlobMatcher>,
-    pub includes: Includes,
+    pub selection: Selection,
 }
 
 /// `None` cuts at blocks.
@@ -94,13 +92,6 @@ pub fn quote(text: &str) -> Result<Quote, String> {
         &[byte] => Ok(Quote::Followed(byte)),
         _ => Err("expected double, single, none or one ASCII character".into()),
     }
-}
-
-pub fn glob(text: &str) -> Result<GlobMatcher, globset::Error> {
-    Ok(GlobBuilder::new(text)
-        .literal_separator(true)
-        .build()?
-        .compile_matcher())
 }
 
 pub fn views(text: &str) -> Result<Views, String> {

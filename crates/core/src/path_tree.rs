@@ -103,15 +103,8 @@ impl PathTree {
             return Ok(Arc::clone(root));
         }
         let found = location.find(&self.client().remotes(), Links::ToFiles)?;
-        let root = Arc::new(
-            Tree::new(
-                self.client(),
-                found,
-                self.options.views,
-                &self.options.excludes,
-            )
-            .including(self.options.includes.clone()),
-        );
+        let (views, selection) = (self.options.views, &self.options.selection);
+        let root = Arc::new(Tree::new(self.client(), found, views, selection));
         if location.as_path().is_none() {
             let _ = self.session().remote_root.set(Arc::clone(&root));
         }

@@ -1,19 +1,32 @@
-//! Reading only some of a table: by `--include`, or by a glob in place of the table's path.
+//! Reading only some of a table: by `--include` and `--exclude`, or by a glob in place of the table's path.
 
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use globset::GlobMatcher;
+use globset::{GlobBuilder, GlobMatcher};
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Location, Scheme};
 
-use crate::options::glob;
-use crate::split::tails;
 use crate::tree::names;
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+pub fn glob(text: &str) -> std::result::Result<GlobMatcher, globset::Error> {
+    Ok(GlobBuilder::new(text)
+        .literal_separator(true)
+        .build()?
+        .compile_matcher())
+}
+
+/// What a glob is held against: a path, and each of its tails.
+pub fn tails(path: &Path) -> impl Iterator<Item = &Path> {
+    let heads = path.ancestors();
+    heads
+        .filter_map(|head| path.strip_prefix(head).ok())
+        .chain([path])
+}
 
 /// A path, and the same without its LZO suffix.
 fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> {
@@ -24,16 +37,19 @@ fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> {
     [path.to_owned()].into_iter().chain(plain)
 }
 
-/// With none, every file is read.
 #[derive(Clone, Default)]
-pub struct Includes(pub Vec<GlobMatcher>);
+pub struct Selection {
+    pub excludes: Vec<GlobMatcher>,
+    /// With none, every file is read.
+    pub includes: Vec<GlobMatcher>,
+}
 
-impl Includes {
-    /// Whether a glob matches a tail of the file's path, or of one of its folders from `root` down.
+impl Selection {
+    /// Whether an include matches a tail of the file's path, or of one of its folders from `root` down.
     pub fn take_file(&self, root: &Path, path: &Path) -> bool {
-        let is_match = |tail: &Path| self.0.iter().any(|glob| glob.is_match(tail));
+        let is_match = |tail: &Path| self.includes.iter().any(|glob| glob.is_match(tail));
         let places = path.ancestors().take_while(|place| place.starts_with(root));
-        self.0.is_empty()
+        self.includes.is_empty()
             || places
                 .flat_map(spellings)
                 .any(|place| tails(&place).any(is_match))
@@ -52,7 +68,7 @@ impl Includes {
             key.is_some_and(|key| first.starts_with(key))
                 && glob(first).is_ok_and(|first| !first.is_match(&*name))
         };
-        !self.0.iter().all(rules_out) || self.take_file(root, folder)
+        !self.includes.iter().all(rules_out) || self.take_file(root, folder)
     }
 }
 
@@ -109,7 +125,10 @@ mod tests {
 
     #[test]
     fn an_include_takes_files_by_their_folders_and_spares_other_partitions_a_listing() {
-        let includes = |text| Includes(vec![glob(text).unwrap()]);
+        let includes = |text| Selection {
+            includes: vec![glob(text).unwrap()],
+            ..Selection::default()
+        };
         let (root, file) = (Path::new("/data/t"), Path::new("/data/t/y=1/m=2/a.csv.lzo"));
         for (text, is_taken) in [
             ("m=2", true),

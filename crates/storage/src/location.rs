@@ -128,6 +128,19 @@ impl Location {
         }
     }
 
+    /// The text that [`parse`](Self::parse) takes back.
+    pub fn with_secrets(&self) -> &OsStr {
+        match self {
+            Self::Path(path) => path.as_os_str(),
+            Self::Url(url) => url.with_secrets().as_ref(),
+        }
+    }
+
+    /// Whether it is `-`, which stands for standard input or output.
+    pub fn is_dash(&self) -> bool {
+        self.as_path().is_some_and(|path| path == "-")
+    }
+
     pub fn as_path(&self) -> Option<&Path> {
         match self {
             Self::Path(path) => Some(path),

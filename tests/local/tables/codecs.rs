@@ -132,3 +132,17 @@ fn a_mount_decodes_hadoops_block_codecs_and_shows_the_rest_as_it_is() {
     let some = sources.mount(&["--table", "--include=b.*"]);
     assert_eq!(support::names_in(some.root()), ["b"]);
 }
+
+#[test]
+fn a_table_fails_with_the_cause_and_not_with_the_folders_that_it_left_unlisted() {
+    let sources = Sources::new();
+    for name in ["a/below", "b", "c"] {
+        fs::create_dir_all(sources.path(name)).unwrap();
+    }
+    std::os::unix::fs::symlink("nowhere", sources.path("b/link")).unwrap();
+    let refusal = fail(lzofs().args(["cat", "--table"]).arg(sources.root()), 1);
+    assert!(
+        refusal.contains("b/link") && refusal.contains("link to no file"),
+        "{refusal}"
+    );
+}

@@ -9,12 +9,11 @@ use lzofs_storage::Location;
 use lzofs_threads::interrupt;
 
 use super::reader::may_search;
-use super::table_files::{Named, with_secrets};
 use super::{PartId, Portion, TableFile, table_files, ticket};
 use crate::client::Client;
 use crate::options::Options;
 use crate::split::Extent;
-use crate::tree::names;
+use crate::tree::{Named, names};
 use crate::warn_about;
 
 /// Smaller splits hold too few of lzop's blocks for a search, so every reader would scan.
@@ -53,12 +52,12 @@ impl Portion {
 /// The parts of each of the [`table_files`], in order. Fails with the first file that does.
 pub fn list_parts(source: &Location, options: &Options) -> Named<Vec<ListedFile>> {
     let client = Client::shared(&options.settings);
-    let files = table_files(&client, source, options)?.into_iter();
+    let files = table_files(&client, source, &options.selection)?.into_iter();
     let listed = files.map(|file| {
         let parts = parts_of(&client, &file, options);
         Ok(ListedFile {
             parts: parts.map_err(|error| (file.location.name(), error))?,
-            location: with_secrets(&file.location),
+            location: file.location.with_secrets().into(),
             ticket: file.ticket,
         })
     });

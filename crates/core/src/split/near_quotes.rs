@@ -14,10 +14,9 @@
 //! from the top would give, for any reader who can see far enough. Only text in which every quote
 //! could both open and close, such as fields that hold one line feed, makes the chain long.
 
-use super::SplitRules;
+use super::rules::{QUOTE, SplitRules};
 use super::text::{Seen, Sight, Text, Unseen};
 
-pub const QUOTE: u8 = b'"';
 /// With its two quotes.
 const MAX_FIELD: u64 = (256 << 10) + 2;
 /// Spark writes `\"` where RFC 4180 doubles the quote.

@@ -5,8 +5,9 @@ use std::path::Path;
 use globset::GlobMatcher;
 use lzofs_format::cuts::SplitSize;
 
-use super::near_quotes::QUOTE;
+use crate::selection::tails;
 
+pub(super) const QUOTE: u8 = b'"';
 const USUAL_SEPARATORS: &[u8] = b",;\t|";
 
 /// What keeps a delimiter inside a quoted field from ending a record.
@@ -145,12 +146,4 @@ impl SplitPolicy {
         };
         rules.for_name(path)
     }
-}
-
-/// What a glob is held against: a path, and each of its tails.
-pub fn tails(path: &Path) -> impl Iterator<Item = &Path> {
-    let heads = path.ancestors();
-    heads
-        .filter_map(|head| path.strip_prefix(head).ok())
-        .chain([path])
 }

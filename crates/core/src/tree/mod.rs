@@ -18,4 +18,4 @@ mod walk;
 pub use filter::NameFilter;
 pub use rules::Tree;
 pub use target::{Target, View, Views};
-pub use walk::{Visit, Walked};
+pub use walk::Named;

@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use lzofs_format::error::Result;
 use lzofs_storage::Folder;
 use lzofs_threads::for_each_in_parallel;
 
@@ -10,11 +9,11 @@ use lzofs_threads::for_each_in_parallel;
 const FILES_PER_THREAD: usize = 512;
 
 /// Asks `folder` about each item, as many at once as its storage is good for.
-pub(super) fn ask_each<T: Sync, A: Send + Sync>(
+pub(super) fn ask_each<T: Sync, A: Send + Sync, E: Send + Sync>(
     folder: &dyn Folder,
     items: &[T],
-    ask: impl Fn(&T) -> Result<A> + Sync,
-) -> Result<Vec<A>> {
+    ask: impl Fn(&T) -> Result<A, E> + Sync,
+) -> Result<Vec<A>, E> {
     let threads = match folder.profile() {
         profile if profile.is_metered => profile.connections.min(items.len().div_ceil(4)),
         _ if items.len() < 2 * FILES_PER_THREAD => 1,

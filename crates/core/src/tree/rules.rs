@@ -13,18 +13,19 @@ use lzofs_storage::{Entry, FileType, Folder, Found, Status, is_valid_name};
 
 use super::filter::NameFilter;
 use super::heads::{Head, Heads};
-use super::pairs::{Pair, Pairs};
+use super::pairs::Pairs;
 use super::parallel::ask_each;
 use super::spark_log::SparkLogs;
 use super::target::Probe;
 use super::{Target, View, Views, hive_writes, names, table, views};
 use crate::client::Client;
 use crate::encoding;
-use crate::selection::Includes;
-use crate::split::tails;
+use crate::selection::{Selection, tails};
 
 /// Stands in for [`Folder::stat`], for a caller that knows some answers.
 type Stat<'a> = &'a dyn Fn(&OsStr) -> Result<Option<Status>>;
+
+type Entries = Vec<(Box<[u8]>, FileType)>;
 
 /// What a folder shows, in order of name.
 pub struct Shown {
@@ -42,8 +43,7 @@ pub struct Tree {
     views: Views,
     /// Shows one decoded file for each data file.
     pub(super) is_table: bool,
-    excludes: Vec<GlobMatcher>,
-    includes: Includes,
+    selection: Selection,
     /// Whether a table's Snappy and LZ4 files get their plain names, which costs a look at each `.lz4`.
     decodes_codecs: bool,
     client: Arc<Client>,
@@ -58,7 +58,7 @@ impl Tree {
         client: &Arc<Client>,
         found: Found,
         views: Option<Views>,
-        excludes: &[GlobMatcher],
+        selection: &Selection,
     ) -> Self {
         let (root, only) = match found {
             Found::Folder(folder) => (folder, None),
@@ -69,19 +69,13 @@ impl Tree {
             only,
             views: views.unwrap_or(Views::PLAIN),
             is_table: views.is_none(),
-            excludes: excludes.to_vec(),
-            includes: Includes::default(),
+            selection: selection.clone(),
             decodes_codecs: views.is_none(),
             client: Arc::clone(client),
             heads: Heads::default(),
             pairs: Pairs::default(),
             spark_logs: SparkLogs::default(),
         }
-    }
-
-    pub fn including(mut self, includes: Includes) -> Self {
-        self.includes = includes;
-        self
     }
 
     /// For a reader that wants a table's files and not their names in a mount.
@@ -116,17 +110,9 @@ impl Tree {
         self.target(folder, name, &|name| self.probe(folder, name, stat))
     }
 
-    fn comparer<'a>(
-        &'a self,
-        folder: &'a dyn Folder,
-    ) -> impl Fn(&[u8], &[u8]) -> Result<Pair> + 'a {
-        move |real, source| self.pairs.compare(&self.client, folder, real, source)
-    }
-
     /// `warn` hears of each view that is left out.
     pub fn list(&self, folder: &dyn Folder, warn: &dyn Fn(&[u8], &str)) -> Result<Shown> {
-        let mut listed = None;
-        let real = self.entries_seeing(folder, |all| listed = Some(NameFilter::of(all)))?;
+        let (real, listed) = self.entries(folder)?;
         let mut shown = Vec::with_capacity(real.len());
         for (at, (name, file_type)) in real.iter().enumerate() {
             let probe: Probe<'_> = &|name| Ok(find_near(&real, at, name));
@@ -186,7 +172,7 @@ impl Tree {
         let matches = |glob: &GlobMatcher, name: &OsStr| {
             tails(&folder.address().join(name)).any(|tail| glob.is_match(tail))
         };
-        for glob in &self.excludes {
+        for glob in &self.selection.excludes {
             if matches(glob, OsStr::from_bytes(name)) {
                 return Ok(true);
             }
@@ -204,15 +190,22 @@ impl Tree {
         Ok(false)
     }
 
-    fn is_included(&self, folder: &dyn Folder, name: &[u8], is_folder: bool) -> bool {
-        let (root, path) = (self.root.address(), || {
-            folder.address().join(OsStr::from_bytes(name))
-        });
-        match is_folder {
-            _ if self.includes.0.is_empty() => true,
-            true => self.includes.may_take_below(root, &path()),
-            false => self.includes.take_file(root, &path()),
-        }
+    /// Whether an entry is left out for its name alone.
+    fn hides_name(&self, folder: &dyn Folder, name: &[u8], is_folder: bool) -> Result<bool> {
+        let path = || folder.address().join(OsStr::from_bytes(name));
+        let is_included = match is_folder {
+            _ if self.selection.includes.is_empty() => true,
+            true => self.selection.may_take_below(self.root.address(), &path()),
+            false => self.selection.take_file(self.root.address(), &path()),
+        };
+        Ok(!is_included
+            || self.is_whole_table() && names::is_bookkeeping(name, is_folder)
+            || self.is_excluded(folder, name)?)
+    }
+
+    /// A file that was asked for by itself is shown whatever it holds.
+    fn is_whole_table(&self) -> bool {
+        self.is_table && self.only.is_none()
     }
 
     fn head(&self, folder: &dyn Folder, name: &[u8]) -> Result<Head> {
@@ -229,6 +222,16 @@ impl Tree {
             self.head(folder, name)?,
             Head::Lzop | Head::EmptyLzop
         ))
+    }
+
+    /// Whether a regular file that has no source's name is lzop's all the same.
+    pub fn is_misnamed(&self, folder: &dyn Folder, name: &[u8]) -> bool {
+        // Each look at a remote file is a request, and these have known formats.
+        let is_known = name.ends_with(b".crc")
+            || names::is_untrusted_index(name)
+            || matches!(folder.is_volume(OsStr::from_bytes(name)), Ok(true));
+        // Such files are only counted, which is no reason to fail.
+        !is_known && self.is_lzop(folder, name).unwrap_or(false)
     }
 
     /// The format of a regular file that holds rows, but not as text.
@@ -252,46 +255,40 @@ impl Tree {
     }
 
     fn target(&self, folder: &dyn Folder, name: &[u8], probe: Probe<'_>) -> Result<Option<Target>> {
+        let compare =
+            |real: &[u8], source: &[u8]| self.pairs.compare(&self.client, folder, real, source);
+        let is_in_blocks = |name: &[u8]| self.is_in_blocks(folder, name);
         match &self.only {
             Some(only) if !names::is_source_name(only.as_bytes()) => {
                 let is_there = probe(name)? == Some(FileType::RegularFile);
                 Ok(is_there.then(|| Target::View(View::Plain, name.to_vec())))
             }
-            _ if self.is_table => table::resolve(name, probe, &self.comparer(folder), &|name| {
-                self.is_in_blocks(folder, name)
-            }),
-            _ => views::resolve(name, self.views, probe, &self.comparer(folder)),
+            _ if self.is_table => table::resolve(name, probe, &compare, &is_in_blocks),
+            _ => views::resolve(name, self.views, probe, &compare),
         }
     }
 
     /// The type of a real entry, if the rules let it in.
     fn probe(&self, folder: &dyn Folder, name: &[u8], stat: Stat<'_>) -> Result<Option<FileType>> {
         let name_in_folder = OsStr::from_bytes(name);
-        if !is_valid_name(name)
-            || self
-                .only
-                .as_ref()
-                .is_some_and(|only| only != name_in_folder)
-        {
+        let is_other = |only: &OsString| only != name_in_folder;
+        if !is_valid_name(name) || self.only.as_ref().is_some_and(is_other) {
             return Ok(None);
         }
         let Some(status) = stat(name_in_folder)? else {
             return Ok(None);
         };
-        let (file_type, is_folder) = (
-            status.file_type(),
-            status.file_type() == FileType::Directory,
-        );
-        let is_replaced =
-            || -> Result<bool> { Ok(replaced_writes(&folder.list()?).contains(name)) };
-        let is_hidden = self.is_excluded(folder, name)?
-            || !self.is_included(folder, name, is_folder)
-            || self.is_table
-                && self.only.is_none()
-                && (names::is_bookkeeping(name, is_folder)
-                    || is_folder && hive_writes::is_write(name) && is_replaced()?
-                    || !is_folder && self.has_no_rows(folder, name_in_folder, &status)?);
-        Ok((!is_hidden).then_some(file_type))
+        let is_folder = status.file_type() == FileType::Directory;
+        let is_hidden = self.hides_name(folder, name, is_folder)?
+            || self.is_whole_table()
+                && match is_folder {
+                    true => {
+                        hive_writes::is_write(name)
+                            && replaced_writes(&folder.list()?).contains(name)
+                    }
+                    false => self.has_no_rows(folder, name_in_folder, &status)?,
+                };
+        Ok((!is_hidden).then_some(status.file_type()))
     }
 
     fn has_no_rows(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> Result<bool> {
@@ -313,36 +310,21 @@ impl Tree {
         }
     }
 
-    /// The real entries that `probe` would find, in order.
-    pub(super) fn entries(&self, folder: &dyn Folder) -> Result<Vec<(Box<[u8]>, FileType)>> {
-        self.entries_seeing(folder, |_| {})
-    }
-
-    fn entries_seeing(
-        &self,
-        folder: &dyn Folder,
-        see: impl FnOnce(&[Entry]),
-    ) -> Result<Vec<(Box<[u8]>, FileType)>> {
+    /// The real entries that `probe` would find, in order, and a filter of all that were listed.
+    pub(super) fn entries(&self, folder: &dyn Folder) -> Result<(Entries, Option<NameFilter>)> {
         if let Some(only) = &self.only {
             let found = self.probe(folder, only.as_bytes(), &|name| folder.stat(name))?;
-            return Ok(found
-                .map(|file_type| (only.as_bytes().into(), file_type))
-                .into_iter()
-                .collect());
+            let entry = found.map(|file_type| (only.as_bytes().into(), file_type));
+            return Ok((Vec::from_iter(entry), None));
         }
         let entries = folder.list()?;
-        see(&entries);
+        let listed = NameFilter::of(&entries);
         let replaced = replaced_writes(if self.is_table { &entries } else { &[] });
         let mut shown = Vec::with_capacity(entries.len());
         for Entry { name, file_type } in entries {
             let name: Box<[u8]> = name.into_os_string().into_vec().into();
-            let is_hidden = self.is_table
-                && names::is_bookkeeping(&name, file_type == FileType::Directory)
-                || replaced.contains(&name);
-            if !is_hidden
-                && self.is_included(folder, &name, file_type == FileType::Directory)
-                && !self.is_excluded(folder, &name)?
-            {
+            let is_folder = file_type == FileType::Directory;
+            if !replaced.contains(&name) && !self.hides_name(folder, &name, is_folder)? {
                 shown.push((name, file_type));
             }
         }
@@ -364,7 +346,7 @@ impl Tree {
                 .collect();
         }
         shown.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Ok(shown)
+        Ok((shown, Some(listed)))
     }
 }
 

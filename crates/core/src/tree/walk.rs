@@ -1,10 +1,11 @@
-//! Finding the files below a folder, depth first and in order of name.
+//! Finding the files below a folder. The remote folders of one depth are all listed at once.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{FileType, Folder, Status};
@@ -12,138 +13,98 @@ use lzofs_threads::sync::Mutex;
 use lzofs_threads::{for_each_in_parallel, interrupt};
 
 use super::parallel::ask_each;
-use super::{Target, Tree, names};
+use super::{Target, Tree};
+use crate::selection::Pattern;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Walked {
-    /// A source; in a table, whatever is decoded.
-    Lzo,
-    /// It starts with lzop's magic, but has no source's name. A table has none of these.
-    Misnamed,
-    /// In a table, this is data that passes through.
-    Other,
+/// An error with the name of the file or folder that it is about.
+pub type Named<T> = std::result::Result<T, (PathBuf, Error)>;
+
+enum Item<T> {
+    File(PathBuf, T),
+    Folder(PathBuf),
 }
-
-pub enum Visit<'a> {
-    /// A regular file, or in a table any link, with its path below the root.
-    File(&'a Arc<dyn Folder>, PathBuf, Status, Walked),
-    /// The walk goes on past a folder that it cannot list.
-    Failure(PathBuf, Error),
-}
-
-enum Item {
-    File(Status, Walked),
-    Folder,
-    Gone,
-}
-
-type Items = Vec<(Box<[u8]>, Item)>;
 
 impl Tree {
-    /// Links to folders are not followed.
-    pub fn walk(&self, visit: &mut dyn FnMut(Visit<'_>)) {
-        // Only the folder at hand is open, however deep the tree.
-        let mut stack = vec![(PathBuf::new(), None)];
-        let mut ahead = HashMap::new();
-        while let Some((path, rest)) = stack.pop() {
-            let listed = self.root.folder(&path).and_then(|folder| match rest {
-                Some(rest) => Ok((folder, rest)),
-                None => (ahead.remove(&path))
-                    .unwrap_or_else(|| self.items(&*folder))
-                    .map(|items| (folder, items.into_iter())),
-            });
-            let (folder, mut items) = match listed {
-                Ok(listed) => listed,
-                Err(error) => {
-                    visit(Visit::Failure(path, error));
-                    continue;
-                }
-            };
-            while let Some((name, item)) = items.next() {
-                let child = path.join(Path::new(OsStr::from_bytes(&name)));
-                match item {
-                    Item::File(status, kind) => visit(Visit::File(&folder, child, status, kind)),
-                    Item::Gone => {}
-                    Item::Folder => {
-                        if !ahead.contains_key(&child) {
-                            ahead.extend(self.list_at_once(&child, items.as_slice()));
-                        }
-                        stack.extend([(path, Some(items)), (child, None)]);
-                        break;
+    /// What `look` makes of each regular file, and in a table of each link to no file, in the order
+    /// of their paths. Paths are those below the root, and links to folders are not followed.
+    ///
+    /// A failure takes the place of all its folder's files. Once `gives_up` says so of one, the
+    /// folders that are left fail with `Interrupted`.
+    pub fn walk<T: Send + Sync>(
+        &self,
+        pattern: Option<&Pattern>,
+        look: impl Fn(&Arc<dyn Folder>, &Path, Status) -> Result<Option<T>> + Sync,
+        gives_up: impl Fn(&Error) -> bool + Sync,
+    ) -> Vec<(PathBuf, Result<T>)> {
+        let threads = match self.root.profile() {
+            profile if profile.is_metered => profile.connections,
+            _ => 1,
+        };
+        let (found, has_given_up) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+        let mut level = vec![PathBuf::new()];
+        while !level.is_empty() {
+            let below = Mutex::new(Vec::new());
+            for_each_in_parallel(level.len(), threads, |at| {
+                let items = match has_given_up.load(Relaxed) {
+                    true => Err((level[at].clone(), Error::Interrupted)),
+                    false => self.items(&level[at], pattern, &look),
+                };
+                match items {
+                    Ok(items) => items.into_iter().flatten().for_each(|item| match item {
+                        Item::File(path, file) => found.lock().push((path, Ok(file))),
+                        Item::Folder(path) => below.lock().push(path),
+                    }),
+                    Err((path, error)) => {
+                        has_given_up.fetch_or(gives_up(&error), Relaxed);
+                        found.lock().push((path, Err(error)));
                     }
                 }
-            }
+            });
+            level = below.into_inner();
         }
+        let mut found = found.into_inner();
+        found.sort_by(|a, b| a.0.cmp(&b.0));
+        found
     }
 
-    /// Lists a remote folder together with the next folders among the names `beside` it.
-    fn list_at_once(
+    /// Only the folder at hand is open, however deep the tree.
+    fn items<T: Send + Sync>(
         &self,
-        first: &Path,
-        beside: &[(Box<[u8]>, Item)],
-    ) -> Vec<(PathBuf, Result<Items>)> {
-        let profile = self.root.profile();
-        // Other threads would not hear that this one has given up.
-        if !profile.is_metered || interrupt::check().is_err() {
-            return Vec::new();
-        }
-        let folders = beside.iter().filter(|item| matches!(item.1, Item::Folder));
-        let next = folders.map(|item| first.with_file_name(OsStr::from_bytes(&item.0)));
-        let paths = std::iter::once(first.to_owned()).chain(next);
-        let paths: Vec<_> = paths.take(profile.connections).collect();
-        let listed = Mutex::new(Vec::new());
-        for_each_in_parallel(paths.len(), paths.len(), |at| {
-            let items = (self.root.folder(&paths[at])).and_then(|folder| self.items(&*folder));
-            listed.lock().push((paths[at].clone(), items));
-        });
-        listed.into_inner()
-    }
-
-    fn items(&self, folder: &dyn Folder) -> Result<Items> {
+        path: &Path,
+        pattern: Option<&Pattern>,
+        look: impl Fn(&Arc<dyn Folder>, &Path, Status) -> Result<Option<T>> + Sync,
+    ) -> Named<Vec<Option<Item<T>>>> {
+        let failed = |error| (path.to_owned(), error);
+        interrupt::check().map_err(failed)?;
+        let folder = self.root.folder(path).map_err(failed)?;
         let targets = match self.is_table {
-            true => self.list(folder, &|_, _| {})?.names,
-            false => (self.entries(folder)?.into_iter())
+            true => self.list(&*folder, &|_, _| {}).map_err(failed)?.names,
+            false => (self.entries(&*folder).map_err(failed)?.0.into_iter())
                 .map(|(name, kind)| (name, Target::Real(kind)))
                 .collect(),
         };
-        let mut items = ask_each(folder, &targets, |(name, target)| {
-            let name: &[u8] = match target {
+        ask_each(&*folder, &targets, |(name, target)| {
+            let name = OsStr::from_bytes(match target {
                 Target::View(_, source) => source,
                 _ => name,
-            };
-            Ok((Box::from(name), self.item(folder, name, target)?))
-        })?;
-        items.sort_unstable_by(|a: &(Box<[u8]>, _), b| a.0.cmp(&b.0));
-        Ok(items)
-    }
-
-    fn item(&self, folder: &dyn Folder, name: &[u8], target: &Target) -> Result<Item> {
-        let status = match target.file_type() {
-            FileType::Directory => return Ok(Item::Folder),
-            FileType::RegularFile => folder.stat(OsStr::from_bytes(name))?,
-            // A mount shows it, and an engine may find rows behind it.
-            FileType::Symlink if self.is_table => {
-                let link = folder.stat(OsStr::from_bytes(name))?;
-                return Ok(link.map_or(Item::Gone, |link| Item::File(link, Walked::Other)));
+            });
+            let child = path.join(name);
+            // A mount shows a table's link, and an engine may find rows behind it.
+            let is_wanted =
+                |kind| kind == FileType::RegularFile || kind == FileType::Symlink && self.is_table;
+            if target.file_type() == FileType::Directory {
+                let is_taken = pattern.is_none_or(|pattern| pattern.may_take_below(&child));
+                return Ok(is_taken.then_some(Item::Folder(child)));
             }
-            _ => None,
-        };
-        let Some(status) = status.filter(Status::is_file) else {
-            return Ok(Item::Gone);
-        };
-        let is_decoded = matches!(target, Target::View(..)) || names::is_source_name(name);
-        // Each look at a remote file is a request, and these have known formats.
-        let is_known = name.ends_with(b".crc")
-            || names::is_untrusted_index(name)
-            || matches!(folder.is_volume(OsStr::from_bytes(name)), Ok(true));
-        let kind = match self.is_table {
-            _ if is_decoded => Walked::Lzo,
-            // Whoever opens a file that cannot be read hears why.
-            true if self.is_lzop(folder, name).unwrap_or(true) => Walked::Lzo,
-            // These are only counted, which is no reason to fail.
-            false if !is_known && self.is_lzop(folder, name).unwrap_or(false) => Walked::Misnamed,
-            _ => Walked::Other,
-        };
-        Ok(Item::File(status, kind))
+            if is_wanted(target.file_type())
+                && pattern.is_none_or(|pattern| pattern.takes_file(&child))
+                && let Some(status) = folder.stat(name).map_err(failed)?
+                && is_wanted(status.file_type())
+            {
+                let file = look(&folder, &child, status).map_err(|error| (child.clone(), error))?;
+                return Ok(file.map(|file| Item::File(child, file)));
+            }
+            Ok(None)
+        })
     }
 }

@@ -26,10 +26,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use globset::GlobMatcher;
 use lzofs_core::client::{Backlog, Client, Settings};
 use lzofs_core::crc;
-use lzofs_core::selection::Includes;
+use lzofs_core::selection::Selection;
 use lzofs_core::sizes_ahead::SizesAhead;
 use lzofs_core::split::SplitPolicy;
 use lzofs_core::tree::{Tree, Views, names};
@@ -51,8 +50,7 @@ pub struct Config {
     pub mountpoint: PathBuf,
     pub views: Views,
     pub is_table: bool,
-    pub excludes: Vec<GlobMatcher>,
-    pub includes: Includes,
+    pub selection: Selection,
     pub splits: SplitPolicy,
     pub allow_other: bool,
     pub write_index: bool,
@@ -99,8 +97,7 @@ impl Vfs {
 
     fn over(root: Found, client: Arc<Client>, config: Config) -> lzofs_format::error::Result<Self> {
         let views = (!config.is_table).then_some(config.views);
-        let tree = Tree::new(&client, root, views, &config.excludes);
-        let tree = Arc::new(tree.including(config.includes.clone()));
+        let tree = Arc::new(Tree::new(&client, root, views, &config.selection));
         let root = Arc::clone(&tree.root);
         if let Some(name) = &tree.only {
             Client::check_seekable(&*root.open(name)?)?;

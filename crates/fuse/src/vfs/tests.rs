@@ -33,8 +33,7 @@ fn mount(storage: &Arc<MemoryStorage>, is_table: bool) -> Vfs {
         mountpoint: "/nowhere".into(),
         views: if is_table { Views::PLAIN } else { ALL_VIEWS },
         is_table,
-        excludes: Vec::new(),
-        includes: Default::default(),
+        selection: Default::default(),
         splits: SplitPolicy {
             rules: SplitRules::lines(SplitSize::AtMostParts(NonZeroU64::new(2).unwrap())),
             csv_glob: None,
