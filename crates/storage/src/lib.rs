@@ -1,15 +1,18 @@
 //! Where bytes come from. Everything above reaches a source through [`Folder`] and [`Object`], and
 //! adapts to it by its [`Profile`].
 
+mod find;
 pub mod local;
 mod location;
 
+mod profile;
 mod remotes;
 mod status;
 mod version;
 mod volumes;
 
 pub use location::{Location, Scheme, Url};
+pub use profile::Profile;
 pub use remotes::{Connect, OUTLASTED_RETRIES, RemoteOptions, Remotes, Sites, Traffic};
 pub use status::{FileType, Status};
 pub use version::{Change, Identity, Mark, Time, Version};
@@ -20,7 +23,6 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use lzofs_format::error::{Damage, Error, Result};
 use rustix::fs::Access;
@@ -37,37 +39,6 @@ pub fn temporary_name() -> String {
     // A forked child draws the same numbers as its parent.
     let number = fastrand::u64(..) ^ u64::from(std::process::id());
     format!(".lzofs-{number:016x}.tmp")
-}
-
-/// What it is like to read from a storage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Profile {
-    /// Requests and bytes cost money: few large reads are best, and none should be repeated.
-    pub is_metered: bool,
-    /// Of one read, until some have been timed.
-    pub latency: Duration,
-    /// How many reads are worth having under way at once.
-    pub connections: usize,
-    /// If not, [`Object::stream`] is the only way to the bytes, and the size may be unknown.
-    pub can_seek: bool,
-}
-
-impl Profile {
-    pub const DISK: Self = Self {
-        is_metered: false,
-        latency: Duration::ZERO,
-        connections: 64,
-        can_seek: true,
-    };
-
-    pub const fn network(connections: usize) -> Self {
-        Self {
-            is_metered: true,
-            latency: Duration::from_millis(30),
-            connections,
-            can_seek: true,
-        }
-    }
 }
 
 /// One entry of a folder, under a valid name.
@@ -255,31 +226,6 @@ pub enum Found {
     Folder(Arc<dyn Folder>),
     /// With the folder that holds it.
     File(Arc<dyn Folder>, OsString),
-}
-
-impl Location {
-    /// Returns once the storage has said what is there. A set of volumes counts as a file.
-    pub fn find(&self, remotes: &Remotes, links: local::Links) -> Result<Found> {
-        let found = match self {
-            Self::Path(path) => local::find(path, links),
-            Self::Url(url) => remotes.sites()?.find(url),
-        };
-        volumes::Joined::found(found?)
-    }
-
-    /// Like [`parent`](Self::parent), for a file to read. A first volume leads to its set.
-    pub fn to_read(&self, remotes: &Remotes) -> Result<(Arc<dyn Folder>, OsString)> {
-        let (folder, name) = self.parent(remotes)?;
-        volumes::Joined::file(folder, name)
-    }
-
-    /// The folder that holds a file, which need not exist, and the file's name.
-    pub fn parent(&self, remotes: &Remotes) -> Result<(Arc<dyn Folder>, OsString)> {
-        match self {
-            Self::Path(path) => local::parent(path, local::Links::ToFiles),
-            Self::Url(url) => remotes.sites()?.parent(url),
-        }
-    }
 }
 
 /// A name as messages show it: quoted and escaped where a shell or a terminal needs that.

@@ -2,7 +2,7 @@
 
 pub use rustix::fs::FileType;
 
-use super::{Mark, Time, Version};
+use super::{Change, Mark, Time, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
@@ -48,6 +48,16 @@ impl Status {
             links: 1,
             sectors: version.size.div_ceil(512),
             device_number: 0,
+        }
+    }
+
+    /// Like [`Version::change_to`], but a new ctime is no rewrite if something else explains it.
+    pub fn change_to(&self, now: &Self, was_renamed: bool) -> Change {
+        let attributes = |status: &Self| (status.mode, status.uid, status.gid, status.links);
+        let is_explained = was_renamed || attributes(self) != attributes(now);
+        match is_explained && self.version.differs_in_ctime_alone(now.version) {
+            true => Change::None,
+            false => self.version.change_to(now.version),
         }
     }
 

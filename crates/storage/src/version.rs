@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::{Profile, Status};
+use super::Profile;
 
 /// One second, and the tick by which the clock that stamps files may lag.
 const COARSE_STAMP_LASTS: Duration = Duration::from_millis(1020);
@@ -139,18 +139,6 @@ impl Version {
     pub fn differs_in_ctime_alone(self, now: Self) -> bool {
         let ctime = self.ctime;
         now != self && Self { ctime, ..now } == self
-    }
-}
-
-impl Status {
-    /// Like [`Version::change_to`], but a new ctime is no rewrite if something else explains it.
-    pub fn change_to(&self, now: &Self, was_renamed: bool) -> Change {
-        let attributes = |status: &Self| (status.mode, status.uid, status.gid, status.links);
-        let is_explained = was_renamed || attributes(self) != attributes(now);
-        match is_explained && self.version.differs_in_ctime_alone(now.version) {
-            true => Change::None,
-            false => self.version.change_to(now.version),
-        }
     }
 }
 

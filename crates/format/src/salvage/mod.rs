@@ -24,8 +24,6 @@ use crate::{Container, Format, Frame, Input, length_is_wrong};
 const MAX_HEADER: u64 = 310;
 /// No block fits in this many bytes.
 const LESS_THAN_A_BLOCK: u64 = 8;
-/// Keeps a hole in a file of mostly zeros from being guessed at hundreds of times its size.
-const MAX_GUESSED_RATIO: u64 = 16;
 /// What follows an end marker is judged as every reader judges it, if it is shorter than this.
 const SHORT_TRAILER: usize = 64 << 10;
 

@@ -9,7 +9,6 @@ use std::collections::HashSet;
 
 use lzofs_codec::Codec;
 
-use super::MAX_GUESSED_RATIO;
 use crate::error::Result;
 use crate::lzop::{END_MARKER, Header, MAGIC};
 use crate::search::{MAX_BLOCK_LEN, decode, is_whole};
@@ -25,6 +24,8 @@ const CHECKSUM_FLAGS: [u32; 4] = [0x1, 0x100, 0x3, 0x300];
 const FILTERS: std::ops::RangeInclusive<u32> = 0..=16;
 /// A tape or `dd` pads a file with zeros to a multiple of this.
 const SECTOR: u64 = 512;
+/// Keeps a hole in a file of mostly zeros from being guessed at hundreds of times its size.
+const MAX_GUESSED_RATIO: f64 = 16.0;
 
 /// The sizes of the blocks so far.
 #[derive(Clone, Default)]
@@ -64,7 +65,7 @@ impl Sizes {
         if self.content == 0 {
             return 0;
         }
-        let ratio = (self.content as f64 / self.in_file as f64).min(MAX_GUESSED_RATIO as f64);
+        let ratio = (self.content as f64 / self.in_file as f64).min(MAX_GUESSED_RATIO);
         let blocks = (skipped as f64 * ratio / self.usual() as f64).round() as u64;
         blocks.max(1) * self.usual() as u64
     }

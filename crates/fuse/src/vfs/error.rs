@@ -5,6 +5,8 @@ use std::io::ErrorKind;
 use lzofs_format::error::Error;
 use rustix::io::Errno;
 
+pub type Result<T> = std::result::Result<T, Errno>;
+
 /// For looking at the tree, whose errors callers should see as they are.
 pub fn of_tree(error: &Error) -> Errno {
     match (error, error.cause().and_then(Errno::from_io_error)) {

@@ -9,6 +9,7 @@ use lzofs_core::hadoop_index;
 use lzofs_core::read::Layout;
 use lzofs_core::tree::{Target, View, names};
 use lzofs_storage::{MAX_NAME, Status};
+use lzofs_threads::interrupt;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 
@@ -280,9 +281,12 @@ impl NameLookup<'_> {
     }
 
     fn open(&self, name: &OsStr) -> Result<Source> {
+        let open = || self.vfs.open_source(self.folder, name);
         match self.purpose {
-            Purpose::Listing => self.vfs.open_source_at_once(self.folder, name),
-            _ => self.vfs.open_source(self.folder, name),
+            // A listing opens a file only where that is free, and does not wait, as for a lease.
+            Purpose::Listing if self.folder.storage.profile().is_metered => Err(Errno::AGAIN),
+            Purpose::Listing => interrupt::scope(|| true, open),
+            _ => open(),
         }
     }
 

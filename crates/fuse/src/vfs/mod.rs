@@ -9,6 +9,7 @@ mod known_folder;
 mod listing;
 mod lookup;
 mod nodes;
+mod observer;
 mod open;
 mod read;
 mod reports;
@@ -20,6 +21,7 @@ mod tests;
 pub use attr::Attr;
 pub use nodes::ROOT;
 pub use open::OpenMode;
+pub use retries::Caller;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,14 +36,12 @@ use lzofs_core::split::SplitPolicy;
 use lzofs_core::tree::{Tree, Views, names};
 use lzofs_storage::local::Links;
 use lzofs_storage::{Folder, Found, Location, Space};
-use rustix::io::Errno;
 
+use self::error::Result;
 use self::handles::Handles;
 use self::nodes::Nodes;
 use self::reports::Reports;
 use self::retries::Retries;
-
-type Result<T> = std::result::Result<T, Errno>;
 
 pub struct Config {
     /// The folder, or the one file, that is shown.
@@ -55,12 +55,6 @@ pub struct Config {
     pub allow_other: bool,
     pub write_index: bool,
     pub client: Settings,
-}
-
-/// Who is waiting for a request.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Caller {
-    pub thread: u32,
 }
 
 pub struct Vfs {
@@ -103,7 +97,7 @@ impl Vfs {
             Client::check_seekable(&*root.open(name)?)?;
         }
         let reports = Arc::new(Reports::default());
-        sources::observe(&client, Arc::clone(&reports), config.write_index);
+        observer::observe(&client, Arc::clone(&reports), config.write_index);
         Ok(Self {
             nodes: Nodes::new(root.status()?),
             backlog: Backlog::new(Arc::clone(&client), Arc::clone(&root)),

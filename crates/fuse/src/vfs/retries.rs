@@ -11,7 +11,11 @@ use lzofs_core::client::Source;
 use lzofs_storage::Object;
 use parking_lot::Mutex;
 
-use super::Caller;
+/// Who is waiting for a request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Caller {
+    pub thread: u32,
+}
 
 /// The file that a lookup described, kept for the open that follows.
 pub enum Pinned {

@@ -1,83 +1,23 @@
-//! What the mount adds to the client's block maps and parts: log lines, and real indexes.
+//! The client's sources, block maps and parts, with their failures logged and turned into errnos.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use lzofs_core::client::{Client, Source};
-use lzofs_core::hadoop_index::{self, Existing};
+use lzofs_core::client::Source;
 use lzofs_core::read::Layout;
 use lzofs_core::split::PartList;
-use lzofs_core::tree::names;
 use lzofs_format::cuts::compressed_ranges;
 use lzofs_format::error::Error;
 use lzofs_storage::Status;
-use lzofs_threads::interrupt;
 use rustix::io::Errno;
 
 use super::folders::OpenFolder;
-use super::reports::Reports;
 use super::{Result, Vfs, error};
-
-pub fn observe(client: &Client, reports: Arc<Reports>, writes_index: bool) {
-    let observer = move |opened: &Source, layout: &lzofs_format::error::Result<Layout>| match layout
-    {
-        Ok(layout) => {
-            for warning in layout.summary().warnings(false) {
-                reports.warn(&opened.path, &warning);
-            }
-            if writes_index && let Err(error) = write_index(opened, layout) {
-                reports.error(
-                    &opened.path,
-                    "index",
-                    format!("cannot write its index: {error}"),
-                );
-            }
-            if let Some(damage) = layout.map.ending.damage() {
-                reports.read_failure(layout, &damage.clone().into());
-            }
-        }
-        Err(Error::Changed) => {}
-        Err(error) => {
-            let message = format!("cannot be indexed: {error}");
-            reports.error(&opened.path, opened.known.status.version, message);
-        }
-    };
-    let _ = client.observer.set(Box::new(observer));
-}
-
-fn write_index(opened: &Source, layout: &Layout) -> lzofs_format::error::Result<()> {
-    let (folder, name) = (&*opened.folder, opened.name());
-    let is_current = |now: Status| now.version == layout.status.version;
-    let index = hadoop_index::encode(&layout.map);
-    // A file of zero bytes is most likely about to be written.
-    if hadoop_index::check_indexable(&layout.map, false).is_ok()
-        && layout.status.size() > 0
-        && names::may_have_index(name.as_bytes())
-        && folder.stat(name)?.is_some_and(is_current)
-        && hadoop_index::compare(folder, name, &index)? != Existing::Current
-    {
-        hadoop_index::write(folder, name, &layout.status, &index)?;
-    }
-    Ok(())
-}
 
 impl Vfs {
     pub(super) fn open_source(&self, folder: &OpenFolder<'_>, name: &OsStr) -> Result<Source> {
         let opened = self.client.open(&folder.storage, name);
         opened.map_err(folder.failed(name))
-    }
-
-    /// Only where that is free, and not if it means waiting, as for a lease.
-    pub(super) fn open_source_at_once(
-        &self,
-        folder: &OpenFolder<'_>,
-        name: &OsStr,
-    ) -> Result<Source> {
-        match folder.storage.profile().is_metered {
-            true => Err(Errno::AGAIN),
-            false => interrupt::scope(|| true, || self.open_source(folder, name)),
-        }
     }
 
     pub(super) fn known_layout(

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -103,4 +103,22 @@ fn descend_at_once(from: impl AsFd, path: &Path) -> rustix::io::Result<OwnedFd> 
     let mut names = path.iter();
     let first = fs::openat(from, names.next().unwrap_or_default(), flags, Mode::empty())?;
     names.try_fold(first, |fd, name| fs::openat(fd, name, flags, Mode::empty()))
+}
+
+/// The folder that holds `path`, and its name there.
+pub fn open_parent(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
+    let (parent, name) = split(path)?;
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    Ok((fs::open(parent, flags, Mode::empty())?, name))
+}
+
+pub fn split(path: &Path) -> io::Result<(&Path, &OsStr)> {
+    let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
+    let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty());
+    Ok((parent.unwrap_or(Path::new(".")), name))
+}
+
+/// A path to an open descriptor, for the calls that take no `O_PATH` or unnamed one.
+pub fn descriptor_path(fd: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }

@@ -13,7 +13,7 @@ use lzofs_threads::sync::Mutex;
 use rustix::fs::{self, Advice, Mode, OFlags};
 use rustix::io::{Errno, ReadWriteFlags, preadv2};
 
-use super::descriptor_path;
+use super::anchor::descriptor_path;
 use crate::{Change, Object, Profile, Status};
 
 const FUSE_SUPER_MAGIC: fs::FsWord = 0x6573_5546;

@@ -12,10 +12,10 @@ use lzofs_format::error::{Error, Result};
 use rustix::fs::{self, Access, AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::anchor::{Anchor, NAME_ONLY, descend};
+use super::anchor::{Anchor, NAME_ONLY, descend, descriptor_path};
 use super::file::LocalFile;
 use super::links::{Links, leads_nowhere};
-use super::{Attributes, Lasting, NewFile, descriptor_path};
+use super::{Attributes, Lasting, NewFile};
 use crate::{
     Entry, FileType, Folder, Identity, Object, Profile, Space, Status, Upload, Version,
     is_valid_name,
@@ -34,26 +34,17 @@ pub struct LocalFolder {
 }
 
 impl LocalFolder {
-    pub fn at(path: &Path, links: Links) -> Result<Arc<Self>> {
-        Self::anchored(path, links, |fd, _| Anchor::new(fd))
-    }
-
-    /// A folder that is kept for long.
-    pub fn root(path: &Path, links: Links) -> Result<Arc<Self>> {
-        Self::anchored(path, links, Anchor::root)
-    }
-
-    fn anchored(
-        path: &Path,
-        links: Links,
-        anchor: fn(OwnedFd, &Path) -> Anchor,
-    ) -> Result<Arc<Self>> {
+    /// One that `is_root` is kept for long, and so must outlive a remount.
+    pub fn at(path: &Path, links: Links, is_root: bool) -> Result<Arc<Self>> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
         let fd = fs::open(path, flags, Mode::empty())?;
         // A process may be in a folder whose ancestors it cannot search.
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         Ok(Arc::new(Self {
-            fd: anchor(fd, &path).into(),
+            fd: Arc::new(match is_root {
+                true => Anchor::root(fd, &path),
+                false => Anchor::new(fd),
+            }),
             path,
             links,
             is_private: false,

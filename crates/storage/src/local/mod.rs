@@ -8,21 +8,23 @@ mod links;
 mod new_file;
 mod stoppable;
 
+pub use anchor::open_parent;
 pub use links::Links;
 pub use new_file::{Attributes, Lasting, NewFile};
 pub use stoppable::StoppableInput;
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use lzofs_format::error::{Error, Result};
 use rustix::fs::{self, AtFlags, Mode, OFlags, Stat};
 
+use self::anchor::split;
 use self::folder::LocalFolder;
 use super::{Folder, Found, Status, Version};
 
@@ -30,12 +32,12 @@ pub fn find(path: &Path, links: Links) -> Result<Found> {
     if !path.metadata()?.is_dir() {
         return parent(path, links).map(|(folder, name)| Found::File(folder, name));
     }
-    Ok(Found::Folder(LocalFolder::root(path, links)?))
+    Ok(Found::Folder(LocalFolder::at(path, links, true)?))
 }
 
 pub fn parent(path: &Path, links: Links) -> Result<(Arc<dyn Folder>, OsString)> {
     let (parent, name) = split(path)?;
-    Ok((LocalFolder::at(parent, links)?, name.to_owned()))
+    Ok((LocalFolder::at(parent, links, false)?, name.to_owned()))
 }
 
 /// A folder that only this user can reach. With `may_create`, it is made if it is missing.
@@ -55,19 +57,6 @@ pub fn private_folder(path: &Path, may_create: bool) -> Result<Arc<dyn Folder>> 
     Ok(LocalFolder::private(fd, path))
 }
 
-/// The folder that holds `path`, and its name there.
-pub fn open_parent(path: &Path) -> io::Result<(OwnedFd, &OsStr)> {
-    let (parent, name) = split(path)?;
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    Ok((fs::open(parent, flags, Mode::empty())?, name))
-}
-
-fn split(path: &Path) -> io::Result<(&Path, &OsStr)> {
-    let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
-    let parent = path.parent().filter(|dir| !dir.as_os_str().is_empty());
-    Ok((parent.unwrap_or(Path::new(".")), name))
-}
-
 pub fn is_same_file(a: &Status, b: &Status) -> bool {
     a.version.identity == b.version.identity
 }
@@ -75,11 +64,6 @@ pub fn is_same_file(a: &Status, b: &Status) -> bool {
 /// Whether `path`, through any links, is that file.
 pub fn leads_to(path: &Path, file: &Status) -> bool {
     fs::stat(path).is_ok_and(|found| is_same_file(&found.into(), file))
-}
-
-/// A path to an open descriptor, for the calls that take no `O_PATH` or unnamed one.
-fn descriptor_path(fd: impl AsFd) -> PathBuf {
-    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
 /// Not by `statx`, which old kernels lack and some containers block.

@@ -11,6 +11,7 @@ use lzofs_format::error::Result;
 use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, RenameFlags, Timespec, Timestamps, Uid};
 use rustix::io::Errno;
 
+use super::anchor::{descriptor_path, open_parent};
 use crate::{Status, Time, Upload, temporary_name};
 
 /// What is `None` stays as it is for any new file.
@@ -83,7 +84,7 @@ pub struct NewFile {
 
 impl NewFile {
     pub fn at(path: &Path, attributes: Attributes) -> io::Result<Self> {
-        let (dir, name) = super::open_parent(path)?;
+        let (dir, name) = open_parent(path)?;
         Self::within(dir.into(), name, attributes)
     }
 
@@ -96,7 +97,7 @@ impl NewFile {
         // An unnamed file leaves nothing behind even after SIGKILL, but NFS and FUSE lack them.
         // It gets its name through /proc.
         let (fd, is_linked) = match open(".".as_ref(), OFlags::TMPFILE) {
-            Ok(fd) if super::descriptor_path(&fd).exists() => (fd, false),
+            Ok(fd) if descriptor_path(&fd).exists() => (fd, false),
             _ => (open(&temporary, OFlags::CREATE | OFlags::EXCL)?, true),
         };
         Ok(Self {
@@ -132,7 +133,7 @@ impl NewFile {
             // A network filesystem reports a failed write only now.
             return self.file.sync_data();
         }
-        let unnamed = super::descriptor_path(&self.file);
+        let unnamed = descriptor_path(&self.file);
         fs::linkat(
             CWD,
             unnamed,

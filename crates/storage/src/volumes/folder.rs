@@ -15,8 +15,8 @@ use super::names::{may_be_split, whole_of, whole_of_first};
 use super::object::OpenSet;
 use super::set::{Set, look_alike};
 use crate::{
-    Entry, FileType, Folder, Found, Identity, Location, Object, Profile, Remotes, Space, Status,
-    Upload, Version,
+    Entry, FileType, Folder, Identity, Location, Object, Profile, Remotes, Space, Status, Upload,
+    Version,
 };
 
 /// A listing asks about each volume in turn, and must not look for all the others each time.
@@ -33,18 +33,7 @@ pub struct Joined {
 }
 
 impl Joined {
-    /// The same place with its sets joined. A first volume leads to its set.
-    pub fn found(found: Found) -> Result<Found> {
-        Ok(match found {
-            Found::Folder(folder) => Found::Folder(Self::over(folder, None)),
-            Found::File(folder, name) => {
-                let (folder, name) = Self::file(folder, name)?;
-                Found::File(folder, name)
-            }
-        })
-    }
-
-    /// The same for a file, which need not exist.
+    /// The place of a file, which need not exist, with sets joined. A first volume leads to its set.
     pub fn file(folder: Arc<dyn Folder>, name: OsString) -> Result<(Arc<dyn Folder>, OsString)> {
         let Some(whole) = whole_of_first(&name) else {
             return Ok((Self::over(folder, None), name));
@@ -56,7 +45,7 @@ impl Joined {
         })
     }
 
-    fn over(inner: Arc<dyn Folder>, alias: Option<OsString>) -> Arc<dyn Folder> {
+    pub fn over(inner: Arc<dyn Folder>, alias: Option<OsString>) -> Arc<dyn Folder> {
         let latest = Arc::default();
         Arc::new(Self {
             inner,
@@ -107,6 +96,10 @@ fn present(set: &Set) -> impl Iterator<Item = &OsStr> {
     volumes.map(|volume| &*volume.name)
 }
 
+#[deny(
+    clippy::missing_trait_methods,
+    reason = "a default would hide the inner folder's answer"
+)]
 impl Folder for Joined {
     fn address(&self) -> &Path {
         self.inner.address()
