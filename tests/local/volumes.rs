@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use support::data::{BLOCK, lzop, noise, text};
+use support::data::{BLOCK, assert_tar_extracts, lzop, noise, tar, text};
 use support::sources::Sources;
 use support::{assert_same, fail, json, limited, lzofs, names_in, succeed};
 
@@ -27,20 +27,10 @@ fn set_of(name: &str, content: &[u8], options: &[&str]) -> Sources {
 
 #[test]
 fn tar_extracts_one_file_from_a_mounted_set() {
-    let files = Sources::new();
-    for seed in 0..5 {
-        files.write(&seed.to_string(), &text(seed, BLOCK));
-    }
-    let tar = succeed(limited("tar").arg("-cC").arg(files.root()).arg("."));
+    let tar = tar();
     let sources = set_of("home.tar.lzo", &tar, &[]);
     let mount = sources.mount(&["--split-size=200K"]);
-    let extracted = succeed(
-        limited("tar")
-            .arg("-xOf")
-            .arg(mount.path("home.tar"))
-            .arg("./3"),
-    );
-    assert_same(&extracted, &text(3, BLOCK), "the file");
+    assert_tar_extracts(&mount.path("home.tar"));
     assert!(names_in(mount.root()).contains(&"home.tar.lzo.ab".into()));
     assert_same(&mount.parts("home.tar.lzo").concat(), &tar, "the parts");
 }

@@ -2,18 +2,22 @@
 
 pub use lzofs_samples::*;
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use lzofs_format::BlockMap;
+use lzofs_format::cuts::SplitSize;
 use lzofs_format::error::Result;
 use lzofs_samples::memory::MemoryStorage;
 use lzofs_storage::Profile;
 
 use crate::client::{Client, Settings, Source};
-use crate::part::PartReader;
+use crate::part::{Access, Part, PartId, PartReader, Portion};
 use crate::read::IndexedFile;
 use crate::scan::{self, Scheduler};
+use crate::split::SplitRules;
 
 pub fn scan(bytes: &[u8], earlier: Option<&BlockMap>) -> BlockMap {
     scan::scan(
@@ -58,4 +62,46 @@ pub fn read_all(reader: &mut PartReader) -> (Vec<u8>, Result<()>) {
             end => return (bytes, end.map(drop)),
         }
     }
+}
+
+pub const REMOTE: Profile = Profile::network(64);
+pub const MIB: usize = 1 << 20;
+
+pub const THROUGH: Access = Access::Through(0..u64::MAX);
+
+pub fn whole(client: &Arc<Client>, storage: &Arc<MemoryStorage>, access: Access) -> PartReader {
+    Part::new(client, &open_in(client, storage), Portion::Whole)
+        .open(access)
+        .unwrap()
+}
+
+pub fn by_map(client: &Arc<Client>, storage: &Arc<MemoryStorage>) -> PartReader {
+    let mut reader = whole(client, storage, THROUGH);
+    reader.size().unwrap();
+    reader
+}
+
+pub fn in_parts(count: u64) -> SplitRules {
+    SplitRules::lines(SplitSize::AtMostParts(NonZeroU64::new(count).unwrap()))
+}
+
+/// As a worker that shares nothing with the others would read it. Also says whether it scanned.
+pub fn part(
+    storage: &Arc<MemoryStorage>,
+    rules: SplitRules,
+    id: PartId,
+    must_scan: bool,
+) -> (Result<Vec<u8>>, bool) {
+    let client = client();
+    let portion = Portion::Named {
+        id,
+        rules,
+        must_scan,
+    };
+    let reading = Part::new(&client, &open_in(&client, storage), portion).open(THROUGH);
+    let bytes = reading.and_then(|mut reading| {
+        let (bytes, end) = read_all(&mut reading);
+        end.map(|()| bytes)
+    });
+    (bytes, client.counters.scanned.load(Relaxed) > 0)
 }

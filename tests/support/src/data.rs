@@ -1,6 +1,10 @@
 //! Seeded sample content, and `.lzo` files from the real lzop or assembled by hand.
 
 use std::io::Write;
+use std::path::Path;
+
+use crate::sources::Sources;
+use crate::{assert_same, limited, succeed};
 
 pub const BLOCK: usize = 256 << 10;
 
@@ -113,4 +117,19 @@ pub fn crc(file: &[u8]) -> Vec<u8> {
     let sums = file.chunks(512).map(crc32fast::hash);
     let fields = [u32::from_be_bytes(*b"crc\0"), 512].into_iter().chain(sums);
     fields.flat_map(u32::to_be_bytes).collect()
+}
+
+/// A tar of five files of text.
+pub fn tar() -> Vec<u8> {
+    let files = Sources::new();
+    for seed in 0..5 {
+        files.write(&seed.to_string(), &text(seed, BLOCK));
+    }
+    succeed(limited("tar").arg("-cC").arg(files.root()).arg("."))
+}
+
+/// Checks that the real `tar` gets one file out of a [`tar`] at this path.
+pub fn assert_tar_extracts(path: &Path) {
+    let extracted = succeed(limited("tar").arg("-xOf").arg(path).arg("./3"));
+    assert_same(&extracted, &text(3, BLOCK), "the file");
 }

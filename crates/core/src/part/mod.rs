@@ -7,14 +7,18 @@
 //!
 //! [`Part::open`] gives a reader that picks among them, for every front end.
 
+#[cfg(test)]
+mod cost_tests;
+#[cfg(test)]
+mod crc_tests;
 mod extent_reader;
 mod listing;
 mod reader;
 mod rows;
+#[cfg(test)]
+mod search_tests;
 mod stream;
 mod table_files;
-#[cfg(test)]
-mod tests;
 pub mod ticket;
 
 pub use extent_reader::ExtentReader;
