@@ -32,9 +32,9 @@ struct State {
 }
 
 impl State {
-    fn position(&self, folder: &Path) -> Option<usize> {
-        let is_it = |queued: &Arc<Path>| queued.as_os_str() == folder.as_os_str();
-        self.folders.iter().position(|(queued, _)| is_it(queued))
+    fn take(&mut self, folder: &Path) -> Option<(Arc<Path>, Names)> {
+        let is_it = |(queued, _): &(Arc<Path>, _)| queued.as_os_str() == folder.as_os_str();
+        self.folders.remove(self.folders.iter().position(is_it)?)
     }
 }
 
@@ -65,8 +65,7 @@ impl Backlog {
     /// What does not fit is indexed when it is first needed.
     pub fn enqueue(self: &Arc<Self>, folder: &Arc<Path>, mut names: Names) {
         let mut state = self.state.lock();
-        let listed_before = state.position(folder);
-        if let Some((_, old)) = listed_before.and_then(|at| state.folders.remove(at)) {
+        if let Some((_, old)) = state.take(folder) {
             state.queued -= old.len();
         }
         names.truncate(MAX_FILES - state.queued);
@@ -88,10 +87,7 @@ impl Backlog {
     /// Someone waits for a file of this folder, and is likely to want the next one too.
     pub fn promote(&self, folder: &Path) {
         let mut state = self.state.lock();
-        if let Some(queued) = state
-            .position(folder)
-            .and_then(|at| state.folders.remove(at))
-        {
+        if let Some(queued) = state.take(folder) {
             state.folders.push_front(queued);
         }
     }

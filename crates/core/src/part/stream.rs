@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lzofs_format::cuts::Cuts;
-use lzofs_format::error::Result;
+use lzofs_format::error::{Error, Result};
 use lzofs_format::{Format, Search, Walker};
 use lzofs_threads::interrupt;
 
@@ -37,6 +37,7 @@ pub struct Stream {
     slice: Option<Slice>,
     /// Of the slice's first byte.
     position: u64,
+    failure: Option<Error>,
     pub has_ended: bool,
 }
 
@@ -46,6 +47,7 @@ impl Stream {
             part: Box::new(part),
             slice: None,
             position: 0,
+            failure: None,
             has_ended: false,
         }
     }
@@ -71,7 +73,9 @@ impl Stream {
         while position >= self.held().end {
             (self.position, self.slice) = (self.held().end, None);
             interrupt::check()?;
-            self.slice = self.part.next_slice()?;
+            self.failure.clone().map_or(Ok(()), Err)?;
+            let next = self.part.next_slice();
+            self.slice = next.inspect_err(|error| self.failure = Some(error.clone()))?;
             if self.slice.is_none() {
                 self.has_ended = true;
                 return Ok(None);
@@ -86,11 +90,11 @@ impl Stream {
 
     /// Of what has been read so far.
     pub fn summary(&self) -> &Summary {
-        self.part.blocks().summary()
+        self.part.blocks.summary()
     }
 
     pub(super) fn offset_in_file(&self) -> u64 {
-        self.part.blocks().offset()
+        self.part.blocks.offset()
     }
 }
 

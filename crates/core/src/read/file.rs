@@ -10,7 +10,7 @@ use lzofs_storage::{Change, Object};
 use lzofs_threads::PerProcess;
 use lzofs_threads::sync::Mutex;
 
-use super::Layout;
+use super::layout::{Layout, has_odd_length};
 use crate::crc::{self, Sums};
 
 /// A diagnosis takes up to a block of memory outside the budget.
@@ -119,7 +119,7 @@ impl IndexedFile {
         let alone = ONE_DIAGNOSIS_AT_A_TIME.get(Mutex::default).lock();
         let verdict = lzofs_format::length_is_wrong(frame, bytes);
         drop(alone);
-        if verdict.unwrap_or_else(|| layout.has_odd_length(index))
+        if verdict.unwrap_or_else(|| has_odd_length(&layout.map, index))
             || !frame.has_checksum() && !frame.is_stored() && layout.seems_stored(index)
         {
             layout.mark_wrong_length(index);

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use lzofs_format::error::{Damage, Outcome};
@@ -120,9 +120,7 @@ impl Layout {
     }
 
     pub(super) fn open_suspect_before(&self, index: usize) -> Option<usize> {
-        let cleared = self
-            .cleared_suspects
-            .load(std::sync::atomic::Ordering::Acquire);
+        let cleared = self.cleared_suspects.load(Acquire);
         let next = self.suspects.get(cleared.trailing_ones() as usize);
         next.copied().filter(|&suspect| suspect < index)
     }
@@ -130,8 +128,7 @@ impl Layout {
     /// Notes that a block has been decoded, whatever came of it.
     pub(super) fn clear_suspect(&self, index: usize) {
         if let Ok(position) = self.suspects.binary_search(&index) {
-            self.cleared_suspects
-                .fetch_or(1 << position, std::sync::atomic::Ordering::Release);
+            self.cleared_suspects.fetch_or(1 << position, Release);
         }
     }
 
@@ -139,16 +136,12 @@ impl Layout {
     /// does not. A stored block with a wrong length looks like that.
     pub(super) fn seems_stored(&self, index: usize) -> bool {
         let payload_len = self.map.block(index).frame.payload_len;
-        self.has_odd_length(index) && is_usual_length(&self.map, index, payload_len)
-    }
-
-    /// Whether a block has a length that its writer is unlikely to have chosen.
-    pub(super) fn has_odd_length(&self, index: usize) -> bool {
-        has_odd_length(&self.map, index)
+        has_odd_length(&self.map, index) && is_usual_length(&self.map, index, payload_len)
     }
 }
 
-fn has_odd_length(map: &BlockMap, index: usize) -> bool {
+/// Whether a block has a length that its writer is unlikely to have chosen.
+pub(super) fn has_odd_length(map: &BlockMap, index: usize) -> bool {
     !is_usual_length(map, index, map.block(index).frame.decoded_len)
 }
 

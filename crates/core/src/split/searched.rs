@@ -3,7 +3,7 @@
 
 use std::io::Read;
 
-use lzofs_format::error::{Error, Result};
+use lzofs_format::error::Result;
 use lzofs_format::{Format, Surroundings, check_landing};
 use memchr::memchr;
 
@@ -93,7 +93,7 @@ pub fn read_header(
 
 pub struct SearchedPart<R> {
     header: std::vec::IntoIter<Slice>,
-    blocks: Blocks<R>,
+    pub blocks: Blocks<R>,
     delimiter: Option<u8>,
     /// Up to the first delimiter, the bytes belong to the part before.
     is_skipping: bool,
@@ -103,7 +103,6 @@ pub struct SearchedPart<R> {
     next_start: Option<NextPartStart>,
     is_past_cut: bool,
     has_ended: bool,
-    failure: Option<Error>,
     allow_truncated: bool,
 }
 
@@ -128,26 +127,12 @@ impl<R: Read> SearchedPart<R> {
             next_start,
             is_past_cut: false,
             has_ended: false,
-            failure: None,
             allow_truncated,
         }
     }
 
-    pub fn blocks(&self) -> &Blocks<R> {
-        &self.blocks
-    }
-
-    /// An error is repeated for every later call.
+    /// Must not be called again after an error.
     pub fn next_slice(&mut self) -> Result<Option<Slice>> {
-        match &self.failure {
-            Some(error) => Err(error.clone()),
-            None => self
-                .advance()
-                .inspect_err(|error| self.failure = Some(error.clone())),
-        }
-    }
-
-    fn advance(&mut self) -> Result<Option<Slice>> {
         if let Some(slice) = self.header.next() {
             return Ok(Some(slice));
         }

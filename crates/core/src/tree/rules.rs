@@ -11,13 +11,13 @@ use lzofs_codec::Codec;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Entry, FileType, Folder, Found, Status, is_valid_name};
 
+use super::decoded::{Probe, Siblings};
 use super::filter::NameFilter;
 use super::heads::{Head, Heads};
 use super::pairs::Pairs;
 use super::parallel::ask_each;
 use super::spark_log::SparkLogs;
-use super::target::Probe;
-use super::{Target, View, Views, hive_writes, names, table, views};
+use super::{Target, View, Views, hive_writes, names, views};
 use crate::client::Client;
 use crate::encoding;
 use crate::selection::{Selection, tails};
@@ -255,16 +255,18 @@ impl Tree {
     }
 
     fn target(&self, folder: &dyn Folder, name: &[u8], probe: Probe<'_>) -> Result<Option<Target>> {
-        let compare =
-            |real: &[u8], source: &[u8]| self.pairs.compare(&self.client, folder, real, source);
-        let is_in_blocks = |name: &[u8]| self.is_in_blocks(folder, name);
+        let siblings = Siblings {
+            probe,
+            compare: &|real, source| self.pairs.compare(&self.client, folder, real, source),
+            is_in_blocks: &|name| self.is_in_blocks(folder, name),
+        };
         match &self.only {
             Some(only) if !names::is_source_name(only.as_bytes()) => {
-                let is_there = probe(name)? == Some(FileType::RegularFile);
+                let is_there = siblings.is_file(name)?;
                 Ok(is_there.then(|| Target::View(View::Plain, name.to_vec())))
             }
-            _ if self.is_table => table::resolve(name, probe, &compare, &is_in_blocks),
-            _ => views::resolve(name, self.views, probe, &compare),
+            _ if self.is_table => siblings.in_table(name),
+            _ => siblings.among_views(name, self.views),
         }
     }
 

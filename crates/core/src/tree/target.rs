@@ -1,9 +1,6 @@
 //! What a name can stand for.
 
-use lzofs_format::error::Result;
 use lzofs_storage::FileType;
-
-use super::pairs::Pair;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Views {
@@ -48,8 +45,3 @@ impl Target {
         }
     }
 }
-
-/// Gives the type of a real entry that the rules let in.
-pub(super) type Probe<'a> = &'a dyn Fn(&[u8]) -> Result<Option<FileType>>;
-/// Compares a real file with the content of the source that claims its name.
-pub(super) type Compare<'a> = &'a dyn Fn(&[u8], &[u8]) -> Result<Pair>;

@@ -6,9 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use lzofs_format::error::Result;
 use lzofs_storage::{FileType, is_valid_name, shown};
 
-use super::decoded::{is_file, is_under_plain_name, longer_source, source_of_plain};
+use super::decoded::Siblings;
 use super::names::{self, INDEX_SUFFIX, SPLITS_SUFFIX};
-use super::target::{Compare, Probe};
 use super::{Target, View, Views};
 use crate::crc;
 
@@ -35,66 +34,59 @@ pub fn loss(view: &[u8], winner: &Target) -> String {
     }
 }
 
-pub fn resolve(
-    name: &[u8],
-    views: Views,
-    probe: Probe<'_>,
-    compare: Compare<'_>,
-) -> Result<Option<Target>> {
-    match probe(name)? {
-        Some(FileType::Directory) => return Ok(Some(Target::Real(FileType::Directory))),
-        Some(kind)
-            if !names::is_untrusted_index(name)
-                && !is_crc_of_a_view(name, views, probe, compare)? =>
-        {
-            if kind == FileType::RegularFile && views.plain && !views.lzo {
-                let source = match names::is_source_name(name) {
-                    true => (!is_under_plain_name(name, probe, compare)?).then(|| name.to_vec()),
-                    false => longer_source(name, probe, compare)?,
-                };
-                if let Some(source) = source {
-                    return Ok(Some(Target::View(View::Plain, source)));
+impl Siblings<'_> {
+    pub fn among_views(&self, name: &[u8], views: Views) -> Result<Option<Target>> {
+        match (self.probe)(name)? {
+            Some(FileType::Directory) => return Ok(Some(Target::Real(FileType::Directory))),
+            Some(kind)
+                if !names::is_untrusted_index(name) && !self.is_crc_of_a_view(name, views)? =>
+            {
+                if kind == FileType::RegularFile && views.plain && !views.lzo {
+                    let source = match names::is_source_name(name) {
+                        true => (!self.is_under_plain_name(name)?).then(|| name.to_vec()),
+                        false => self.longer_source(name)?,
+                    };
+                    if let Some(source) = source {
+                        return Ok(Some(Target::View(View::Plain, source)));
+                    }
                 }
+                let is_shown = match kind == FileType::RegularFile && names::is_source_name(name) {
+                    true => views.lzo || views.plain && self.source_of_plain(name)?.is_some(),
+                    false => views.plain || self.source_of_plain(name)?.is_none(),
+                };
+                return Ok(is_shown.then_some(Target::Real(kind)));
             }
-            let is_shown = match kind == FileType::RegularFile && names::is_source_name(name) {
-                true => views.lzo || views.plain && source_of_plain(name, probe)?.is_some(),
-                false => views.plain || source_of_plain(name, probe)?.is_none(),
-            };
-            return Ok(is_shown.then_some(Target::Real(kind)));
+            _ => {}
         }
-        _ => {}
-    }
-    let index = name
-        .strip_suffix(INDEX_SUFFIX)
-        .filter(|source| views.index && names::may_have_index(source));
-    let splits = name
-        .strip_suffix(SPLITS_SUFFIX)
-        .filter(|source| views.splits && names::is_source_name(source));
-    for (view, source) in [(View::Index, index), (View::Splits, splits)] {
-        if let Some(source) = source
-            && is_file(source, probe)?
-        {
-            return Ok(Some(Target::View(view, source.to_vec())));
+        let index = name
+            .strip_suffix(INDEX_SUFFIX)
+            .filter(|source| views.index && names::may_have_index(source));
+        let splits = name
+            .strip_suffix(SPLITS_SUFFIX)
+            .filter(|source| views.splits && names::is_source_name(source));
+        for (view, source) in [(View::Index, index), (View::Splits, splits)] {
+            if let Some(source) = source
+                && self.is_file(source)?
+            {
+                return Ok(Some(Target::View(view, source.to_vec())));
+            }
+        }
+        match views.plain {
+            true => Ok(self
+                .source_of_plain(name)?
+                .map(|source| Target::View(View::Plain, source))),
+            false => Ok(None),
         }
     }
-    match views.plain {
-        true => Ok(source_of_plain(name, probe)?.map(|source| Target::View(View::Plain, source))),
-        false => Ok(None),
-    }
-}
 
-/// Hadoop would hold the view against it, and reject the view.
-fn is_crc_of_a_view(
-    name: &[u8],
-    views: Views,
-    probe: Probe<'_>,
-    compare: Compare<'_>,
-) -> Result<bool> {
-    match crc::owner(name).filter(|owner| is_valid_name(owner)) {
-        Some(owner) => Ok(matches!(
-            resolve(owner, views, probe, compare)?,
-            Some(Target::View(..))
-        )),
-        None => Ok(false),
+    /// Hadoop would hold the view against it, and reject the view.
+    fn is_crc_of_a_view(&self, name: &[u8], views: Views) -> Result<bool> {
+        match crc::owner(name).filter(|owner| is_valid_name(owner)) {
+            Some(owner) => Ok(matches!(
+                self.among_views(owner, views)?,
+                Some(Target::View(..))
+            )),
+            None => Ok(false),
+        }
     }
 }

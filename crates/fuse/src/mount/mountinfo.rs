@@ -17,10 +17,8 @@ pub fn lzofs_device(mountpoint: &Path) -> io::Result<Option<String>> {
         io::ErrorKind::NotFound => super::no_proc(),
         _ => error,
     })?;
-    let mut mounts = text.rsplit(|&byte| byte == b'\n').map(|line| {
-        let fields: Vec<&[u8]> = line.split(|&byte| byte == b' ').collect();
-        fields
-    });
+    let lines = text.rsplit(|&byte| byte == b'\n');
+    let mut mounts = lines.map(|line| Vec::from_iter(line.split(|&byte| byte == b' ')));
     let topmost = mounts.find(|fields| fields.get(4) == Some(&&escaped[..]));
     let is_lzofs = |fields: &Vec<&[u8]>| fields.windows(2).any(|f| f == [&b"-"[..], b"fuse.lzofs"]);
     Ok(topmost

@@ -134,27 +134,7 @@ impl NameLookup<'_> {
         }
         let (view, source) = match target {
             Target::Unopened if self.purpose == Purpose::Listing => return Err(Errno::AGAIN),
-            Target::Unopened => match tree
-                .is_lzop(storage, name.as_bytes())
-                .map_err(folder.failed(name))
-            {
-                Ok(true) => (View::Plain, name.as_bytes().to_vec()),
-                Ok(false) => {
-                    if let Some(format) = tree.binary_format(storage, name.as_bytes()) {
-                        let message = format!("it is {format}, and is shown as it is");
-                        self.vfs
-                            .reports
-                            .warn(&storage.address().join(name), &message);
-                    }
-                    return Ok((name.into(), self.real(name)?));
-                }
-                Err(errno) => {
-                    return Ok((
-                        name.into(),
-                        self.or_stand_in(Err(errno), name, Bytes::Plain)?,
-                    ));
-                }
-            },
+            Target::Unopened => return Ok((name.into(), self.unopened(name)?)),
             Target::Real(_) => return Ok((name.into(), self.real(name)?)),
             Target::View(view, source) => (view, source),
         };
@@ -170,6 +150,23 @@ impl NameLookup<'_> {
             },
         };
         Ok((source.into(), found))
+    }
+
+    /// A table's file, which is decoded if it starts with lzop's magic.
+    fn unopened(&self, name: &OsStr) -> Result<Described> {
+        let (tree, storage) = (&self.vfs.tree, &*self.folder.storage);
+        let view = match tree.is_lzop(storage, name.as_bytes()) {
+            Ok(true) => self.view(name, Bytes::Plain),
+            Ok(false) => {
+                if let Some(format) = tree.binary_format(storage, name.as_bytes()) {
+                    let message = format!("it is {format}, and is shown as it is");
+                    (self.vfs.reports).warn(&storage.address().join(name), &message);
+                }
+                return self.real(name);
+            }
+            Err(error) => Err(self.folder.failed(name)(error)),
+        };
+        self.or_stand_in(view, name, Bytes::Plain)
     }
 
     fn real(&self, name: &OsStr) -> Result<Described> {

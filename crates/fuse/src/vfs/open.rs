@@ -30,12 +30,11 @@ impl Vfs {
         let is_last_try = retry.is_some();
         let opened = match node.kind {
             Kind::Real(..) => self.open_real(inode, &node, retry),
-            // The second lookup has failed too, and has logged why.
-            Kind::View(_, None) if is_last_try => match self.open_view(&node, retry) {
-                Err(Errno::STALE) => Err(Errno::IO),
-                failure => failure,
+            Kind::View(bytes, digest) => match self.open_view(&node, bytes, digest, retry) {
+                // The second lookup has failed too, and has logged why.
+                Err(Errno::STALE) if digest.is_none() && is_last_try => Err(Errno::IO),
+                opened => opened,
             },
-            Kind::View(..) => self.open_view(&node, retry),
             Kind::Folder(..) | Kind::Splits => Err(Errno::ISDIR),
         };
         // Where no second try comes, a later open would get the file that was pinned for it.
@@ -100,10 +99,13 @@ impl Vfs {
         Ok((Handle::Real(Arc::clone(node), file), mode))
     }
 
-    fn open_view(&self, node: &Node, retry: Option<Option<Pinned>>) -> Result<(Handle, OpenMode)> {
-        let Kind::View(bytes, digest) = node.kind else {
-            return Err(Errno::INVAL);
-        };
+    fn open_view(
+        &self,
+        node: &Node,
+        bytes: Bytes,
+        digest: Option<u32>,
+        retry: Option<Option<Pinned>>,
+    ) -> Result<(Handle, OpenMode)> {
         // As for a view that is bind-mounted: this node is the only way to its source.
         let had_no_lookup = matches!(retry, Some(None));
         let opened = match retry.flatten() {
