@@ -50,10 +50,8 @@ impl<'py> Given<'py> {
 
     fn settings(&self) -> PyResult<Settings> {
         let threads = self.parsed("threads", options::count)?;
-        let (usual, remote) = (
-            threads.map_or_else(Settings::default, Settings::for_threads),
-            RemoteOptions::default(),
-        );
+        let usual = threads.map_or_else(Settings::default, Settings::for_threads);
+        let remote = RemoteOptions::default();
         let index_dir = self
             .get::<OsString>("index_dir")?
             .map(|dir| Location::parse(&dir))

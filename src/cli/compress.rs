@@ -145,10 +145,8 @@ fn write_file(
 ) -> Result<(), Failure> {
     let shown = output.name();
     let shown_index = PathBuf::from(hadoop_index::index_name(shown.as_os_str()));
-    let (failed, io_failed) = (
-        Failure::about::<Error>(&shown),
-        Failure::about::<io::Error>(&shown),
-    );
+    let failed = Failure::about::<Error>(&shown);
+    let io_failed = Failure::about::<io::Error>(&shown);
     let (folder, name) = output.parent(&client.remotes()).map_err(&failed)?;
     let is_taken = |name: &OsStr, shown: &Path| match folder
         .stat(name)

@@ -301,11 +301,9 @@ impl Client {
             // One part of plain lines takes no decoding to find.
             let in_place =
                 !rules.needs_context() && ranges.as_ref().is_ok_and(|all| all.len() == 1);
-            let (client, known, parts) = (
-                Arc::clone(self),
-                Arc::clone(&source.known),
-                Arc::clone(&parts),
-            );
+            let client = Arc::clone(self);
+            let known = Arc::clone(&source.known);
+            let parts = Arc::clone(&parts);
             let find = move || {
                 parts.settle(|| {
                     let list = PartList::build(&client.engine, &file, ranges?, rules)?;

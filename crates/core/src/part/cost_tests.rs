@@ -93,10 +93,8 @@ fn a_file_that_fits_the_spare_cache_is_fetched_once_in_few_requests() {
 #[test]
 fn read_ahead_is_as_deep_as_the_latency_needs() {
     let content = text(7, 64 * MIB);
-    let (client, storage) = (
-        client(),
-        stored(Profile::DISK, &member(content.chunks(256 << 10))),
-    );
+    let client = client();
+    let storage = stored(Profile::DISK, &member(content.chunks(256 << 10)));
     let mut reading = by_map(&client, &storage);
     let [running, most] = [(); 2].map(|()| Arc::new(AtomicUsize::new(0)));
     let seen = Arc::clone(&most);

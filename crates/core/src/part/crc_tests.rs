@@ -121,12 +121,10 @@ fn a_crc_is_believed_only_as_far_as_it_fits_its_file() {
 #[test]
 fn a_crc_that_comes_later_is_heeded_by_the_next_open() {
     let file = deflate(text(3, 9000).chunks(1000), 1000);
-    let (client, storage) = (
-        client(),
-        stored(
-            Profile::DISK,
-            &file[..scan(&file, None).block(4).offset as usize],
-        ),
+    let client = client();
+    let storage = stored(
+        Profile::DISK,
+        &file[..scan(&file, None).block(4).offset as usize],
     );
     assert!(read_all(&mut by_map(&client, &storage)).1.is_ok());
     storage.write(".a.crc", &crc_of(&file));

@@ -256,10 +256,8 @@ impl Object for PagedFile {
     /// Takes only room that the cache has to spare, and for one file at a time, so that a listing
     /// of many sizes wastes little.
     fn expect_whole_read(&self) {
-        let (pages, cache) = (
-            self.status().size().div_ceil(PAGE) as usize,
-            &self.engine.cache,
-        );
+        let pages = self.status().size().div_ceil(PAGE) as usize;
+        let cache = &self.engine.cache;
         let needed = pages.saturating_mul(capacity_for(PAGE as usize));
         let requests = pages.div_ceil(FIRST_REQUEST_PAGES);
         if requests > 1

@@ -55,10 +55,8 @@ fn threads_that_want_the_same_blocks_decode_each_once() {
 fn a_random_reader_gets_no_prefetch() {
     let content = content(200);
     let file = open(&member(content.chunks(BLOCK)));
-    let (engine, pattern) = (
-        Engine::new(64 << 20, 2),
-        ReadPattern::new(content.len() as u64),
-    );
+    let engine = Engine::new(64 << 20, 2);
+    let pattern = ReadPattern::new(content.len() as u64);
     let mut blocks: Vec<usize> = (0..200).step_by(2).collect();
     Rng::with_seed(2).shuffle(&mut blocks);
     for block in blocks {
@@ -76,10 +74,8 @@ fn a_random_reader_gets_no_prefetch() {
 fn a_sequential_reader_gets_prefetch_up_to_its_limit() {
     let content = content(100);
     let file = open(&member(content.chunks(BLOCK)));
-    let (engine, pattern) = (
-        Engine::new(64 << 20, 2),
-        ReadPattern::new(20 * BLOCK as u64),
-    );
+    let engine = Engine::new(64 << 20, 2);
+    let pattern = ReadPattern::new(20 * BLOCK as u64);
     for at in (0..10 * BLOCK).step_by(BLOCK / 2) {
         read(&engine, &file, &pattern, at..at + BLOCK / 2);
     }
@@ -155,10 +151,8 @@ fn one_short_block_does_not_widen_the_window() {
     let file = open(&member(
         even.chunks(BLOCK).chain([short]).chain(rest.chunks(BLOCK)),
     ));
-    let (engine, pattern) = (
-        Engine::new(64 << 20, 2),
-        ReadPattern::sequential(content.len() as u64),
-    );
+    let engine = Engine::new(64 << 20, 2);
+    let pattern = ReadPattern::sequential(content.len() as u64);
     read(&engine, &file, &pattern, 16 * BLOCK..16 * BLOCK + 100);
     // Each queued task holds the engine.
     while Arc::strong_count(&engine) > 1 {

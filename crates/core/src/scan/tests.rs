@@ -315,10 +315,8 @@ fn an_entry_of_the_first_release_opens() {
     });
 
     let folder = tempfile::tempdir().unwrap();
-    let (store, path) = (
-        store_in(folder.path(), 1 << 20),
-        Path::new("/data/fixture.lzo"),
-    );
+    let store = store_in(folder.path(), 1 << 20);
+    let path = Path::new("/data/fixture.lzo");
     std::fs::create_dir(folder.path().join("tables-v1")).unwrap();
     std::fs::write(folder.path().join(NAME), entry).unwrap();
     let map = store.load(path, &source).unwrap();

@@ -115,10 +115,8 @@ impl Vfs {
                 opened.map_err(|errno| self.refusal(node, errno))?
             }
         };
-        let (then, now) = (
-            node.status(),
-            self.check_identity(node, opened.known.status)?,
-        );
+        let then = node.status();
+        let now = self.check_identity(node, opened.known.status)?;
         if now.version != then.version && !had_no_lookup {
             return Err(Errno::STALE);
         }

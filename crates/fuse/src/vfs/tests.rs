@@ -129,10 +129,8 @@ fn no_failed_call_of_the_storage_gives_a_wrong_size_byte_or_name() {
             for call in 0..storage.requests.load(Relaxed) {
                 let storage = sample(profile);
                 let vfs = mount(&storage, is_table);
-                let (failing, failure) = (
-                    call + storage.requests.load(Relaxed),
-                    failures[call as usize % 2].clone(),
-                );
+                let failing = call + storage.requests.load(Relaxed);
+                let failure = failures[call as usize % 2].clone();
                 storage.on_request(move |request| {
                     (request.number != failing)
                         .then_some(())

@@ -27,10 +27,8 @@ const DOMAINS: [(&str, &str); 6] = [
 ];
 
 pub fn bucket(url: &Url, options: &RemoteOptions) -> Result<Bucket> {
-    let (name, profiles) = (
-        bucket_of(url)?.to_owned(),
-        Profiles::load(options.profile.as_deref())?,
-    );
+    let name = bucket_of(url)?.to_owned();
+    let profiles = Profiles::load(options.profile.as_deref())?;
     let region = (options.region.clone())
         .or(variable("AWS_REGION"))
         .or(profiles.setting("AWS_DEFAULT_REGION", "region"))
