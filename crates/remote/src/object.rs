@@ -15,36 +15,28 @@ use crate::backend::{Attempt, Chunks, Fault, Item, Ranges};
 use crate::retry::Meter;
 use crate::site::Site;
 
+#[derive(Clone)]
 pub struct RemoteObject {
-    file: Arc<File>,
-    status: Status,
-    profile: Profile,
-}
-
-struct File {
     site: Arc<Site>,
     key: String,
     item: Item,
-    ranges: PerProcess<Box<dyn Ranges>>,
+    status: Status,
+    profile: Profile,
+    ranges: Arc<PerProcess<Box<dyn Ranges>>>,
 }
 
 impl RemoteObject {
     pub fn new(site: Arc<Site>, key: String, item: Item, profile: Profile) -> Self {
-        let (status, ranges) = (item.status(), PerProcess::new());
         Self {
-            file: Arc::new(File {
-                site,
-                key,
-                item,
-                ranges,
-            }),
-            status,
+            status: item.status(),
+            ranges: Arc::default(),
+            site,
+            key,
+            item,
             profile,
         }
     }
-}
 
-impl File {
     /// `attempt` is told whether it is a retry.
     fn fetch<T>(&self, attempt: impl AsyncFn(&dyn Ranges, bool) -> Attempt<T>) -> Result<T> {
         self.site.run(async |session| {
@@ -91,7 +83,7 @@ impl Object for RemoteObject {
         // A retry asks only for what is missing.
         let mut pieces = Vec::from_iter(pieces.iter_mut().map(|piece| IoSliceMut::new(piece)));
         let (filled, unfilled) = (Cell::new(0), RefCell::new(&mut pieces[..]));
-        self.file.fetch(async |ranges, is_retry| {
+        self.fetch(async |ranges, is_retry| {
             let (meter, next) = (Meter::current(), || offset + filled.get() as u64);
             let mut chunks = ranges.read(next()..end, is_retry).await?;
             while let Some(chunk) = chunks.try_next().await? {
@@ -116,7 +108,7 @@ impl Object for RemoteObject {
             return Err(io::ErrorKind::Unsupported.into());
         }
         Ok(Box::new(Stream {
-            file: Arc::clone(&self.file),
+            file: self.clone(),
             reply: PerProcess::new(),
             fetched: 0,
             chunk: Some(Bytes::new()),
@@ -125,7 +117,7 @@ impl Object for RemoteObject {
 }
 
 struct Stream {
-    file: Arc<File>,
+    file: RemoteObject,
     reply: PerProcess<Mutex<Option<Chunks>>>,
     fetched: u64,
     /// `None` at the end.
