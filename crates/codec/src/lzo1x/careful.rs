@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::DecodeError;
 use super::parse::Parser;
+use crate::DecodeError;
 
 /// A copy up to this long is rounded up to it where there is room, which saves calling `memmove`.
 const SHORT_COPY: usize = 32;

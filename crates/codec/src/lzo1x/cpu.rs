@@ -1,33 +1,48 @@
-//! Compiles the fast decoder once for each vector width, and runs the widest the processor has.
+//! Compiles the hot loops once for each vector width, and runs the widest the processor has.
 
-use super::{Job, fast};
+use std::sync::LazyLock;
+
+use super::{fast, steps};
+use crate::Job;
 
 pub type Decoder = fn(&mut [Job<'_>]);
 
+/// The fastest build, unless `LZOFS_DECODER` names another that this processor can run.
+pub static CHOSEN: LazyLock<Decoder> = LazyLock::new(|| {
+    let wanted = std::env::var_os("LZOFS_DECODER").unwrap_or_default();
+    let chosen = decoders().min_by_key(|(name, _)| wanted != *name);
+    chosen.map_or(baseline, |(_, decoder)| decoder)
+});
+
 /// The builds that this processor can run, by name and fastest first.
 pub fn decoders() -> impl Iterator<Item = (&'static str, Decoder)> {
-    let baseline: Decoder = fast::decode_batch;
     [
         #[cfg(target_arch = "x86_64")]
         ("AVX-512", x86::avx512()),
         #[cfg(target_arch = "x86_64")]
         ("AVX2", x86::avx2()),
-        ("baseline", Some(baseline)),
+        ("baseline", Some(baseline as Decoder)),
     ]
     .into_iter()
     .filter_map(|(name, decoder)| Some((name, decoder?)))
 }
 
+fn baseline(jobs: &mut [Job<'_>]) {
+    fast::decode_batch(jobs, steps::plan);
+}
+
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{Decoder, Job, fast};
+    use super::{Decoder, Job, fast, steps};
+    use crate::lzo1x::steps_avx2;
 
     /// Asking for GFNI, which shifts bytes, also leaves out the early AVX-512 processors that
     /// lower their clock for wide vectors.
     pub fn avx512() -> Option<Decoder> {
         #[target_feature(enable = "avx512bw,avx512vl,gfni")]
         fn decode_batch(jobs: &mut [Job<'_>]) {
-            fast::decode_batch(jobs);
+            // A closure is compiled with the features of the function around it.
+            fast::decode_batch(jobs, |input, len, steps| steps::plan(input, len, steps));
         }
         let detected = is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
@@ -39,9 +54,26 @@ mod x86 {
     pub fn avx2() -> Option<Decoder> {
         #[target_feature(enable = "avx2")]
         fn decode_batch(jobs: &mut [Job<'_>]) {
-            fast::decode_batch(jobs);
+            fast::decode_batch(jobs, |input, len, steps| {
+                steps_avx2::plan(input, len, steps)
+            });
         }
         // SAFETY: handed out only if the processor has the feature.
         is_x86_feature_detected!("avx2").then_some(|jobs| unsafe { decode_batch(jobs) })
     }
+}
+
+/// Runs `work`, which must be inlined, as compiled for AVX2 if the processor has that.
+#[inline(always)]
+pub fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn widened<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the processor has the feature.
+        return unsafe { widened(work) };
+    }
+    work()
 }

@@ -3,24 +3,31 @@
 use std::ptr;
 
 use super::careful::Decoding;
-use super::plan::{Plan, UNPLANNED};
-use super::{DecodeError, Job};
+use super::plan::Plan;
+use super::steps::{LONG_RUN, Planner, SLOTS, UNPLANNED, UNUSUAL, USUAL_ADVANCE, USUAL_MATCH};
+use crate::{DecodeError, Job};
 
 /// How many bytes a usual step copies for its match and its literals, whatever their lengths.
-const MATCH_COPY: usize = 32;
+const MATCH_COPY: usize = USUAL_MATCH as usize;
 const LITERAL_COPY: usize = 16;
+
+/// The largest byte after a long run's opcode that keeps the step shorter than 256 bytes.
+const MAX_RUN_EXTENSION: u8 = 231;
 
 /// A planned step writes no further than this: a match and literals, each rounded up to 256.
 const OUTPUT_MARGIN: usize = 512;
 
 /// Always inlined, like all it calls, so that it is compiled for the caller's instruction set.
 #[inline(always)]
-pub fn decode_batch(jobs: &mut [Job<'_>]) {
+pub fn decode_batch(jobs: &mut [Job<'_>], planner: Planner) {
     for jobs in jobs.chunks_mut(2) {
         match jobs {
-            [a, b] => [a.result, b.result] = decode_pair(a, b),
+            [a, b] => [a.result, b.result] = decode_pair(a, b, planner),
             [job] => {
-                job.result = finish(&mut Decoding::open(job.input, job.output), &mut Plan::new())
+                job.result = finish(
+                    &mut Decoding::open(job.input, job.output),
+                    &mut Plan::new(planner),
+                )
             }
             _ => unreachable!("chunks have one or two jobs"),
         }
@@ -30,9 +37,15 @@ pub fn decode_batch(jobs: &mut [Job<'_>]) {
 /// Each step has to wait for the one before it to say where it starts. Steps from another block
 /// fill the wait.
 #[inline(always)]
-fn decode_pair(a: &mut Job<'_>, b: &mut Job<'_>) -> [Result<(), DecodeError>; 2] {
-    let (a, plan_a) = (&mut Decoding::open(a.input, a.output), &mut Plan::new());
-    let (b, plan_b) = (&mut Decoding::open(b.input, b.output), &mut Plan::new());
+fn decode_pair(a: &mut Job<'_>, b: &mut Job<'_>, planner: Planner) -> [Result<(), DecodeError>; 2] {
+    let (a, plan_a) = (
+        &mut Decoding::open(a.input, a.output),
+        &mut Plan::new(planner),
+    );
+    let (b, plan_b) = (
+        &mut Decoding::open(b.input, b.output),
+        &mut Plan::new(planner),
+    );
     while let Some(mut lane_a) = Lane::enter(a, plan_a)
         && let Some(mut lane_b) = Lane::enter(b, plan_b)
     {
@@ -72,7 +85,7 @@ struct Lane<'a, 'block> {
     plan: &'a Plan,
     /// The input from the start of the plan's window.
     window: *const u8,
-    /// Where the next step starts in `window`. Always fit for [`Plan::step`].
+    /// Where the next step starts in `window`. In the window, or one step beyond it.
     index: usize,
     output: *mut u8,
     written: usize,
@@ -113,41 +126,70 @@ impl<'a, 'block> Lane<'a, 'block> {
     /// Takes the next step if it is planned, valid and clear of the end of the output.
     #[inline(always)]
     fn step(&mut self) -> bool {
-        // SAFETY: `index` starts inside the window and moves only by the advance of a planned
-        // step, which starts inside the window too.
-        let step = unsafe { self.plan.step(self.index) };
-        let Some(source) = self.written.checked_sub(usize::from(step.distance)) else {
+        let (steps, index) = (self.plan.steps(), self.index);
+        // SAFETY: `index` starts inside the window and moves only by a planned step, which starts
+        // inside the window too and is shorter than `OVERSHOOT`.
+        unsafe { std::hint::assert_unchecked(index < SLOTS) };
+        let Some(source) = self.written.checked_sub(steps.distance[index].into()) else {
             return false;
         };
         if self.written >= self.limit {
             return false;
         }
-        let (match_len, literals) = (usize::from(step.match_len), usize::from(step.literals));
-        let next = self.index + usize::from(step.advance);
-        if match_len <= MATCH_COPY && literals <= LITERAL_COPY {
-            // SAFETY: lengths this short belong to a planned step, so the input has `INPUT_MARGIN`
-            // bytes from `index`. The output has `OUTPUT_MARGIN` from `written`, and `source` is
-            // no later than that.
-            unsafe {
-                let to = self.output.add(self.written);
-                copy::<MATCH_COPY>(self.output.add(source), to);
-                copy::<LITERAL_COPY>(self.window.add(next - literals), to.add(match_len));
-            }
-        } else {
+        let advance = steps.advance[index];
+        if advance > USUAL_ADVANCE {
             rarely();
-            if step.match_len == UNPLANNED || step.advance == UNPLANNED {
+            // SAFETY: the checks above.
+            return unsafe { self.unusual_step(source) };
+        }
+        // SAFETY: so short an advance belongs to a planned step, so the input has `INPUT_MARGIN`
+        // bytes from `index`. The output has `OUTPUT_MARGIN` from `written`, and `source` is no
+        // later than that.
+        unsafe {
+            copy::<MATCH_COPY>(self.output.add(source), self.output.add(self.written));
+            self.written += usize::from(steps.match_len[index]);
+            self.last_literals = steps.literals[index].into();
+            self.index += usize::from(advance);
+            let literals = self.window.add(self.index - self.last_literals);
+            copy::<LITERAL_COPY>(literals, self.output.add(self.written));
+        }
+        self.written += self.last_literals;
+        true
+    }
+
+    /// Takes the next step if it is planned, each length fits in a byte and the match does not
+    /// overlap itself.
+    ///
+    /// # Safety
+    ///
+    /// `written` is below `limit`, and `source` is no later than `written`.
+    #[inline(always)]
+    unsafe fn unusual_step(&mut self, source: usize) -> bool {
+        let (steps, index) = (self.plan.steps(), self.index);
+        let match_len = usize::from(steps.match_len[index]);
+        if steps.match_len[index] == UNPLANNED || source + match_len > self.written {
+            return false;
+        }
+        let mut next = index + usize::from(steps.advance[index] & !UNUSUAL);
+        let mut literals = usize::from(steps.literals[index]);
+        if steps.literals[index] == LONG_RUN {
+            // SAFETY: the step is planned, and this is the last byte of its header.
+            let extension = unsafe { self.window.add(next).read() };
+            if !(1..=MAX_RUN_EXTENSION).contains(&extension) {
                 return false;
             }
-            // SAFETY: as above, since the step is planned. Both margins allow for copies of 256.
-            unsafe {
-                let to = self.output.add(self.written);
-                copy_long(self.output.add(source), to, match_len);
-                copy_long(
-                    self.window.add(next - literals),
-                    to.add(match_len),
-                    literals,
-                );
-            }
+            literals = 18 + usize::from(extension);
+            next += 1 + literals;
+        }
+        // SAFETY: as for a usual step, since this is planned. Both margins allow for copies of 256.
+        unsafe {
+            let to = self.output.add(self.written);
+            copy_long(self.output.add(source), to, match_len);
+            copy_long(
+                self.window.add(next - literals),
+                to.add(match_len),
+                literals,
+            );
         }
         self.written += match_len + literals;
         self.index = next;

@@ -9,6 +9,10 @@ mod fast;
 mod parse;
 mod plan;
 pub mod reference;
+mod steps;
+#[cfg(target_arch = "x86_64")]
+#[forbid(unsafe_code)]
+mod steps_avx2;
 #[cfg(test)]
 mod test_streams;
 #[cfg(test)]
@@ -21,9 +25,7 @@ use crate::{DecodeError, Job};
 
 /// Decodes any number of blocks, as [`decode`] would. A bad job does not affect the others.
 pub fn decode_batch(jobs: &mut [Job<'_>]) {
-    if let Some((_, fastest)) = cpu::decoders().next() {
-        fastest(jobs);
-    }
+    (cpu::CHOSEN)(jobs);
 }
 
 /// Decodes one block, which must fill `output` exactly.

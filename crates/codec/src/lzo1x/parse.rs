@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::DecodeError;
+use crate::DecodeError;
 
 /// An order to repeat `len` bytes from `distance` bytes back. Neither is ever zero.
 pub struct Match {

@@ -4,7 +4,8 @@ use fastrand::Rng;
 use memmap2::MmapMut;
 
 use super::parse::Parser;
-use super::plan::{Plan, UNPLANNED};
+use super::plan::Plan;
+use super::steps::{self, LONG_RUN, Planner, UNPLANNED, UNUSUAL, USUAL_ADVANCE, USUAL_MATCH};
 use super::test_streams::{END_MARKER, Sample, compressed, damaged, generated};
 use super::{DecodeError, Job, cpu, decode, decode_batch, decoded_len, reference};
 
@@ -179,8 +180,17 @@ fn one_match_fills_the_largest_block() {
 
 #[test]
 fn planned_steps_are_what_the_parser_reads() {
+    check_planner(steps::plan);
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the feature.
+        check_planner(|input, len, steps| unsafe { super::steps_avx2::plan(input, len, steps) });
+    }
+}
+
+fn check_planner(planner: Planner) {
     let rng = &mut Rng::with_seed(4);
-    let mut plan = Plan::new();
+    let (mut plan, mut positions, mut usual) = (Plan::new(planner), 0, 0);
     for _ in 0..1000 {
         // Zeros and small values select the rarer forms.
         let input: Vec<u8> = (0..rng.usize(..2000))
@@ -188,9 +198,11 @@ fn planned_steps_are_what_the_parser_reads() {
             .collect();
         plan.fill(Parser::new(&input));
         for position in plan.window().clone() {
-            // SAFETY: the window starts at 0, so a position in it is an index in it.
-            let step = unsafe { plan.step(position) };
-            if step.match_len == UNPLANNED || step.advance == UNPLANNED {
+            let steps = plan.steps();
+            let is_usual = steps.advance[position] <= USUAL_ADVANCE;
+            (positions, usual) = (positions + 1, usual + usize::from(is_usual));
+            if steps.match_len[position] == UNPLANNED {
+                assert!(!is_usual);
                 continue;
             }
             let mut parser = Parser {
@@ -198,14 +210,23 @@ fn planned_steps_are_what_the_parser_reads() {
                 ..Parser::new(&input)
             };
             let found = parser.next_match().unwrap().unwrap();
+            assert!(input[position] >= 16);
+            assert_eq!(found.len, usize::from(steps.match_len[position]));
+            assert_eq!(found.distance, usize::from(steps.distance[position]));
+            let next = position + usize::from(steps.advance[position] & !UNUSUAL);
+            if steps.literals[position] == LONG_RUN {
+                assert!(!is_usual && found.trailing == 0);
+                assert_eq!(input[parser.position..next], [0]);
+                continue;
+            }
             let literals = parser.literals(found.trailing).unwrap();
-            assert!(input[position] >= 16 && found.len <= found.distance);
-            assert_eq!(found.len, usize::from(step.match_len));
-            assert_eq!(found.distance, usize::from(step.distance));
-            assert_eq!(literals.len(), usize::from(step.literals));
-            assert_eq!(literals.end - position, usize::from(step.advance));
+            assert_eq!(literals.len(), usize::from(steps.literals[position]));
+            assert_eq!(literals.end, next);
+            let fits = found.len <= found.distance.min(USUAL_MATCH.into()) && literals.len() <= 16;
+            assert!(fits || !is_usual);
         }
     }
+    assert!(usual > positions / 10, "{usual} of {positions}");
 }
 
 /// Memory with an inaccessible stretch on either side.
@@ -285,5 +306,11 @@ fn the_widest_step_stays_between_guard_pages() {
     }
     for len in 0..1000 {
         decode_between_guards(areas, &stream, len);
+    }
+    // Around the longest run that the fast loop takes.
+    stream.resize(literals_start + 700, b'c');
+    for extension in 228..=255 {
+        stream[literals_start - 1] = extension;
+        decode_between_guards(areas, &stream, 4000);
     }
 }

@@ -1,9 +1,9 @@
 //! The thorough compressor: finds the matches at each position that matters, and then the
 //! cheapest way through them.
 
+use super::compare::{bytes_at, common_len, hash};
 use super::instruction::{MAX_DISTANCE, MIN_LEN, literal_cost, match_cost};
 use super::writer::Writer;
-use super::{bytes_at, common_len, hash};
 
 /// The most positions that one path is chosen over, which bounds the memory.
 const SPAN: usize = 16 << 10;

@@ -6,9 +6,10 @@
 use std::hint::select_unpredictable as pick;
 use std::iter::zip;
 
+use super::compare::{CHUNK, bytes_at, common_len, first_difference, hash};
 use super::instruction::MAX_DISTANCE;
 use super::writer::{Matches, Writer};
-use super::{CHUNK, bytes_at, common_len, first_difference, hash};
+use crate::lzo1x::cpu::with_avx2;
 
 /// No match within a segment can be too far away.
 const MAX_SEGMENT: usize = MAX_DISTANCE + 1;
@@ -87,12 +88,15 @@ fn search(segments: &mut [Segment; SEGMENTS_AT_ONCE]) -> [Cursor; SEGMENTS_AT_ON
             let literals = cursor.position - segment.matches.end_of(cursor.matches);
             segment.stride = 1 + literals / PATIENCE;
         }
-        cursors = round(segments, cursors);
+        cursors = with_avx2(
+            #[inline(always)]
+            || round(segments, cursors),
+        );
     }
     cursors
 }
 
-#[inline(never)]
+#[inline(always)]
 fn round(
     [a, b, c]: &mut [Segment; SEGMENTS_AT_ONCE],
     [mut in_a, mut in_b, mut in_c]: [Cursor; SEGMENTS_AT_ONCE],

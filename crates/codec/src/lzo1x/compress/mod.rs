@@ -1,13 +1,12 @@
 //! The LZO1X compressors. Each finds matches in its own way, and `writer.rs` encodes them.
 
 mod best;
+mod compare;
 mod greedy;
 mod instruction;
 #[cfg(test)]
 mod tests;
 mod writer;
-
-use std::hint::select_unpredictable as pick;
 
 use best::Best;
 use greedy::Greedy;
@@ -54,44 +53,4 @@ impl Compressor {
         }
         writer.finish()
     }
-}
-
-/// How many bytes [`first_difference`] compares.
-const CHUNK: usize = 16;
-
-/// How many bytes `a` and `b` start with in common.
-#[inline(always)]
-fn common_len(a: &[u8], b: &[u8]) -> usize {
-    let mut len = 0;
-    for (a, b) in std::iter::zip(a.as_chunks().0, b.as_chunks().0) {
-        if let Some(common) = first_difference(a, b) {
-            return len + common;
-        }
-        len += CHUNK;
-    }
-    let rest = std::iter::zip(&a[len..], &b[len..]);
-    len + rest.take_while(|(a, b)| a == b).count()
-}
-
-#[inline(always)]
-fn first_difference(a: &[u8; CHUNK], b: &[u8; CHUNK]) -> Option<usize> {
-    let differing =
-        |at| u64::from_le_bytes(*bytes_at(a, at)) ^ u64::from_le_bytes(*bytes_at(b, at));
-    let low = differing(0);
-    let (bits, skipped) = pick(low == 0, (differing(8), 8), (low, 0));
-    (bits != 0).then(|| skipped + bits.trailing_zeros() as usize / 8)
-}
-
-/// The `N` bytes of `bytes` from `start` on.
-#[inline(always)]
-fn bytes_at<const N: usize>(bytes: &[u8], start: usize) -> &[u8; N] {
-    let array = bytes[start..start + N].try_into();
-    array.expect("the range has `N` bytes")
-}
-
-/// A slot in a table of `1 << bits`.
-#[inline(always)]
-fn hash(word: u32, bits: u32) -> usize {
-    const GOLDEN_RATIO: u32 = 0x9e37_79b1;
-    (word.wrapping_mul(GOLDEN_RATIO) >> (32 - bits)) as usize
 }

@@ -5,6 +5,7 @@ use std::hint::select_unpredictable as pick;
 use super::instruction::{
     END_MARKER, MAX_ENCODED_LEN, MAX_TRAILING, encode, put_literals, put_match,
 };
+use crate::lzo1x::cpu::with_avx2;
 
 /// How many steps are encoded before any of them is written.
 const BATCH: usize = 256;
@@ -92,11 +93,10 @@ impl<'input, 'stream> Writer<'input, 'stream> {
         } = matches;
         self.literals_to(base + usize::from(start[0]));
         for first in (0..last).step_by(BATCH) {
-            self.put_steps(
-                base,
-                &start[first..count],
-                &len[first..],
-                &distance[first..],
+            let (start, len, distance) = (&start[first..count], &len[first..], &distance[first..]);
+            with_avx2(
+                #[inline(always)]
+                || self.put_steps(base, start, len, distance),
             );
         }
         self.covered = base + usize::from(start[last]);
@@ -119,7 +119,7 @@ impl<'input, 'stream> Writer<'input, 'stream> {
     ///
     /// Which form a step takes cannot be predicted. So one loop, which the compiler vectorizes,
     /// encodes them all without a branch, and a second only copies.
-    #[inline(never)]
+    #[inline(always)]
     fn put_steps(&mut self, base: usize, start: &[u16], len: &[u16], distance: &[u16]) {
         let count = start[1..].len().min(BATCH);
         let (start, next) = (&start[..count], &start[1..][..count]);

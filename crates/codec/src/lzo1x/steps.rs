@@ -1,0 +1,150 @@
+//! The step that would start at each byte of some input, worked out with no branch.
+//!
+//! Most of the answers are never used. But they do not depend on each other, so a vector of them
+//! is computed at a time, and that is cheaper than parsing only the real steps.
+
+use std::hint::select_unpredictable as pick;
+
+/// Long enough that replanning is rare, short enough that plans leave the L1 cache to matches.
+pub const WINDOW: usize = 1024;
+/// A step from inside the window can land this far beyond it.
+pub const OVERSHOOT: usize = 256;
+pub const SLOTS: usize = WINDOW + OVERSHOOT;
+
+/// How many bytes after its first a step depends on.
+pub const LOOKAHEAD: usize = 4;
+
+/// The longest match of a usual step, which never overlaps itself.
+pub const USUAL_MATCH: u8 = 32;
+/// The largest advance of a usual step, which leaves room for 16 literals.
+pub const USUAL_ADVANCE: u8 = 19;
+
+/// In a match length: this step is left to the careful decoder.
+pub const UNPLANNED: u8 = u8::MAX;
+/// In a count of literals: the run's length is in the byte that the step advances to.
+pub const LONG_RUN: u8 = 19;
+/// Added to the advance of a step with a long run or more than a usual match, so that one
+/// comparison finds every step that is not usual.
+pub const UNUSUAL: u8 = 128;
+
+/// One array for each field of a step, by where it starts. Unless a step is [`UNPLANNED`], it is
+/// what the parser would read there.
+#[repr(C, align(64))]
+pub struct Steps {
+    pub match_len: [u8; SLOTS],
+    pub literals: [u8; SLOTS],
+    /// The step's length in the input, which ends with its literals.
+    pub advance: [u8; SLOTS],
+    pub distance: [u16; SLOTS],
+    /// Scratch space for the distances' two bytes.
+    distance_low: [u8; WINDOW],
+    distance_high: [u8; WINDOW],
+}
+
+/// Plans the first `len` positions of `input`: a multiple of 64, and at most a [`WINDOW`].
+pub type Planner = fn(input: &[u8], len: usize, &mut Steps);
+
+impl Steps {
+    pub const EMPTY: Self = Self {
+        match_len: [0; _],
+        literals: [0; _],
+        advance: [0; _],
+        distance: [0; _],
+        distance_low: [0; _],
+        distance_high: [0; _],
+    };
+}
+
+/// A [`Planner`] that the compiler vectorizes, for the instruction set of its caller.
+#[inline(always)]
+pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
+    // Spares the loops a scalar remainder.
+    let len = len / 64 * 64;
+    // One bounds check left in a loop would halve the decoder's speed, so every slice is first cut
+    // to exactly `len`.
+    let shifted = |by: usize| &input[by..][..len];
+    let (b0, b1, b2) = (shifted(0), shifted(1), shifted(2));
+    let (b3, b4) = (shifted(3), shifted(4));
+    let (match_len, distance) = (&mut steps.match_len[..len], &mut steps.distance[..len]);
+    let (literals, advance) = (&mut steps.literals[..len], &mut steps.advance[..len]);
+    let low = &mut steps.distance_low[..len];
+    let high = &mut steps.distance_high[..len];
+    for i in 0..len {
+        let step = step_at([b0[i], b1[i], b2[i], b3[i], b4[i]]);
+        match_len[i] = step.match_len;
+        literals[i] = step.literals;
+        advance[i] = step.advance;
+        [low[i], high[i]] = step.distance;
+    }
+    // One 16-bit value in the loop above would halve the positions it handles at a time.
+    for i in 0..len {
+        distance[i] = u16::from_le_bytes([low[i], high[i]]);
+    }
+}
+
+/// A step in bytes alone.
+struct NarrowStep {
+    match_len: u8,
+    /// Little-endian.
+    distance: [u8; 2],
+    literals: u8,
+    advance: u8,
+}
+
+/// Has no branches and no overflow checks, or its loop would not be vectorized.
+#[inline(always)]
+fn step_at([opcode, b1, b2, b3, b4]: [u8; 1 + LOOKAHEAD]) -> NarrowStep {
+    let short = opcode >= 64;
+    let far = opcode < 32;
+
+    let field = opcode & pick(far, 7, 31);
+    let extended = !short & (field == 0);
+    let long_len = pick(
+        extended,
+        nonzero_plus(b1, pick(far, 8, 32)),
+        field.wrapping_add(1),
+    );
+    let len_less_one = pick(short, opcode >> 5, long_len);
+
+    let (word_low, word_high) = (pick(extended, b2, b1), pick(extended, b3, b2));
+    let low = pick(
+        short,
+        (opcode >> 2 & 7) | b1 << 3,
+        word_low >> 2 | word_high << 6,
+    );
+    let high = pick(short, b1 >> 5, word_high >> 2);
+    let far_base = pick(far, pick(opcode & 8 == 0, 64, 128), 0);
+
+    let trailing = pick(short, opcode, word_low) & 3;
+    let next = pick(short, b2, pick(extended, b4, b3));
+    let run = (trailing == 0) & (next < 16);
+    let long_run = run & (next == 0);
+    let count = pick(run, next.wrapping_add(3), trailing);
+    let header = pick(short, 2u8, 3)
+        .wrapping_add(u8::from(extended))
+        .wrapping_add(u8::from(run));
+
+    // Leaving out `far_base` turns away a few harmless far matches, and with them the end marker.
+    let overlaps = (high == 0) & (low < len_less_one);
+    // What an opcode below 16 means depends on the step before.
+    let unplanned = overlaps | (opcode < 16);
+    let match_len = pick(unplanned, UNPLANNED, len_less_one.saturating_add(1));
+    // Only a far match holds its distance as it is. The others hold one less.
+    let carry = !far & (low == u8::MAX);
+    NarrowStep {
+        match_len,
+        distance: [
+            low.wrapping_add(u8::from(!far)),
+            (high | far_base).wrapping_add(u8::from(carry)),
+        ],
+        literals: pick(long_run, LONG_RUN, count),
+        advance: header.wrapping_add(pick(long_run, UNUSUAL, count))
+            | pick(match_len > USUAL_MATCH, UNUSUAL, 0),
+    }
+}
+
+/// `byte + base`, or [`UNPLANNED`] if that is too big or a zero says the length goes on.
+#[inline(always)]
+fn nonzero_plus(byte: u8, base: u8) -> u8 {
+    byte.wrapping_sub(1).saturating_add(base.wrapping_add(1))
+}
