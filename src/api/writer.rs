@@ -1,10 +1,12 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use lzofs_format::STANDARD_BLOCK;
-use lzofs_format::lzop::{END_MARKER, Label, Packer, Packing};
+use lzofs_core::write::MemberWriter;
 
-/// Compresses into a `.lzo` stream that lzop and hadoop-lzo read.
+/// Compresses into a `.lzo` stream that lzop and hadoop-lzo read, on all cores.
+///
+/// The output is written only during a call, and may be a few blocks behind until
+/// [`flush`](Write::flush).
 ///
 /// The stream is whole only after [`finish`](Self::finish). Without that, or after an error, it
 /// reads as truncated, so that half a job never passes for a whole one.
@@ -18,66 +20,28 @@ use lzofs_format::lzop::{END_MARKER, Label, Packer, Packing};
 /// assert!(compressed.starts_with(b"\x89LZO") && compressed.len() < 200);
 /// # Ok::<(), std::io::Error>(())
 /// ```
-pub struct Writer<W: Write> {
-    output: W,
-    packer: Packer,
-    pending: Vec<u8>,
-    frame: Vec<u8>,
-    is_broken: bool,
-}
+pub struct Writer<W: Write>(MemberWriter<W>);
 
 impl<W: Write> Writer<W> {
     /// Writes the header to `output`.
-    pub fn new(mut output: W) -> io::Result<Self> {
-        output.write_all(&Packing::default().header(Label::PIPE))?;
-        Ok(Self {
-            output,
-            packer: Packer::new(Packing::default()),
-            pending: Vec::with_capacity(STANDARD_BLOCK),
-            frame: Vec::new(),
-            is_broken: false,
-        })
+    pub fn new(output: W) -> io::Result<Self> {
+        MemberWriter::new(output).map(Self)
     }
 
-    /// Writes the last block and the end marker, flushes, and gives the output back.
-    pub fn finish(mut self) -> io::Result<W> {
-        self.write_block()?;
-        self.output.write_all(&END_MARKER)?;
-        self.output.flush()?;
-        Ok(self.output)
-    }
-
-    fn write_block(&mut self) -> io::Result<()> {
-        if self.is_broken {
-            return Err(io::Error::other(
-                "an earlier write failed in the middle of a block",
-            ));
-        }
-        if !self.pending.is_empty() {
-            self.is_broken = true;
-            self.packer.pack(&self.pending, &mut self.frame);
-            self.output.write_all(&self.frame)?;
-            self.pending.clear();
-            self.is_broken = false;
-        }
-        Ok(())
+    /// Writes the last blocks and the end marker, flushes, and gives the output back.
+    pub fn finish(self) -> io::Result<W> {
+        self.0.finish()
     }
 }
 
 impl<W: Write> Write for Writer<W> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        if self.pending.len() == STANDARD_BLOCK {
-            self.write_block()?;
-        }
-        let len = data.len().min(STANDARD_BLOCK - self.pending.len());
-        self.pending.extend_from_slice(&data[..len]);
-        Ok(len)
+        self.0.write(data)
     }
 
     /// Ends the current block early, which costs some compression.
     fn flush(&mut self) -> io::Result<()> {
-        self.write_block()?;
-        self.output.flush()
+        self.0.flush()
     }
 }
 

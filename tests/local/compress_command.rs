@@ -141,13 +141,58 @@ fn a_writer_that_is_dropped_leaves_a_file_that_reads_as_truncated() {
     let root = folder();
     let path = root.path().join("a.lzo");
     let mut writer = lzofs::Writer::new(fs::File::create(&path).unwrap()).unwrap();
-    writer.write_all(&text(1, BLOCK + 5)).unwrap();
+    let content = text(1, 5 * BLOCK + 5);
+    writer.write_all(&content[..3 * BLOCK]).unwrap();
+    writer.flush().unwrap();
+    writer.write_all(&content[3 * BLOCK..]).unwrap();
     drop(writer);
     let mut good = Vec::new();
     let end = std::io::copy(&mut lzofs::Reader::open(&path).unwrap(), &mut good);
     assert_eq!(end.unwrap_err().kind(), std::io::ErrorKind::UnexpectedEof);
-    assert_same(&good, &text(1, BLOCK), "the whole block");
+    assert!(good.len() >= 3 * BLOCK && content.starts_with(&good));
     assert!(lzofs::Index::scan(&path).is_err());
+}
+
+#[test]
+fn a_writer_keeps_the_order_of_many_blocks_and_of_flushes() {
+    fn shareable(_: &(impl Send + Sync)) {}
+    // Noise is packed sooner than text, so later blocks overtake earlier ones.
+    let pieces = (0..40).flat_map(|seed| [text(seed, BLOCK + 7), noise(seed, BLOCK / 2)]);
+    let (mut writer, mut content) = (lzofs::Writer::new(Vec::new()).unwrap(), Vec::new());
+    shareable(&writer);
+    for (number, piece) in pieces.enumerate() {
+        writer.write_all(&piece).unwrap();
+        content.extend(piece);
+        if number % 50 == 49 {
+            writer.flush().unwrap();
+            writer.flush().unwrap();
+        }
+    }
+    let written = writer.finish().unwrap();
+    assert_same(&lzop(&written, &["-d"]), &content, "lzop -d");
+}
+
+#[test]
+fn a_writer_whose_output_fails_once_never_finishes() {
+    struct FailsOnce(usize);
+    impl Write for FailsOnce {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 += 1;
+            match self.0 {
+                3 => Err(std::io::ErrorKind::StorageFull.into()),
+                _ => Ok(bytes.len()),
+            }
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut writer = lzofs::Writer::new(FailsOnce(0)).unwrap();
+    let written = writer.write_all(&text(1, 40 * BLOCK));
+    assert_eq!(written.unwrap_err().kind(), std::io::ErrorKind::StorageFull);
+    assert!(writer.write(b"x").is_err() && writer.flush().is_err());
+    assert!(writer.finish().is_err());
 }
 
 /// Runs a line of shell in `root`, with the binary as `$0`, and returns its standard error.
