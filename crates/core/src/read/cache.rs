@@ -13,8 +13,6 @@ use lzofs_threads::{Budget, interrupt};
 
 use super::memory::{Buffer, Memory, capacity_for, is_large};
 
-/// Blocks that a sequential reader has passed stay for late requests, up to this much.
-const PASSED_GRACE: usize = 3 << 20;
 /// Leases that a large block may have in a row, while others wait for its memory.
 const TENURE: u32 = 10;
 
@@ -232,8 +230,9 @@ impl Cache {
     }
 
     /// Notes that a sequential reader has passed a block. Reusing its buffer soon keeps a long
-    /// scan from flushing the cache, and spares it the page faults of fresh memory.
-    pub fn mark_passed(&self, key: Key) {
+    /// scan from flushing the cache, and spares it the page faults of fresh memory. Passed blocks
+    /// stay up to `grace` bytes.
+    pub fn mark_passed(&self, key: Key, grace: usize) {
         let mut state = self.state.lock();
         let Some(slot) = state.ready.peek_mut(&key) else {
             return;
@@ -243,7 +242,7 @@ impl Cache {
         state.passed.push_back((key, bytes));
         state.passed_bytes += bytes;
         let mut evicted = Vec::new();
-        while state.passed_bytes > PASSED_GRACE && state.passed.len() > 1 {
+        while state.passed_bytes > grace && state.passed.len() > 1 {
             evicted.push(state.remove_passed());
         }
         drop(state);

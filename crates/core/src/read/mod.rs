@@ -11,6 +11,8 @@ mod memory;
 mod paged;
 mod pattern;
 mod prefetch;
+mod prefetcher;
+mod ranges;
 
 mod reader_count;
 mod slices;

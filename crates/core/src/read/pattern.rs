@@ -12,6 +12,8 @@ use super::reader_count::Counted;
 const MAX_RUNS: usize = 16;
 /// The kernel splits even one large random read into consecutive requests.
 const SEQUENTIAL_AFTER: u64 = 256 << 10;
+/// Blocks that a reader has passed stay for late requests, up to this much.
+const GRACE: usize = 3 << 20;
 
 struct Run {
     end: u64,
@@ -70,6 +72,12 @@ impl ReadPattern {
     /// For a reader that is known to jump.
     pub fn random() -> Self {
         Self::new(0)
+    }
+
+    /// How much to keep of what the reader has passed. A buffer that is reused at once is still in
+    /// the processor's cache, so a reader that is known to go straight on gets none.
+    pub(super) fn grace(&self) -> usize {
+        if self.head_start == 0 { GRACE } else { 0 }
     }
 
     /// Records a read of `range`, which lies in `blocks`. For a sequential reader, `window` gets

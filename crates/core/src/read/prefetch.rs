@@ -2,16 +2,14 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use lzofs_codec::LANES;
-use lzofs_threads::{Budget, Pool, interrupt};
 
 use super::batch::{DecodeFor, batch_len};
 use super::memory::capacity_for;
-use super::pattern::{Advance, Window};
-use super::reader_count::{Counted, ReaderCount};
+use super::pattern::Window;
+use super::reader_count::Counted;
 use super::{Engine, IndexedFile, ReadPattern};
 
 /// Batches in flight for each thread: enough that no core waits for the reader.
@@ -20,68 +18,6 @@ const BATCHES_AHEAD: usize = 3;
 const MIN_WINDOW: usize = 4 << 20;
 /// What a reader may take in a microsecond of waiting for the storage: 2 GB/s.
 const BYTES_PER_MICROSECOND: u128 = 2000;
-/// Threads that do little but wait for slow storage.
-const MAX_REQUESTS: usize = 256;
-/// Reached only while a hung source holds up every worker.
-const MAX_BACKLOG: usize = 4096;
-
-pub struct Prefetcher {
-    threads: usize,
-    decoders: Pool,
-    requests: Pool,
-    readers: Arc<ReaderCount>,
-    /// Bounds the decoding on the many threads of `requests`.
-    pub(super) cores: Budget,
-    /// Held by read-ahead that waits for the storage, up to `max_waiting` bytes.
-    pub(super) memory: Budget,
-    pub(super) max_waiting: usize,
-    /// Held while a remote file is fetched whole.
-    pub(super) whole_files: Budget,
-}
-
-impl Prefetcher {
-    pub fn new(cache_size: usize, threads: usize) -> Self {
-        let max_waiting = cache_size / 8 * 5;
-        Self {
-            max_waiting,
-            threads,
-            decoders: Pool::new("prefetch", threads),
-            requests: Pool::new("read-ahead", MAX_REQUESTS),
-            readers: ReaderCount::new(),
-            whole_files: Budget::new(1),
-            cores: Budget::new(threads),
-            memory: Budget::new(max_waiting),
-        }
-    }
-
-    /// Runs `work` on each batch that is newly wanted, less what the reader has passed by then.
-    pub(super) fn queue(
-        &self,
-        advance: &Advance,
-        is_slow: bool,
-        work: impl Fn(Range<usize>) + Clone + Send + 'static,
-    ) {
-        let pool = if is_slow {
-            &self.requests
-        } else {
-            &self.decoders
-        };
-        let wanted = &advance.newly_wanted;
-        for start in wanted.clone().step_by(advance.batch_len) {
-            if pool.backlog() >= MAX_BACKLOG {
-                break;
-            }
-            let end = wanted.end.min(start + advance.batch_len);
-            let (work, reader_at) = (work.clone(), Arc::downgrade(&advance.current_block));
-            pool.offer(move || {
-                if let Some(passed) = reader_at.upgrade().map(|at| at.load(Relaxed)) {
-                    let reader_is_gone = move || reader_at.strong_count() == 0;
-                    interrupt::scope(reader_is_gone, || work(start.max(passed)..end));
-                }
-            });
-        }
-    }
-}
 
 impl Engine {
     /// The bytes worth having ahead of a reader that has come `run_len` and whose blocks each take
