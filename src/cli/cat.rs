@@ -1,10 +1,10 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
+use lzofs_command::streams::raw_stdout;
 use lzofs_core::client::Client;
 use lzofs_core::options;
 use lzofs_core::part::{Access, Part, PartId, Portion, RowsError, table_files, write_rows};
@@ -18,9 +18,6 @@ use super::location::LocationParser;
 use super::options::{ReadOptions, SelectOptions, SplitOptions};
 use super::walk::Subject;
 use super::{pipe, report, salvage, splits};
-
-/// A pipe of this size wakes its reader a sixteenth as often as one of the default size.
-const PIPE_SIZE: usize = 1 << 20;
 
 /// Decompress to standard output on all cores, without FUSE
 #[derive(clap::Args)]
@@ -123,16 +120,6 @@ impl<'a> Output<'a> {
         self.to_write -= bytes.len() as u64;
         (self.to_write > 0).then_some(()).ok_or(Stop::LengthReached)
     }
-}
-
-/// Standard output without its line buffer.
-pub fn raw_stdout() -> Result<File, Failure> {
-    let output = io::stdout()
-        .as_fd()
-        .try_clone_to_owned()
-        .map_err(Failure::of_output)?;
-    let _ = rustix::pipe::fcntl_setpipe_size(&output, PIPE_SIZE);
-    Ok(output.into())
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {

@@ -6,6 +6,8 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lzofs_command::Threads;
+use lzofs_command::streams::raw_stdout;
 use lzofs_core::client::{Client, Settings, Source};
 use lzofs_core::part::{Access, stored_bytes};
 use lzofs_core::write::{Output, WriteFault, write_member};
@@ -15,10 +17,9 @@ use lzofs_format::lzop::{Label, Packing};
 use lzofs_storage::local::{Attributes, Lasting, NewFile, StoppableInput, is_same_file, leads_to};
 use lzofs_storage::{FileType, Folder, Location, Scheme, Status, Upload};
 
-use super::cat::raw_stdout;
 use super::failure::Failure;
 use super::location::LocationParser;
-use super::options::{StorageOptions, Threads};
+use super::options::StorageOptions;
 use super::report;
 use super::signals::{self, Heeding};
 

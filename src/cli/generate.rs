@@ -1,10 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 
-use super::Cli;
 use super::failure::Failure;
 
 /// Write the man pages and shell completions, for packaging
@@ -14,26 +13,30 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn run(args: &Args) -> Result<(), Failure> {
-    write_all(&args.folder).map_err(Failure::about(&args.folder))
+pub fn run(args: &Args, all: &Command) -> Result<(), Failure> {
+    write_all(&args.folder, all).map_err(Failure::about(&args.folder))
 }
 
-fn write_all(folder: &Path) -> io::Result<()> {
+fn write_all(folder: &Path, all: &Command) -> io::Result<()> {
     let (man, completions) = (folder.join("man"), folder.join("completions"));
     std::fs::create_dir_all(&man)?;
     std::fs::create_dir_all(&completions)?;
-    clap_mangen::generate_to(Cli::command(), man)?;
+    clap_mangen::generate_to(all.clone(), man)?;
     for shell in [Shell::Bash, Shell::Fish, Shell::Zsh] {
-        clap_complete::generate_to(shell, &mut without_hidden_commands(), "lzofs", &completions)?;
+        clap_complete::generate_to(
+            shell,
+            &mut without_hidden_commands(all),
+            "lzofs",
+            &completions,
+        )?;
     }
     Ok(())
 }
 
 /// clap_complete offers hidden commands too.
-fn without_hidden_commands() -> clap::Command {
-    let all = Cli::command();
+fn without_hidden_commands(all: &Command) -> Command {
     let visible = all.get_subcommands().filter(|sub| !sub.is_hide_set());
-    clap::Command::new("lzofs")
+    Command::new("lzofs")
         .version(env!("CARGO_PKG_VERSION"))
         .subcommands(visible.cloned())
 }

@@ -2,7 +2,6 @@
 
 mod cat;
 mod compress;
-mod failure;
 #[cfg(feature = "mount")]
 mod fstab;
 mod generate;
@@ -12,7 +11,6 @@ mod info;
 mod location;
 #[cfg(feature = "mount")]
 mod logging;
-mod lzop;
 #[cfg(feature = "mount")]
 mod mount;
 
@@ -37,7 +35,8 @@ pub use warnings::forward_warnings;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use lzofs_command::{failure, lzop};
 
 use self::failure::Failure;
 
@@ -97,7 +96,7 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         Command::Compress(args) => compress::run(&args),
         Command::Verify(args) => verify::run(&args),
         Command::Info(args) => info::run(&args),
-        Command::Generate(args) => generate::run(&args),
+        Command::Generate(args) => generate::run(&args, &Cli::command()),
     });
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use globset::GlobMatcher;
+use lzofs_command::Threads;
 use lzofs_core::client::{Client, Settings};
 use lzofs_core::options::{self, Delimiter};
 use lzofs_core::selection::Selection;
@@ -15,19 +16,6 @@ use lzofs_storage::{Location, RemoteOptions};
 use super::failure::Failure;
 use super::location::LocationParser;
 use super::warnings;
-
-#[derive(clap::Args)]
-pub struct Threads {
-    /// Threads that work at once [default: one per core]
-    #[arg(long, value_name = "N", value_parser = options::count)]
-    threads: Option<usize>,
-}
-
-impl Threads {
-    pub fn count(&self) -> usize {
-        self.threads.unwrap_or_else(lzofs_threads::cores)
-    }
-}
 
 #[derive(clap::Args)]
 pub struct SelectOptions {

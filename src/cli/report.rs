@@ -1,19 +1,14 @@
 //! What commands print: lines for people, JSON for programs, and progress on a terminal.
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use lzofs_command::streams::print;
 use lzofs_storage::shown;
 use serde_json::{Map, Value};
 
 use super::failure::{Failure, complain, warn_about};
-
-pub fn print(text: impl Display) -> Result<(), Failure> {
-    writeln!(io::stdout().lock(), "{text}").map_err(Failure::of_output)
-}
 
 /// An object that starts with the path. JSON cannot hold a name that is not UTF-8, so such a
 /// name also comes as `path_hex`.

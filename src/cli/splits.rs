@@ -1,3 +1,4 @@
+use lzofs_command::streams::print;
 use lzofs_core::split::{SplitPolicy, SplitRules};
 use lzofs_format::error::Result;
 use lzofs_storage::Location;
@@ -6,7 +7,7 @@ use serde_json::json;
 use super::failure::{Failure, warn_about};
 use super::location::LocationParser;
 use super::options::{ReadOptions, SplitOptions};
-use super::report::{json_about, print};
+use super::report::json_about;
 
 /// List a file's splits, and the decompressed range of each one's part
 #[derive(clap::Args)]

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
+use lzofs_command::streams::print;
+
 use super::failure::Failure;
-use super::report::print;
 
 /// Show a mount's cache use, decoding, indexing and errors
 #[derive(clap::Args)]

@@ -28,8 +28,14 @@ struct Stage {
 impl Stage {
     fn new() -> Self {
         let [samples, links] = [(); 2].map(|()| TempDir::new().unwrap());
-        for name in ["lzop", "lzofs-lzop", "lzofs"] {
-            symlink(binary(), links.path().join(name)).unwrap();
+        // Each of the two programs gets some of the command lines.
+        let alone = support::lzop_binary();
+        for (name, program) in [
+            ("lzop", alone),
+            ("lzofs-lzop", binary()),
+            ("lzofs", binary()),
+        ] {
+            symlink(program, links.path().join(name)).unwrap();
         }
         support::succeed(&mut shell(samples.path(), SAMPLES));
         Self { samples, links }

@@ -218,6 +218,8 @@ fn it_answers_to_its_names_and_refuses_by_name_what_it_lacks() {
     let stage = Stage::new();
     let tar = "tar -I lzofs-lzop -cf t a big && tar -I 'lzofs lzop' -xOf t | cmp - <(cat a big)";
     run(&stage, tar, 0, "");
+    let linked = "ln -s $LINKS/lzofs lzop && ./lzop -c a | real -dc | cmp - a";
+    run(&stage, linked, 0, "");
     run(&stage, "lzofs decompress x.lzo", 2, "lzofs lzop -d");
     run(&stage, "lzop -CC --filter=1 a", 1, "-CC with --filter");
     run(&stage, "lzop -I", 1, "--sysinfo");

@@ -37,6 +37,12 @@ pub fn binary() -> &'static str {
     PATH.to_str().unwrap()
 }
 
+/// The `lzofs-lzop` beside [`binary`].
+pub fn lzop_binary() -> &'static str {
+    static PATH: LazyLock<String> = LazyLock::new(|| format!("{}-lzop", binary()));
+    &PATH
+}
+
 /// A command that is killed if it takes more than two minutes.
 pub fn limited(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");

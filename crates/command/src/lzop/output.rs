@@ -19,8 +19,8 @@ use super::options::{Destination, Mode, Options};
 use super::output_name::OutputName;
 use super::overwrite::{self, Overwrite};
 use super::sparse;
-use crate::cli::cat::raw_stdout;
-use crate::cli::failure::Failure;
+use crate::failure::Failure;
+use crate::streams::raw_stdout;
 
 const EXISTS: &str = "already exists; not overwritten without -f";
 const IS_INPUT: &str = "is also an input";

@@ -6,8 +6,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, value_parser};
 
-use crate::cli::failure::Failure;
-use crate::cli::options::Threads;
+use crate::Threads;
+use crate::failure::Failure;
 
 pub const LEVELS: [&str; 9] = ["1", "2", "3", "4", "5", "6", "7", "8", "9"];
 
@@ -176,8 +176,9 @@ pub fn command() -> Command {
         .next_help_heading("Modes")
         .args(commands())
         .after_help(
-            "The binary does the same when it is called lzofs-lzop or lzop. The LZOP variable holds \
-             default options. lzop.md, in the documents of lzofs, lists how this differs from lzop.
+            "lzofs-lzop does the same and starts sooner, and either may be linked as lzop. The LZOP \
+             variable holds default options. lzop.md, in the documents of lzofs, lists how this \
+             differs from lzop.
 
 Examples:
   tar -I lzofs-lzop -cf backup.tar.lzo /home

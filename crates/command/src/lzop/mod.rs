@@ -25,7 +25,7 @@ use self::log::Log;
 use self::options::{Mode, Options};
 use self::output::Outputs;
 use self::output_name::OutputName;
-use super::failure::Failure;
+use crate::failure::Failure;
 
 /// Runs a whole command line, if it is one that is meant for lzop.
 pub fn intercept(command_line: &[OsString]) -> Option<ExitCode> {
@@ -44,12 +44,13 @@ pub fn intercept(command_line: &[OsString]) -> Option<ExitCode> {
     }
 }
 
-fn run(arguments: &[OsString]) -> ExitCode {
+/// `arguments` lack the program's name.
+pub fn run(arguments: &[OsString]) -> ExitCode {
     let variable = std::env::var_os("LZOP").unwrap_or_default();
     let outcome = arguments::parse(&variable, arguments).and_then(|matches| {
         if matches.get_flag("license") {
             let license = concat!("lzofs is under the licence ", env!("CARGO_PKG_LICENSE"));
-            return super::report::print(license).map(|()| ExitCode::SUCCESS);
+            return crate::streams::print(license).map(|()| ExitCode::SUCCESS);
         }
         Ok(Run::new(&Options::new(&matches)?).all_files())
     });
@@ -66,7 +67,7 @@ struct Run<'a> {
     outputs: Outputs<'a>,
     /// How many were read so far.
     members: usize,
-    listed: list::Sizes,
+    listed: members::Sizes,
 }
 
 impl<'a> Run<'a> {
@@ -76,7 +77,7 @@ impl<'a> Run<'a> {
             log: Log::new(options),
             outputs: Outputs::new(options),
             members: 0,
-            listed: list::Sizes::default(),
+            listed: members::Sizes::default(),
         }
     }
 

@@ -9,7 +9,7 @@ use super::input::Input;
 use super::members::{Member, Members};
 use super::options::Mode;
 use super::{Run, label};
-use crate::cli::failure::Failure;
+use crate::failure::Failure;
 
 /// Below this size, even asking how many cores there are costs more than they could save.
 const SMALL_INPUT: u64 = STANDARD_BLOCK as u64 / 8;

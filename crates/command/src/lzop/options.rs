@@ -10,8 +10,8 @@ use lzofs_format::lzop::{Checked, Packing};
 use lzofs_storage::shown;
 
 use super::arguments::{LEVELS, last_position};
-use crate::cli::failure::Failure;
-use crate::cli::options::Threads;
+use crate::Threads;
+use crate::failure::Failure;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use signal_hook::consts::SIGPIPE;
 
 use super::options::Options;
-use crate::cli::failure::{Failure, warn_about};
+use crate::failure::{Failure, warn_about};
 
 pub struct Log<'a> {
     options: &'a Options,

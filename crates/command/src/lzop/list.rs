@@ -10,10 +10,10 @@ use lzofs_format::lzop::Header;
 use lzofs_format::{Pipe, Step, Walker, error};
 
 use super::input::Input;
-use super::members::{Member, Members};
+use super::members::{Member, Members, Sizes};
 use super::options::Style;
 use super::{Run, label, names};
-use crate::cli::failure::Failure;
+use crate::failure::Failure;
 
 const TITLE: &str = "method      compressed  uncompr. ratio uncompressed_name";
 const DATED_TITLE: &str = "\
@@ -24,13 +24,6 @@ const DATED_RULE: &str = "              -------   -------  -----                
 /// In seconds. `ls` gives the time of day, in place of the year, from this long ago.
 const HALF_A_YEAR: i64 = 180 * 24 * 3600;
 const CLOCK_SKEW: i64 = 3600;
-
-#[derive(Clone, Copy, Default)]
-pub struct Sizes {
-    /// Of the payloads, without any framing.
-    packed: u64,
-    content: u64,
-}
 
 impl Sizes {
     fn columns(self, style: Style, method: &str) -> String {

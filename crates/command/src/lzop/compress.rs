@@ -13,7 +13,7 @@ use super::input::Input;
 use super::options::{Destination, Stored};
 use super::output_name::OutputName;
 use super::{Run, names};
-use crate::cli::failure::Failure;
+use crate::failure::Failure;
 
 impl Run<'_> {
     pub(super) fn compress(&mut self, input: &Input<'_>) -> Result<(), Failure> {

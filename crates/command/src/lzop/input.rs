@@ -9,10 +9,8 @@ use lzofs_storage::local::StoppableInput;
 
 use super::options::{Destination, Options};
 use super::output_name::OutputName;
-use crate::cli::failure::Failure;
-
-/// Holds a few blocks, so that whoever writes to the pipe seldom waits.
-const PIPE_SIZE: usize = 1 << 20;
+use crate::failure::Failure;
+use crate::streams::widen_pipe;
 
 pub struct Input<'a> {
     pub source: StoppableInput,
@@ -37,7 +35,7 @@ impl<'a> Input<'a> {
         let source = StoppableInput::open(path).map_err(&failed)?;
         let status = Status::of(&source.file).map_err(&failed)?;
         if !status.is_file() {
-            let _ = rustix::pipe::fcntl_setpipe_size(&source.file, PIPE_SIZE);
+            widen_pipe(&source.file);
         }
         let path = (!is_stdin).then_some(path);
         Ok(Some(Self {

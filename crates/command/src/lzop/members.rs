@@ -8,7 +8,7 @@ use super::log::Log;
 use super::names;
 use super::options::{Mode, Options, Stored};
 use super::output_name::OutputName;
-use crate::cli::failure::Failure;
+use crate::failure::Failure;
 
 const NOT_LZOP: &str = "not an lzop file";
 
@@ -25,6 +25,14 @@ pub struct Member {
     pub place: OutputName,
     /// Why it cannot be written there.
     pub obstacle: Option<&'static str>,
+}
+
+/// Of one member, or of several.
+#[derive(Clone, Copy, Default)]
+pub struct Sizes {
+    /// Of the payloads, without any framing.
+    pub packed: u64,
+    pub content: u64,
 }
 
 impl Member {
