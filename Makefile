@@ -2,7 +2,11 @@
 
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 LZOFS := $(TARGET_DIR)/release/lzofs
+# Where the release files are built, for this machine's processor.
+ARCH := $(shell uname -m)
+PORTABLE := $(TARGET_DIR)/cross/$(ARCH)/$(ARCH)-unknown-linux-gnu/release
 
+ARCHES ?= x86_64 aarch64
 PREFIX ?= /usr/local
 STRESS_SECONDS ?= 600
 STRESS_PROFILE ?= release
@@ -19,11 +23,14 @@ CARGO_TEST := cargo test --locked --no-fail-fast --workspace \
 
 .PHONY: build demo check test test-rust test-python test-tools conformance stress fuzz bench
 .PHONY: test-engines test-arm lint install uninstall deb wheel test-install
-.PHONY: jar test-jar test-jar-hadoop2 demo-hive
+.PHONY: portable dist test-dist jar test-jar test-jar-hadoop2 demo-hive
 
 build:
 	@scripts/need build-essential fuse3
 	cargo build --locked --release
+
+portable:
+	scripts/cross $(ARCH) cargo build --locked --release
 
 demo: build
 	@scripts/need lzop
@@ -67,10 +74,18 @@ conformance: export LZOFS_CORPUS = $(abspath $(CORPUS))
 conformance: test-tools
 	@test -d "$(CORPUS)" || { echo "Usage: make conformance CORPUS=DIR" >&2; exit 2; }
 	$(CARGO_TEST) --test conformance
-	$(MAKE) build
-	LZOFS_TEST_BINARY="$(abspath $(LZOFS))" $(CARGO_TEST) --test conformance
+	$(MAKE) portable
+	LZOFS_TEST_BINARY="$(abspath $(PORTABLE))/lzofs" $(CARGO_TEST) --test conformance
 	$(MAKE) jar
 	scripts/maven test -Dtest=ConformanceTest
+
+dist: deb jar
+	@scripts/build-dist $(ARCHES)
+
+test-dist: export LZOFS_CORPUS = $(abspath $(CORPUS))
+test-dist: test-tools dist
+	@test -d "$(CORPUS)" || { echo "Usage: make test-dist CORPUS=DIR" >&2; exit 2; }
+	for arch in $(ARCHES); do scripts/test-dist $$arch $(CARGO_TEST) --test conformance || exit; done
 
 stress: test-tools
 	LZOFS_STRESS_SECONDS=$(STRESS_SECONDS) $(CARGO_TEST) --profile $(STRESS_PROFILE) --test stress -- --nocapture
@@ -79,7 +94,8 @@ fuzz:
 	@scripts/fuzz $(FUZZ_SECONDS)
 
 # ONLY=decode,mount picks groups; docs/performance.md lists them.
-bench:
+bench: export LZOFS_TEST_BINARY = $(abspath $(PORTABLE))/lzofs
+bench: portable
 	@scripts/need build-essential fuse3 lzop liblzo2-dev curl time
 	@scripts/need-fuse
 	cargo bench --locked --bench suite -- $(ONLY)
@@ -100,17 +116,17 @@ install: $(if $(SUDO_USER),,$(if $(shell command -v cargo),build))
 uninstall:
 	@DESTDIR="$(DESTDIR)" scripts/install remove "$(PREFIX)"
 
-deb: build
+deb: portable
 	@cargo deb --version >/dev/null 2>&1 || cargo install --locked --debug cargo-deb
-	rm -rf "$(TARGET_DIR)/release/generated" "$(TARGET_DIR)/debian"
-	"$(LZOFS)" generate "$(TARGET_DIR)/release/generated"
-	gzip -9n "$(TARGET_DIR)"/release/generated/man/*.1
-	cargo deb --locked --no-build
+	rm -rf "$(PORTABLE)/generated" "$(TARGET_DIR)/debian"
+	"$(PORTABLE)/lzofs" generate "$(PORTABLE)/generated"
+	gzip -9n "$(PORTABLE)"/generated/man/*.1
+	scripts/cross $(ARCH) cargo deb --locked --no-build --no-strip --output "$(abspath $(TARGET_DIR))/debian/"
 
 test-install: deb wheel
 	@scripts/need git lzop systemd
 	@scripts/need-fuse
-	@scripts/test-install "$(TARGET_DIR)"
+	@scripts/test-install "$(TARGET_DIR)" "$(PORTABLE)/lzofs"
 
 lint:
 	@scripts/need build-essential shellcheck
