@@ -1,4 +1,4 @@
-//! `lzofs cat` and `lzofs compress`, against lzop.
+//! `lzofs cat`, `verify` and `compress`, and the library's writer, against lzop.
 
 use std::fs;
 use std::io::Write;
@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use crate::Outcome;
 use crate::datasets::Datasets;
-use crate::measure::{alternate, command, peak_mib, print_header, print_row, time_commands};
+use crate::measure::{
+    alternate, command, decoder_builds, peak_mib, print_header, print_row, time, time_commands,
+};
 use support::{binary, succeed};
 
 const ROUNDS: usize = 11;
@@ -15,31 +17,44 @@ const ROUNDS: usize = 11;
 pub fn run(datasets: &Datasets) -> Outcome {
     let csv = &datasets.csv;
     print_header();
-    let compress = [binary(), "compress", "-o", "-"];
-    for (work, ours, theirs, path, target) in [
-        (
-            "`lzofs cat`",
-            &[binary(), "cat"][..],
-            ["lzop", "-dc"],
+    let compare = |work: &str, ours: &[&str], theirs: &str, path, target| {
+        let run = |words: &[&str]| time_commands([command(words, path)]);
+        let medians = alternate(ROUNDS, || run(ours), || run(&["lzop", theirs]));
+        print_row(work, medians, None, target);
+    };
+    for (build, setting) in decoder_builds() {
+        let cat = ["env", &setting, binary(), "cat"];
+        compare(&format!("`lzofs cat`, {build}"), &cat, "-dc", &csv.lzo, 4.0);
+        let verify = ["env", &setting, binary(), "verify", "--threads=1"];
+        compare(
+            &format!("`lzofs verify --threads 1`, {build}"),
+            &verify,
+            "-tq",
             &csv.lzo,
             4.0,
-        ),
-        (
-            "`lzofs compress`",
-            &compress,
-            ["lzop", "-c"],
-            &csv.plain,
-            2.6,
-        ),
-    ] {
-        let run = |words: &[&str]| time_commands([command(words, path)]);
-        print_row(
-            work,
-            alternate(ROUNDS, || run(ours), || run(&theirs)),
-            None,
-            target,
         );
     }
+    let compress = [binary(), "compress", "-o", "-"];
+    compare("`lzofs compress`", &compress, "-c", &csv.plain, 2.6);
+    compare(
+        "`lzofs compress`, web log",
+        &compress,
+        "-c",
+        &datasets.web_log.plain,
+        2.0,
+    );
+    let plain = fs::read(&csv.plain)?;
+    let medians = alternate(
+        ROUNDS,
+        || time(|| write_with_library(&plain)),
+        || time(|| write_into_lzop(&plain)),
+    );
+    print_row(
+        "`lzofs::Writer`, against a pipe into lzop",
+        medians,
+        None,
+        2.8,
+    );
     let ours = succeed(&mut command(&compress, &csv.plain)).len() as f64;
     let theirs = fs::metadata(&csv.lzo)?.len() as f64;
     println!(
@@ -48,7 +63,6 @@ pub fn run(datasets: &Datasets) -> Outcome {
     );
 
     println!("| Peak memory | The CSV | Ten times the CSV |\n|---|---|---|");
-    let plain = fs::read(&csv.plain)?;
     let packed = fs::read(&csv.lzo)?;
     let print = |work: &str, [once, tenfold]: [f64; 2]| {
         println!("| {work} | {once:.1} MiB | {tenfold:.1} MiB |");
@@ -64,6 +78,29 @@ pub fn run(datasets: &Datasets) -> Outcome {
     print("`lzofs cat -`", piped("cat", &packed));
     print("`lzofs compress -`", piped("compress", &plain));
     Ok(())
+}
+
+fn write_pieces(content: &[u8], mut output: impl Write) {
+    content
+        .chunks(1 << 20)
+        .for_each(|piece| output.write_all(piece).unwrap());
+}
+
+fn write_with_library(content: &[u8]) {
+    let mut writer = lzofs::Writer::new(fs::File::create("/dev/null").unwrap()).unwrap();
+    write_pieces(content, &mut writer);
+    writer.finish().unwrap();
+}
+
+fn write_into_lzop(content: &[u8]) {
+    let mut lzop = Command::new("lzop");
+    let mut lzop = lzop
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    write_pieces(content, lzop.stdin.take().unwrap());
+    assert!(lzop.wait().unwrap().success());
 }
 
 /// Watches a command that gets `copies` of `input` on a pipe.

@@ -1,4 +1,4 @@
-//! `lzofs lzop`, against lzop with the same command line.
+//! `lzofs-lzop`, against lzop with the same command line.
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -9,18 +9,22 @@ use std::time::Duration;
 use crate::Outcome;
 use crate::commands::peak;
 use crate::datasets::Datasets;
-use crate::measure::{alternate, command, print_header, print_row, time, time_commands};
-use support::{binary, succeed};
+use crate::measure::{
+    alternate, command, decoder_builds, print_header, print_row, time, time_commands,
+};
+use support::{lzop_binary, succeed};
 
 const ROUNDS: usize = 7;
 /// `lzop -9` takes minutes over the whole CSV.
 const SAMPLE_LEN: u64 = 8 << 20;
 const SMALL_LEN: u64 = 10_000;
-const SMALL_RUNS: usize = 1000;
+const SMALL_RUNS: usize = 500;
+/// "Within 1.2 times lzop's time", as a ratio of speeds.
+const SMALL_TARGET: f64 = 0.833;
 
 /// Times one way to run a program, whose first words it is given.
 fn compare(work: &str, rounds: usize, target: f64, run: impl Fn(&[&str]) -> Duration) {
-    let medians = alternate(rounds, || run(&[binary(), "lzop"]), || run(&["lzop"]));
+    let medians = alternate(rounds, || run(&[lzop_binary()]), || run(&["lzop"]));
     print_row(work, medians, None, target);
 }
 
@@ -46,10 +50,18 @@ pub fn run(datasets: &Datasets) -> Outcome {
     let small_lzo = small.with_extension("lzo");
 
     print_header();
-    for (work, option) in [("`-dc` from a file", "-dc"), ("`-t`", "-tq")] {
-        compare(work, ROUNDS, 6.0, |program| {
-            time_commands([with(program, option, &csv.lzo)])
-        });
+    for (build, setting) in decoder_builds() {
+        for (option, target) in [("-dc", 6.5), ("-tq", 6.0)] {
+            let run = |program: &[&str]| time_commands([with(program, option, &csv.lzo)]);
+            let ours = || run(&["env", &setting, lzop_binary()]);
+            let medians = alternate(ROUNDS, ours, || run(&["lzop"]));
+            print_row(
+                &format!("`{option}` from a file, {build}"),
+                medians,
+                None,
+                target,
+            );
+        }
     }
     compare("`-dc` from a pipe to a pipe", ROUNDS, 3.0, |program| {
         let script = "set -o pipefail; cat \"$0\" | \"$@\" -dc | cat";
@@ -65,9 +77,9 @@ pub fn run(datasets: &Datasets) -> Outcome {
         ("decompress", "-dc", &small_lzo),
     ] {
         compare(
-            &format!("1,000 runs that {work} 10 KB"),
-            3,
-            0.67,
+            &format!("{SMALL_RUNS} runs that {work} 10 KB"),
+            ROUNDS,
+            SMALL_TARGET,
             |program| {
                 let mut run = with(program, option, path);
                 run.stdout(Stdio::null());
@@ -79,7 +91,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
     let size = |program: &[&str], option| succeed(&mut with(program, option, &sample)).len() as f64;
     let theirs = size(&["lzop"], "-9c");
     let [seven, eight, nine] =
-        ["-7c", "-8c", "-9c"].map(|level| size(&[binary(), "lzop"], level) / theirs);
+        ["-7c", "-8c", "-9c"].map(|level| size(&[lzop_binary()], level) / theirs);
     println!(
         "\n`-7`, `-8` and `-9` write {seven:.4}, {eight:.4} and {nine:.4} times as many bytes as `lzop -9`.\n"
     );
@@ -88,7 +100,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
     for (option, path) in [("-c", &csv.plain), ("-dc", &csv.lzo)] {
         let input = fs::read(path)?;
         // Several members are a warning.
-        let words = [binary(), "lzop", "--ignore-warn", option];
+        let words = [lzop_binary(), "--ignore-warn", option];
         let [once, tenfold] =
             [1, 10].map(|copies| peak(command(&words, "-".as_ref()), &input, copies));
         println!("| `{option}` | {once:.1} MiB | {tenfold:.1} MiB |");

@@ -56,6 +56,13 @@ fn main() -> Outcome {
         return Err(format!("there is no group called {name}").into());
     }
     let datasets = datasets::prepare(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("bench"))?;
+    let builds: Vec<_> = lzofs_codec::lzo1x::decoders()
+        .map(|build| build.0)
+        .collect();
+    println!(
+        "This processor runs the decoder's builds {}.",
+        builds.join(", ")
+    );
     for &(name, run) in GROUPS {
         if wanted.is_empty() || wanted.contains(&name) {
             println!("\n## {name}\n");

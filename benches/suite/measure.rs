@@ -62,6 +62,16 @@ pub fn command(words: &[&str], path: &Path) -> Command {
     command
 }
 
+/// The builds of the decoder to measure, each by its name and with the variable that chooses it:
+/// the fastest, and the one for AVX2, which is what most servers have.
+pub fn decoder_builds() -> impl Iterator<Item = (&'static str, String)> {
+    let names = lzofs_codec::lzo1x::decoders()
+        .map(|build| build.0)
+        .enumerate();
+    let names = names.filter(|&(rank, name)| rank == 0 || name == "AVX2");
+    names.map(|(_, name)| (name, format!("LZOFS_DECODER={name}")))
+}
+
 /// One of the checkout's `scripts/`.
 pub fn script(name: &str) -> Command {
     Command::new(format!("{}/scripts/{name}", env!("CARGO_MANIFEST_DIR")))

@@ -8,10 +8,13 @@ use std::time::Duration;
 use crate::Outcome;
 use crate::datasets::{Dataset, Datasets};
 use crate::decode::{BLOCK_LEN, compressed_blocks, decode_baseline, liblzo2};
-use crate::measure::{Medians, alternate, command, print_header, print_row, time, time_commands};
+use crate::measure::{
+    Medians, alternate, command, decoder_builds, print_header, print_row, time, time_commands,
+};
 use support::mount::{Mount, folder};
 
 const ROUNDS: usize = 11;
+const NO_STORE: &str = "--index-dir=none";
 const RANDOM_READS: usize = 300;
 /// "Within 1.5x" and "within 1.2x", as speed ratios.
 const REREAD_TARGET: f64 = 0.67;
@@ -25,7 +28,7 @@ pub fn source_of(lzo: &Path) -> tempfile::TempDir {
 }
 
 pub fn fresh_mount(lzo: &Path, options: &[&str]) -> (Mount, tempfile::TempDir) {
-    let (source, options) = (source_of(lzo), [&["--index-dir=none"], options].concat());
+    let (source, options) = (source_of(lzo), [&[NO_STORE], options].concat());
     (Mount::new(&source, &options), source)
 }
 
@@ -33,8 +36,19 @@ pub fn run(datasets: &Datasets) -> Outcome {
     let csv = &datasets.csv;
     print_header();
     let (plain, lzop) = (|mount: &Mount| vec![mount.path("data")], ["lzop", "-dc"]);
+    let of_csv = || time_commands([command(&lzop, &csv.lzo)]);
+    for (build, setting) in decoder_builds() {
+        for (options, target) in [(&[][..], 3.5), (&["--direct-io"], 5.5)] {
+            let first_cat = || {
+                let (source, options) = (source_of(&csv.lzo), [&[NO_STORE], options].concat());
+                let mount = Mount::start(source.path(), &options, &["env", &setting], 240);
+                time_commands([command(&["cat"], &mount.path("data"))])
+            };
+            let work = format!("First `cat` of the CSV, {build}, with options {options:?}");
+            print_row(&work, alternate(ROUNDS, first_cat, of_csv), None, target);
+        }
+    }
     for (dataset, target) in [
-        (csv, 3.5),
         (&datasets.web_log, 2.3),
         (&datasets.source, 2.5),
         (&datasets.executable, 2.5),
@@ -43,11 +57,13 @@ pub fn run(datasets: &Datasets) -> Outcome {
         let medians = first_read(dataset, &[], &["cat"], plain, &lzop);
         print_row(&work, medians, None, target);
     }
-    for (dataset, target) in [(csv, 5.5), (&datasets.web_log, 3.5)] {
-        let work = format!("First `cat` under `--direct-io`: {}", dataset.name);
-        let medians = first_read(dataset, &["--direct-io"], &["cat"], plain, &lzop);
-        print_row(&work, medians, None, target);
-    }
+    let medians = first_read(&datasets.web_log, &["--direct-io"], &["cat"], plain, &lzop);
+    print_row(
+        "First `cat` under `--direct-io`: web log",
+        medians,
+        None,
+        3.5,
+    );
     // What the kernel alone allows.
     let trivial = datasets.repeated_page()?;
     for options in [&[][..], &["--direct-io"]] {
@@ -55,7 +71,6 @@ pub fn run(datasets: &Datasets) -> Outcome {
             let (mount, _source) = fresh_mount(&trivial, options);
             time_commands([command(&["cat"], &mount.path("data"))])
         };
-        let of_csv = || time_commands([command(&lzop, &csv.lzo)]);
         let work = format!("First `cat` with little to decode, with options {options:?}");
         print_row(&work, alternate(ROUNDS, first_cat, of_csv), None, None);
     }

@@ -68,6 +68,16 @@ def drain_part(part):
     return drain(part.open())
 
 
+def fill(file, content):
+    with file:
+        return sum(file.write(piece) for piece in content)
+
+
+def fill_lzop(content):
+    with subprocess.Popen(["lzop"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as lzop:
+        return fill(lzop.stdin, content)
+
+
 def count_brands(path, **options):
     fsspec.get_filesystem_class("lzofs").clear_instance_cache()
     phones = dask.dataframe.read_csv(path, names=COLUMNS, usecols=["brand"], **options)
@@ -84,6 +94,15 @@ def main():
         target=4,
         rounds=7,
     )
+    with open(csv, "rb") as file, open(os.devnull, "wb") as nowhere:
+        pieces = list(iter(lambda: file.read(PIECE), b""))
+        print_row(
+            "Writing through `lzofs.open` in pieces of 1 MiB, against a pipe into lzop",
+            lambda: fill(lzofs.open(nowhere, "wb"), pieces),
+            lambda: fill_lzop(pieces),
+            target=2.8,
+            rounds=7,
+        )
     parts = lzofs.parts(lzo, parts=2, index_dir="none")
     with ProcessPoolExecutor(2) as processes, ThreadPoolExecutor(2) as threads:
         list(processes.map(drain_part, parts))
