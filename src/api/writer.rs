@@ -6,7 +6,7 @@ use lzofs_core::write::MemberWriter;
 /// Compresses into a `.lzo` stream that lzop and hadoop-lzo read, on all cores.
 ///
 /// The output is written only during a call, and may be a few blocks behind until
-/// [`flush`](Write::flush).
+/// [`flush`](Write::flush). Flush before a `fork` whose child goes on with the writer.
 ///
 /// The stream is whole only after [`finish`](Self::finish). Without that, or after an error, it
 /// reads as truncated, so that half a job never passes for a whole one.

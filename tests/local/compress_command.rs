@@ -173,6 +173,29 @@ fn a_writer_keeps_the_order_of_many_blocks_and_of_flushes() {
 }
 
 #[test]
+fn many_open_writers_hold_few_blocks_between_them() {
+    let (root, content) = (folder(), noise(1, 8 * BLOCK + 1));
+    let paths: Vec<_> = (0..40).map(|n| root.path().join(n.to_string())).collect();
+    let fill = |path| {
+        let mut writer = lzofs::Writer::new(fs::File::create(path).unwrap()).unwrap();
+        writer.write_all(&content).unwrap();
+        writer
+    };
+    let writers: Vec<_> = paths.iter().map(fill).collect();
+    // Noise is stored as it is.
+    let written = |path| fs::metadata(path).unwrap().len() as usize / BLOCK;
+    assert!(paths.iter().map(|path| 8 - written(path)).sum::<usize>() <= 64);
+    for (writer, path) in std::iter::zip(writers, &paths) {
+        writer.finish().unwrap();
+        assert_same(
+            &lzop(&fs::read(path).unwrap(), &["-d"]),
+            &content,
+            "lzop -d",
+        );
+    }
+}
+
+#[test]
 fn a_writer_whose_output_fails_once_never_finishes() {
     struct FailsOnce(usize);
     impl Write for FailsOnce {

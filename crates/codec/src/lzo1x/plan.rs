@@ -28,7 +28,7 @@ impl Plan {
     #[inline(always)]
     pub fn new(planner: Planner) -> Self {
         Self {
-            steps: Steps::EMPTY,
+            steps: bytemuck::Zeroable::zeroed(),
             planner,
             window: 0..0,
         }

@@ -29,6 +29,7 @@ pub const UNUSUAL: u8 = 128;
 
 /// One array for each field of a step, by where it starts. Unless a step is [`UNPLANNED`], it is
 /// what the parser would read there.
+#[derive(bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct Steps {
     pub match_len: [u8; SLOTS],
@@ -43,17 +44,6 @@ pub struct Steps {
 
 /// Plans the first `len` positions of `input`: a multiple of 64, and at most a [`WINDOW`].
 pub type Planner = fn(input: &[u8], len: usize, &mut Steps);
-
-impl Steps {
-    pub const EMPTY: Self = Self {
-        match_len: [0; _],
-        literals: [0; _],
-        advance: [0; _],
-        distance: [0; _],
-        distance_low: [0; _],
-        distance_high: [0; _],
-    };
-}
 
 /// A [`Planner`] that the compiler vectorizes, for the instruction set of its caller.
 #[inline(always)]

@@ -33,7 +33,7 @@ impl ExtentReader {
     /// Says that exactly this range will be read, in order.
     pub(super) fn expecting(mut self, range: &Range<u64>) -> Self {
         let [_, body] = self.extent.locate(range.start, range.end - range.start);
-        self.pattern = ReadPattern::sequential(body.end);
+        self.pattern = ReadPattern::sequential(body.end).without_grace();
         self
     }
 

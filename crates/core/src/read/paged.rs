@@ -190,7 +190,9 @@ impl PagedFile {
         into[..len].copy_from_slice(&rest[..len]);
         let passed = lag.and_then(|lag| ((offset / PAGE) as usize).checked_sub(lag));
         if let Some(number) = passed.filter(|_| len == rest.len()) {
-            self.engine.cache.mark_passed((self.id, number));
+            self.engine
+                .cache
+                .mark_passed((self.id, number), self.pattern.grace);
         }
         len
     }

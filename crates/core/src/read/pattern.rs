@@ -12,7 +12,7 @@ use super::reader_count::Counted;
 const MAX_RUNS: usize = 16;
 /// The kernel splits even one large random read into consecutive requests.
 const SEQUENTIAL_AFTER: u64 = 256 << 10;
-/// Blocks that a reader has passed stay for late requests, up to this much.
+/// What a reader has passed stays for late requests, up to this much.
 const GRACE: usize = 3 << 20;
 
 struct Run {
@@ -30,6 +30,7 @@ pub struct ReadPattern {
     /// Nothing past this position is prefetched.
     pub(super) limit: u64,
     head_start: u64,
+    pub(super) grace: usize,
 }
 
 /// How far ahead of a sequential reader to work.
@@ -58,6 +59,7 @@ impl ReadPattern {
             runs: Mutex::default(),
             limit,
             head_start: 0,
+            grace: GRACE,
         }
     }
 
@@ -74,10 +76,10 @@ impl ReadPattern {
         Self::new(0)
     }
 
-    /// How much to keep of what the reader has passed. A buffer that is reused at once is still in
-    /// the processor's cache, so a reader that is known to go straight on gets none.
-    pub(super) fn grace(&self) -> usize {
-        if self.head_start == 0 { GRACE } else { 0 }
+    /// Has the buffers of passed blocks reused at once, while they are still in the processor's
+    /// cache. That holds for all readers of the client, so it is for commands.
+    pub fn without_grace(self) -> Self {
+        Self { grace: 0, ..self }
     }
 
     /// Records a read of `range`, which lies in `blocks`. For a sequential reader, `window` gets

@@ -36,7 +36,7 @@ impl Engine {
                 out.push(decoded, within(good.start)..within(good.end));
                 if wanted_to.is_some() && good.end >= span.end {
                     self.cache
-                        .mark_passed((file.layout.id, index), pattern.grace());
+                        .mark_passed((file.layout.id, index), pattern.grace);
                 }
             }
         }
@@ -60,7 +60,7 @@ impl Engine {
         let decoded = self.placed_block(file, index, wanted_to.unwrap_or(0), &mut || {})?;
         if wanted_to.is_some() {
             self.cache
-                .mark_passed((file.layout.id, index), pattern.grace());
+                .mark_passed((file.layout.id, index), pattern.grace);
         }
         Ok(decoded)
     }

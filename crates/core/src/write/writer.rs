@@ -6,21 +6,27 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::mem;
 use std::sync::mpsc::Receiver;
+use std::{mem, process};
 
 use lzofs_format::STANDARD_BLOCK;
 use lzofs_format::lzop::{END_MARKER, Label, Packer, Packing};
 use lzofs_threads::sync::Mutex;
-use lzofs_threads::{PerProcess, Pool, cores, interrupt};
+use lzofs_threads::{Budget, PerProcess, Permit, Pool, cores, interrupt};
 
-/// Enough that no core waits for the caller.
+/// For one writer: enough that no core waits for its caller.
 const BLOCKS_PER_CORE: usize = 3;
-/// More than one caller can keep filled. Each takes half a mebibyte.
-const MAX_BLOCKS: usize = 32;
+/// Under way in all writers together. Each takes up to half a mebibyte.
+const MAX_BLOCKS: usize = 64;
 
-/// For all writers of a process, with the number of blocks that each may have under way.
-static PACKERS: PerProcess<(Pool, usize)> = PerProcess::new();
+/// What the writers of a process share.
+struct Packers {
+    pool: Pool,
+    blocks: Budget,
+    blocks_per_writer: usize,
+}
+
+static PACKERS: PerProcess<Packers> = PerProcess::new();
 
 thread_local! {
     static PACKER: RefCell<Packer> = RefCell::new(Packer::new(Packing::default()));
@@ -33,8 +39,8 @@ struct Block {
 }
 
 impl Block {
-    fn pack(&mut self) {
-        PACKER.with_borrow_mut(|packer| packer.pack(&self.content, &mut self.frame));
+    fn pack(&mut self, packer: &mut Packer) {
+        packer.pack(&self.content, &mut self.frame);
         self.content.clear();
     }
 }
@@ -42,8 +48,12 @@ impl Block {
 pub struct MemberWriter<W> {
     output: W,
     filling: Block,
+    /// For blocks that are packed on the caller's thread.
+    packer: Packer,
     /// In the order of the content. The lock only makes the writer `Sync`.
-    under_way: VecDeque<Mutex<Receiver<Block>>>,
+    under_way: VecDeque<(Mutex<Receiver<Block>>, Permit)>,
+    /// Whose threads have those blocks.
+    process: u32,
     /// Set while a block may be lost or half written, and for good if that step fails.
     is_broken: bool,
 }
@@ -54,7 +64,9 @@ impl<W: Write> MemberWriter<W> {
         Ok(Self {
             output,
             filling: Block::default(),
+            packer: Packer::new(Packing::default()),
             under_way: VecDeque::new(),
+            process: process::id(),
             is_broken: false,
         })
     }
@@ -67,29 +79,38 @@ impl<W: Write> MemberWriter<W> {
     }
 
     fn unless_broken(&mut self, step: fn(&mut Self) -> io::Result<()>) -> io::Result<()> {
-        if mem::replace(&mut self.is_broken, true) {
-            let cause = "an earlier write failed in the middle of a block";
-            return Err(io::Error::other(cause));
-        }
-        step(self).inspect(|()| self.is_broken = false)
+        let has_forked = mem::replace(&mut self.process, process::id()) != self.process;
+        let cause = match mem::replace(&mut self.is_broken, true) {
+            true => "an earlier write failed in the middle of a block",
+            false if has_forked && !self.under_way.is_empty() => {
+                "blocks were left in the parent process; flush before a fork"
+            }
+            false => return step(self).inspect(|()| self.is_broken = false),
+        };
+        Err(io::Error::other(cause))
     }
 
     /// Sends the full block off, and writes those that are done.
     fn hand_over(&mut self) -> io::Result<()> {
-        let (pool, max_blocks) = PACKERS.get(|| {
-            let blocks = MAX_BLOCKS.min(cores() * BLOCKS_PER_CORE);
-            (Pool::new("compress", cores()), blocks)
+        let packers = PACKERS.get(|| Packers {
+            pool: Pool::new("compress", cores()),
+            blocks: Budget::new(MAX_BLOCKS),
+            blocks_per_writer: (cores() * BLOCKS_PER_CORE).min(MAX_BLOCKS / 2),
         });
+        let Some(permit) = packers.blocks.try_take(1) else {
+            return self.write_everything();
+        };
         let mut block = mem::take(&mut self.filling);
-        self.under_way.push_back(Mutex::new(pool.start(move || {
-            block.pack();
+        let packed = packers.pool.start(move || {
+            PACKER.with_borrow_mut(|packer| block.pack(packer));
             block
-        })));
+        });
+        self.under_way.push_back((Mutex::new(packed), permit));
         while !self.under_way.is_empty() {
-            let oldest = self.under_way[0].lock();
+            let oldest = self.under_way[0].0.lock();
             self.filling = match oldest.try_recv() {
                 Ok(block) => block,
-                Err(_) if self.under_way.len() < *max_blocks => break,
+                Err(_) if self.under_way.len() < packers.blocks_per_writer => break,
                 Err(_) => interrupt::receive(&oldest)?,
             };
             drop(oldest);
@@ -103,11 +124,11 @@ impl<W: Write> MemberWriter<W> {
     fn write_everything(&mut self) -> io::Result<()> {
         self.filling.frame.clear();
         if !self.filling.content.is_empty() {
-            self.filling.pack();
+            self.filling.pack(&mut self.packer);
         }
-        for block in self.under_way.drain(..) {
-            self.output
-                .write_all(&interrupt::receive(&block.into_inner())?.frame)?;
+        for (packed, _permit) in self.under_way.drain(..) {
+            let block = interrupt::receive(&packed.into_inner())?;
+            self.output.write_all(&block.frame)?;
         }
         self.output.write_all(&self.filling.frame)
     }

@@ -6,6 +6,8 @@
 use std::hint::select_unpredictable as pick;
 use std::iter::zip;
 
+use bytemuck::Zeroable;
+
 use super::compare::{CHUNK, bytes_at, common_len, first_difference, hash};
 use super::instruction::MAX_DISTANCE;
 use super::writer::{Matches, Writer};
@@ -34,6 +36,7 @@ const PATIENCE: usize = 16;
 pub struct Greedy(Box<[Segment; SEGMENTS_AT_ONCE]>);
 
 /// A piece of the input that is searched by itself.
+#[derive(Zeroable)]
 struct Segment {
     /// A copy. At this size no 16-bit position needs a bounds check.
     bytes: [u8; (1 << 16) + PROBE_REACH],
@@ -56,7 +59,8 @@ struct Cursor {
 
 impl Greedy {
     pub fn new() -> Self {
-        Self(Box::new([Segment::EMPTY; _]))
+        // Too large to pass through the stack of a small thread.
+        Self(bytemuck::zeroed_box())
     }
 
     pub fn compress(&mut self, input: &[u8], writer: &mut Writer<'_, '_>) {
@@ -110,15 +114,6 @@ fn round(
 }
 
 impl Segment {
-    const EMPTY: Self = Self {
-        bytes: [0; _],
-        len: 0,
-        limit: 0,
-        stride: 0,
-        last_seen: [0; _],
-        matches: Matches::EMPTY,
-    };
-
     fn load(&mut self, piece: &[u8]) {
         self.len = piece.len();
         self.limit = piece.len().saturating_sub(PROBE_REACH) as u16;

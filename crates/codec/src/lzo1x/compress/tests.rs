@@ -116,7 +116,7 @@ fn every_form_decodes_and_costs_what_is_said() {
                     (0..len).for_each(|_| input.push(input[input.len() - distance]));
                     input.extend(noise(rng, literals));
                 }
-                let mut matches = Matches::<3>::EMPTY;
+                let mut matches = <Matches<3> as bytemuck::Zeroable>::zeroed();
                 let mut writer = Writer::new(&input, buffer);
                 for (index, start) in starts.into_iter().enumerate() {
                     writer.push(start, len, distance);

@@ -2,6 +2,8 @@
 
 use std::hint::select_unpredictable as pick;
 
+use bytemuck::Zeroable;
+
 use super::instruction::{
     END_MARKER, MAX_ENCODED_LEN, MAX_TRAILING, encode, put_literals, put_match,
 };
@@ -17,6 +19,7 @@ const LITERAL_COPY: usize = 16;
 const STEP_ROOM: usize = 256 + LITERAL_COPY;
 
 /// Up to `N` matches in the order of the input, with one array for each field.
+#[derive(Zeroable)]
 pub struct Matches<const N: usize> {
     /// Counted from some base in the input. A match ends within 16 bits of it too.
     start: [u16; N],
@@ -25,12 +28,6 @@ pub struct Matches<const N: usize> {
 }
 
 impl<const N: usize> Matches<N> {
-    pub const EMPTY: Self = Self {
-        start: [0; N],
-        len: [0; N],
-        distance: [0; N],
-    };
-
     #[inline(always)]
     pub fn set(&mut self, index: usize, start: usize, len: usize, distance: usize) {
         self.start[index] = start as u16;
@@ -124,7 +121,7 @@ impl<'input, 'stream> Writer<'input, 'stream> {
         let count = start[1..].len().min(BATCH);
         let (start, next) = (&start[..count], &start[1..][..count]);
         let (len, distance) = (&len[..count], &distance[..count]);
-        let mut steps = Steps::EMPTY;
+        let mut steps = Steps::zeroed();
         for i in 0..count {
             let end = start[i].wrapping_add(len[i]);
             let literals = next[i].wrapping_sub(end);
@@ -164,6 +161,7 @@ impl<'input, 'stream> Writer<'input, 'stream> {
 }
 
 /// A batch of encoded steps, with one array for each field.
+#[derive(Zeroable)]
 struct Steps {
     /// The match's two words. One array of both would halve the steps encoded at a time.
     low: [u16; BATCH],
@@ -175,18 +173,6 @@ struct Steps {
     literals_at: [u8; BATCH],
     /// Zero if the step is not a usual one.
     size: [u8; BATCH],
-}
-
-impl Steps {
-    const EMPTY: Self = Self {
-        low: [0; _],
-        high: [0; _],
-        match_end: [0; _],
-        run_opcode: [0; _],
-        run_at: [0; _],
-        literals_at: [0; _],
-        size: [0; _],
-    };
 }
 
 /// Returns the room that is left.
