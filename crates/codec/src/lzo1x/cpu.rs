@@ -41,7 +41,7 @@ mod x86 {
     pub fn avx512() -> Option<Decoder> {
         #[target_feature(enable = "avx512bw,avx512vl,gfni")]
         fn decode_batch(jobs: &mut [Job<'_>]) {
-            // A closure is compiled with the features of the function around it.
+            #[expect(clippy::redundant_closure, reason = "it gets this function's features")]
             fast::decode_batch(jobs, |input, len, steps| steps::plan(input, len, steps));
         }
         let detected = is_x86_feature_detected!("avx512bw")
