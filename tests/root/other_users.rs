@@ -285,16 +285,22 @@ fn a_guest_gains_nothing_while_paths_are_swapped_again_and_again() {
     let mount = tree.mount(&["--allow-other"]);
     let paths = Vec::from_iter((0..2000).map(|n| mount.path("public").join(VIEWS[n % 4])));
     let seen = std::thread::scope(|scope| {
-        let reader = scope.spawn(|| guest("cat").args(&paths).output().unwrap().stdout);
+        // The open of a file that has just changed waits a moment, so several run at once.
+        let read = |paths| scope.spawn(move || guest("cat").args(paths).output().unwrap().stdout);
+        let readers = Vec::from_iter(paths.chunks(200).map(read));
         let mut rng = fastrand::Rng::with_seed(1);
-        while !reader.is_finished() {
+        while !readers.iter().all(|reader| reader.is_finished()) {
             let (place, substitute) = &swaps[rng.usize(..swaps.len())];
             for _ in 0..2 {
                 exchange(place, substitute);
                 std::thread::sleep(std::time::Duration::from_micros(rng.u64(..300)));
             }
         }
-        reader.join().unwrap()
+        Vec::from_iter(
+            readers
+                .into_iter()
+                .flat_map(|reader| reader.join().unwrap()),
+        )
     });
     assert!(!holds(&seen, "SECRET"));
     let_changes_show();
