@@ -61,8 +61,9 @@ fn a_read_error_costs_one_block_for_as_long_as_it_lasts() {
         read_range(&file, sample.span(4)).unwrap(),
         sample.content[sample.span(4)]
     );
-    assert_errno(fs::read(mount.path("a.lzo")), libc::EIO, "a.lzo");
     assert_one_line(mount, "a.lzo", &["Input/output error"]);
+    // This gets a line of its own, unless the kernel reads the file by itself, as it does for root.
+    assert_errno(fs::read(mount.path("a.lzo")), libc::EIO, "a.lzo");
 
     storage.heal("a.lzo");
     let bytes = read_range(&file, 0..sample.content.len()).unwrap();
