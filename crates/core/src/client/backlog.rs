@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use lzofs_format::error::Result;
 use lzofs_storage::Folder;
@@ -17,6 +18,11 @@ const MAX_FILES: usize = 1 << 18;
 const MAX_FOLDERS: usize = 1024;
 /// Scans wait on storage, not on cores.
 const WORKERS: usize = 4;
+/// A scan this quick was served from the page cache. Then only one worker goes on, which leaves
+/// the cores to whoever listed the files.
+const QUICK_SCAN: Duration = Duration::from_micros(200);
+/// The others look again after the time of this many quick scans, and resume if fewer were made.
+const SCANS_OF_A_PAUSE: u32 = 50;
 
 type Names = Vec<Box<[u8]>>;
 
@@ -29,6 +35,7 @@ struct State {
     opening: Vec<(Box<[u8]>, Arc<Path>)>,
     running: usize,
     workers: usize,
+    finished: u64,
 }
 
 impl State {
@@ -107,7 +114,7 @@ impl Backlog {
                 continue;
             }
             state.running += 1;
-
+            let (started, finished_before) = (Instant::now(), state.finished);
             state.opening.push(file.clone());
             let opened = MutexGuard::unlocked(&mut state, || self.open(&file.1, &file.0));
             state.opening.retain(|other| *other != file);
@@ -115,8 +122,23 @@ impl Backlog {
             if let Ok(opened) = opened {
                 MutexGuard::unlocked(&mut state, move || self.client.index_in_background(&opened));
             }
+            let others_go_on = state.running > 1 && state.finished > finished_before;
             state.running -= 1;
+            state.finished += 1;
+            if others_go_on && started.elapsed() < QUICK_SCAN {
+                step_aside(&mut state);
+            }
         }
         state.workers -= 1;
+    }
+}
+
+fn step_aside(state: &mut MutexGuard<'_, State>) {
+    loop {
+        let before = state.finished;
+        MutexGuard::unlocked(state, || std::thread::sleep(QUICK_SCAN * SCANS_OF_A_PAUSE));
+        if state.finished - before < SCANS_OF_A_PAUSE.into() {
+            return;
+        }
     }
 }
