@@ -180,6 +180,13 @@ pub trait Object: Send + Sync {
     /// Says whether the next reads are small and far apart.
     fn expect_scattered_reads(&self, _are_scattered: bool) {}
 
+    /// Whether [`ask_ahead`](Self::ask_ahead) starts a read without waiting for it.
+    fn can_be_asked_ahead(&self) -> bool {
+        false
+    }
+
+    fn ask_ahead(&self, _range: std::ops::Range<u64>) {}
+
     /// A handle for one more thread of scattered reads, where that is better than sharing this one.
     fn another_handle(&self) -> Option<Box<dyn Object>> {
         None

@@ -71,23 +71,27 @@ impl<'a> Turn<'a> {
         self.is_awaited.load(Relaxed)
     }
 
-    /// Waits until one more scout may start. `own` counts those of this scan, which may always
-    /// have one, since the others may hang.
-    pub(super) fn start_scout(self, own: &'a AtomicUsize) -> Guard<impl FnMut() + Send + 'a> {
+    /// Waits until `count` more scouts may start. `own` counts those of this scan, which may always
+    /// have some, since the others may hang.
+    pub(super) fn start_scouts(
+        self,
+        count: usize,
+        own: &'a AtomicUsize,
+    ) -> Guard<impl FnMut() + Send + 'a> {
         let scheduler = self.scheduler;
         let mut state = scheduler.state.lock();
         let class = loop {
             let class = usize::from(self.is_awaited());
-            if state.scouts[class] < MAX_SCOUTS[class] || own.load(Relaxed) == 0 {
+            if state.scouts[class] + count <= MAX_SCOUTS[class] || own.load(Relaxed) == 0 {
                 break class;
             }
             scheduler.scout_returned.wait_for(&mut state, CHECK_EVERY);
         };
-        state.scouts[class] += 1;
-        own.fetch_add(1, Relaxed);
+        state.scouts[class] += count;
+        own.fetch_add(count, Relaxed);
         Guard(move || {
-            own.fetch_sub(1, Relaxed);
-            scheduler.state.lock().scouts[class] -= 1;
+            own.fetch_sub(count, Relaxed);
+            scheduler.state.lock().scouts[class] -= count;
             scheduler.scout_returned.notify_all();
         })
     }

@@ -22,6 +22,9 @@ const MIN_CACHED_BLOCKS_PER_SCOUT: u64 = 2048;
 /// How many reads a scout of cached pages makes between looks at the clock.
 const TIMED_READS: usize = 64;
 const MAX_STRIDE: u64 = 4 << 20;
+/// Scouts that share a thread, where the storage can be asked ahead. That saves a sleep and a wake-up
+/// for each read, which on a fast disk cost more than the read.
+const PARTY: u64 = 24;
 
 fn scouts_for(stride: u64, bytes: u64, waits: bool) -> u64 {
     match waits {
@@ -80,11 +83,20 @@ impl<'a> Scouting<'a> {
         let has_failed = &AtomicBool::new(false);
         let (file, turn) = (self.file, self.turn);
         let max_reads = MAX_BLOCKS / count as usize;
-        let follow = |scout: &mut Scout| {
+        // What is asked for ahead cannot make way for another scan.
+        let asks_ahead = waits && turn.is_awaited() && file.can_be_asked_ahead();
+        let party = if asks_ahead { PARTY } else { 1 };
+        let follow = |scouts: &mut [Scout]| {
             let own_handle = file.another_handle();
             let file = own_handle.as_deref().unwrap_or(file);
             let read =
                 |offset, into: &mut [u8]| turn.request(in_flight, || file.read_at(offset, into));
+            let ask_ahead = |scout: &Scout| {
+                if asks_ahead && let Some(range) = scout.next_read() {
+                    file.ask_ahead(range);
+                }
+            };
+            scouts.iter().for_each(ask_ahead);
             let mut timed_from = Instant::now();
             for reads in 1..=max_reads {
                 // Where the cached pages end, a few scouts stop so that many more can take over.
@@ -92,32 +104,39 @@ impl<'a> Scouting<'a> {
                     && reads % TIMED_READS == 0
                     && std::mem::replace(&mut timed_from, Instant::now()).elapsed()
                         > SLOW_READ * 4 * TIMED_READS as u32;
-                if has_slowed || has_failed.load(Relaxed) || scout.next_read().is_none() {
-                    break;
+                if has_slowed || scouts.iter().all(|scout| scout.next_read().is_none()) {
+                    return;
                 }
-                // One failure sends all scouts home. The walk meets it again, and reports it.
-                if scout.advance(read).is_err() {
-                    has_failed.store(true, Relaxed);
+                for scout in &mut *scouts {
+                    // One failure sends all scouts home. The walk meets it again, and reports it.
+                    if has_failed.load(Relaxed) || scout.advance(read).is_err() {
+                        return has_failed.store(true, Relaxed);
+                    }
+                    ask_ahead(scout);
                 }
             }
         };
+        let new_scout = |number: u64| {
+            let start = range.start + number * share;
+            let share = start..(start + share).min(range.end);
+            Scout::new(expected, share, range.end, number == 0)
+        };
         thread::scope(|scope| {
-            let start_scout = |number: u64| {
-                let start = range.start + number * share;
-                let share = start..(start + share).min(range.end);
-                let mut scout = Scout::new(expected, share, range.end, number == 0);
-                let place = turn.start_scout(out);
+            let start_party = |first: u64| {
+                let mut scouts = Vec::from_iter((first..count.min(first + party)).map(new_scout));
+                let place = turn.start_scouts(scouts.len(), out);
                 let run = move || {
-                    follow(&mut scout);
+                    follow(&mut scouts);
                     drop(place);
-                    scout.seen
+                    scouts
                 };
                 let thread = thread::Builder::new().stack_size(256 << 10);
                 thread.spawn_scoped(scope, run).ok()
             };
-            let scouts: Vec<_> = (0..count).filter_map(start_scout).collect();
-            let reports = scouts.into_iter().filter_map(|scout| scout.join().ok());
-            reports.collect::<Vec<_>>().concat()
+            let parties =
+                Vec::from_iter((0..count).step_by(party as usize).filter_map(start_party));
+            let scouts = parties.into_iter().filter_map(|party| party.join().ok());
+            scouts.flatten().flat_map(|scout| scout.seen).collect()
         })
     }
 }

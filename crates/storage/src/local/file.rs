@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::IoSliceMut;
+use std::num::NonZeroU64;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -17,6 +19,8 @@ use super::anchor::descriptor_path;
 use crate::{Change, Object, Profile, Status};
 
 const FUSE_SUPER_MAGIC: fs::FsWord = 0x6573_5546;
+/// ext4 and XFS. Others may ignore the advice to read ahead, or wait for it.
+const READ_AHEAD_FILESYSTEMS: [u32; 2] = [0xef53, 0x5846_5342];
 /// The kernel takes a lease away after 45 seconds, unless it is configured otherwise.
 const LEASE_BREAKS_WITHIN: Duration = Duration::from_secs(60);
 /// An append or a rename sets the times a moment before the size or the name, and looks like a
@@ -159,6 +163,16 @@ impl Object for LocalFile {
     fn expect_scattered_reads(&self, are_scattered: bool) {
         let advice = [Advice::Normal, Advice::Random][usize::from(are_scattered)];
         let _ = fs::fadvise(&self.file, 0, None, advice);
+    }
+
+    fn can_be_asked_ahead(&self) -> bool {
+        fs::fstatfs(&self.file)
+            .is_ok_and(|found| READ_AHEAD_FILESYSTEMS.contains(&(found.f_type as u32)))
+    }
+
+    fn ask_ahead(&self, range: Range<u64>) {
+        let len = NonZeroU64::new(range.end - range.start);
+        let _ = fs::fadvise(&self.file, range.start, len, Advice::WillNeed);
     }
 
     /// Network filesystems on FUSE tend to serve one read at a time for each handle.
