@@ -5,6 +5,7 @@
 //! the end of that block. That is evidence and not proof, so whoever reads up to an answer checks it.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use crate::error::{Error, Result};
 use crate::{Format, Frame, Input, STANDARD_BLOCK, Step, Unpack, Walker, unpack_batch};
@@ -129,6 +130,11 @@ impl Search {
             }));
         }
         Ok(None)
+    }
+
+    /// [`walker_before`](Self::walker_before) reads nothing outside these offsets.
+    pub(crate) fn reach(self, cut: u64) -> Range<u64> {
+        cut.saturating_sub(3 * self.stride())..cut.saturating_add(3 * self.stride())
     }
 
     /// A walk from a block no later than the first at or after `cut`, in an input whose size is

@@ -16,9 +16,9 @@ pub struct SplitWalker {
     cut: Option<u64>,
     /// Until the walk has passed it.
     next_cut: Option<u64>,
-    may_search: bool,
-    /// The outer `None` is "not yet prepared".
-    search: Option<Option<Search>>,
+    /// Until the first step prepares the search.
+    wants_search: bool,
+    search: Option<Search>,
 }
 
 /// A walk that no other reader shares. It never goes back, so its input may be a pipe.
@@ -28,7 +28,7 @@ impl From<Walker> for SplitWalker {
             walker,
             cut: None,
             next_cut: None,
-            may_search: false,
+            wants_search: false,
             search: None,
         }
     }
@@ -41,12 +41,22 @@ impl SplitWalker {
         Self {
             cut: Some(cuts.start).filter(|&cut| cut > 0),
             next_cut: Some(cuts.end),
-            may_search,
+            wants_search: may_search,
             ..Walker::default().into()
         }
     }
 
+    /// The walk is arranged so that the input's source only moves forward. After one seek back,
+    /// Hadoop's S3 client makes a request for each 64 KiB.
     pub fn step(&mut self, input: &mut impl Input) -> Result<Step> {
+        if std::mem::take(&mut self.wants_search) {
+            self.search = Search::prepare(input)?;
+        }
+        let kept = match (self.search, self.next_cut) {
+            (Some(search), Some(cut)) => search.reach(cut),
+            _ => 0..0,
+        };
+        let input = &mut Keeping { input, kept };
         let step = match self.cut.take() {
             Some(cut) => {
                 self.walker = self.search(input, cut)?.unwrap_or_default();
@@ -67,17 +77,13 @@ impl SplitWalker {
     }
 
     /// A walk that has not yet passed the first block at or after `cut`, if a search finds one.
-    fn search(&mut self, input: &mut impl Input, cut: u64) -> Result<Option<Walker>> {
-        if self.may_search && self.search.is_none() {
-            self.search = Some(Search::prepare(input)?);
-        }
-        let search = self.search.flatten();
-        search.map_or(Ok(None), |search| search.walker_before(input, cut))
+    fn search(&self, input: &mut impl Input, cut: u64) -> Result<Option<Walker>> {
+        (self.search).map_or(Ok(None), |search| search.walker_before(input, cut))
     }
 
-    fn check_next_start(&mut self, input: &mut impl Input, cut: u64, next: &Step) -> Result<()> {
+    fn check_next_start(&self, input: &mut impl Input, cut: u64, next: &Step) -> Result<()> {
         // No reader starts at the end of the file.
-        if matches!(next, Step::End(_)) && !input.probe(cut)? {
+        if matches!(next, Step::End(_)) && !input.probe(cut.saturating_add(1))? {
             return Ok(());
         }
         let Some(mut searched) = self.search(input, cut)? else {
@@ -86,6 +92,34 @@ impl SplitWalker {
         let searched = skip_to(&mut searched, input, cut)?;
         let remedy = "set lzofs.scan=true to read this file";
         check_landing(cut, block(&searched), block(next), remedy)
+    }
+}
+
+/// Releases no byte of `kept` until the walk has left them all behind, since the search at the next
+/// cut will want them again.
+struct Keeping<'a, I> {
+    input: &'a mut I,
+    kept: Range<u64>,
+}
+
+impl<I: Input> Input for Keeping<'_, I> {
+    fn peek(&mut self, offset: u64, len: usize) -> Result<&[u8]> {
+        self.input.peek(offset, len)
+    }
+
+    fn reaches(&mut self, end: u64) -> Result<bool> {
+        self.input.reaches(end)
+    }
+
+    fn release_before(&mut self, offset: u64) {
+        match self.kept.contains(&offset) {
+            true => self.input.release_before(self.kept.start),
+            false => self.input.release_before(offset),
+        }
+    }
+
+    fn is_exact(&self) -> bool {
+        self.input.is_exact()
     }
 }
 
