@@ -52,11 +52,7 @@ impl SplitWalker {
         if std::mem::take(&mut self.wants_search) {
             self.search = Search::prepare(input)?;
         }
-        let kept = match (self.search, self.next_cut) {
-            (Some(search), Some(cut)) => search.reach(cut),
-            _ => 0..0,
-        };
-        let input = &mut Keeping { input, kept };
+        let input = &mut self.keeping(input);
         let step = match self.cut.take() {
             Some(cut) => {
                 self.walker = self.search(input, cut)?.unwrap_or_default();
@@ -74,6 +70,19 @@ impl SplitWalker {
             self.check_next_start(input, cut, &step)?;
         }
         Ok(step)
+    }
+
+    /// Says that the caller is done with the blocks before `offset`.
+    pub fn release_before(&self, input: &mut impl Input, offset: u64) {
+        self.keeping(input).release_before(offset);
+    }
+
+    fn keeping<'a, I>(&self, input: &'a mut I) -> Keeping<'a, I> {
+        let kept = match (self.search, self.next_cut) {
+            (Some(search), Some(cut)) => search.reach(cut),
+            _ => 0..0,
+        };
+        Keeping { input, kept }
     }
 
     /// A walk that has not yet passed the first block at or after `cut`, if a search finds one.
