@@ -6,6 +6,7 @@ from _typeshed import WriteableBuffer
 from lzofs._options import Keywords
 
 _Bounds: TypeAlias = tuple[int, int, int]
+_Partition: TypeAlias = list[tuple[str, str | None]]
 _Type: TypeAlias = Literal["directory", "file", "other"]
 
 VERSION: str
@@ -40,8 +41,9 @@ def open_stream(file: object, start: int | None, path: str, keywords: Keywords) 
 def create_file(location: str, may_replace: bool, keywords: Keywords) -> Writer: ...
 def create_stream(file: object, path: str) -> Writer: ...
 def list_parts(
-    source: str, keywords: Keywords
-) -> list[tuple[str, str, list[tuple[int, _Bounds | None]]]]: ...
+    sources: Sequence[str], keywords: Keywords
+) -> list[tuple[str, str, _Partition, list[tuple[int, _Bounds | None]]]]: ...
+def partition_in(folders: str) -> _Partition: ...
 def open_part(
     location: str, ticket: str, number: int, count: int, bounds: _Bounds | None, keywords: Keywords
 ) -> Reader: ...

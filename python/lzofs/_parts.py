@@ -7,7 +7,6 @@ import io
 import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, overload
-from urllib.parse import unquote
 
 from lzofs import _native
 from lzofs._files import text_options
@@ -16,8 +15,6 @@ from lzofs._reading import RawReader, buffered
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,13 +35,14 @@ class Part:
     _count: int = dataclasses.field(repr=False)
     _ticket: str = dataclasses.field(repr=False)
     _bounds: tuple[int, int, int] | None = dataclasses.field(repr=False)
+    _partition: tuple[tuple[str, str | None], ...] = dataclasses.field(repr=False)
     _keywords: tuple[tuple[str, Any], ...] = dataclasses.field(repr=False)
     _location: str = dataclasses.field(repr=False, compare=False)
 
     @property
     def partition(self) -> dict[str, str | None]:
-        """The `k=v` folders in its path. Hive's default partition is None."""
-        return folder_values(self.path, "utf-8")
+        """The `k=v` folders of its table that it lies in. Hive's default partition is None."""
+        return dict(self._partition)
 
     @overload
     def open(self, mode: Literal["r", "rb"] = "rb") -> io.BufferedReader: ...
@@ -77,17 +75,8 @@ class Part:
     def __reduce__(self) -> tuple[Any, ...]:
         kept = tuple((name, _without_secrets(name, value)) for name, value in self._keywords)
         public = self.path, self.number, self.compressed_size
-        return type(self), (*public, self._count, self._ticket, self._bounds, kept, self.path)
-
-
-def folder_values(path: str, encoding: str) -> dict[str, str | None]:
-    """Of the `k=v` folders in a file's path, whose `%XX` are in this encoding."""
-    pairs = (folder.partition("=") for folder in path.split("/")[:-1])
-    return {
-        unquote(name, encoding): None if value == _NULL else unquote(value, encoding)
-        for name, _, value in pairs
-        if name and value
-    }
+        listed = self._count, self._ticket, self._bounds, self._partition
+        return type(self), (*public, *listed, kept, self.path)
 
 
 def parts(source: Location | Iterable[Location], **options: Unpack[PartsOptions]) -> list[Part]:
@@ -106,18 +95,13 @@ def parts(source: Location | Iterable[Location], **options: Unpack[PartsOptions]
     keywords = to_keywords(options, PartsOptions)
     kept = tuple(item for item in keywords.items() if item[0] not in ("exclude", "include"))
     sources = [source] if isinstance(source, LOCATION_TYPES) else source
-    found: dict[str, list[Part]] = {}
-    for one in sources:
-        for location, ticket, listed in _native.list_parts(os.fsdecode(one), keywords):
-            path = _native.without_secrets(location)
-            found.setdefault(
-                path,
-                [
-                    Part(path, number, size, len(listed), ticket, bounds, kept, location)
-                    for number, (size, bounds) in enumerate(listed)
-                ],
-            )
-    return [part for of_file in found.values() for part in of_file]
+    files = _native.list_parts([os.fsdecode(one) for one in sources], keywords)
+    return [
+        Part(path, number, size, len(listed), ticket, bounds, tuple(partition), kept, location)
+        for location, ticket, partition, listed in files
+        for path in [_native.without_secrets(location)]
+        for number, (size, bounds) in enumerate(listed)
+    ]
 
 
 def _without_secrets(name: str, value: Any) -> Any:

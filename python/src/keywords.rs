@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::fmt::Display;
 
 use lzofs_core::client::Settings;
-use lzofs_core::options::{self, Options};
-use lzofs_core::selection::Selection;
+use lzofs_core::options;
 use lzofs_core::split::{SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
+use lzofs_table::{Options, Selection, Views};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -127,7 +127,7 @@ impl<'py> FromPyObject<'_, 'py> for Keywords {
             settings: given.settings()?,
             splits: given.splits()?,
             must_scan: given.0.contains("scan")?,
-            views: given.parsed("views", options::views)?,
+            views: given.parsed("views", Views::parse)?,
             selection: Selection {
                 excludes: globs("exclude")?,
                 includes: globs("include")?,

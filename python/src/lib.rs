@@ -2,10 +2,13 @@
 
 mod call;
 mod callback;
+mod content;
 mod errors;
 mod file_object;
 mod keywords;
+mod open_file;
 mod parts;
+mod path_tree;
 mod reader;
 mod tree;
 mod writer;
@@ -21,7 +24,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        parts::{list_parts, open_part},
+        parts::{list_parts, open_part, partition_in},
         reader::{Reader, open_file, open_stream},
         tree::Tree,
         writer::{Writer, create_file, create_stream},

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use lzofs_core::open_file::OpenFile;
+use crate::open_file::OpenFile;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 

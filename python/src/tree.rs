@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lzofs_core::path_tree::PathTree;
+use crate::path_tree::PathTree;
 use lzofs_storage::FileType;
 use pyo3::prelude::*;
 

@@ -7,11 +7,12 @@ use indicatif::ProgressBar;
 use lzofs_command::streams::raw_stdout;
 use lzofs_core::client::Client;
 use lzofs_core::options;
-use lzofs_core::part::{Access, Part, PartId, Portion, RowsError, table_files, write_rows};
+use lzofs_core::part::{Access, Part, PartId, Portion};
 use lzofs_core::read::stream::Event;
 use lzofs_core::split::SplitPolicy;
 use lzofs_format::error::Error;
 use lzofs_storage::{Location, shown, without_later_volumes};
+use lzofs_table::{RowsError, table_files, write_rows};
 
 use super::failure::{Failure, complain, warn_about};
 use super::location::LocationParser;
@@ -182,12 +183,8 @@ fn copy_tables(
     policy: &SplitPolicy,
     output: &File,
 ) -> Result<(), Failure> {
-    let selection = args.selection.selection();
-    let mut files = Vec::new();
-    for table in without_later_volumes(&args.files, &client.remotes()) {
-        let found = table_files(client, table, &selection);
-        files.extend(found.map_err(|(path, error)| Failure::about(&path)(error))?);
-    }
+    let files = table_files(client, &args.files, &args.selection.selection());
+    let files = files.map_err(|(path, error)| Failure::about(&path)(error))?;
     let mut output = Output::new(output, args, None);
     match write_rows(client, files, policy, |bytes| output.write(bytes)) {
         Err(RowsError::Read(path, error)) => Err(Failure::about(&path)(error)),

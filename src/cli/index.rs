@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use lzofs_core::client::{Client, Source};
 use lzofs_core::hadoop_index::{self, Existing, Obstacle};
-use lzofs_core::tree::names;
+use lzofs_core::names;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Location, shown};
+use lzofs_table::Wanted;
 use serde_json::json;
 
 use super::failure::Failure;
 use super::location::LocationParser;
 use super::report::Finding;
 use super::verify;
-use super::walk::{Purpose, Subject, Walk, WalkOptions};
+use super::walk::{Subject, Walk, WalkOptions};
 
 /// Write Hadoop's .lzo.index files
 #[derive(clap::Args)]
@@ -51,7 +52,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> std::result::Result<(), Failure> {
     let settings = args.walk.reading.settings(args.allow_truncated)?;
-    let walk = Walk::new(&args.walk, settings, Purpose::Indexing);
+    let walk = Walk::new(&args.walk, settings, Wanted::Indexable);
     let examine = |path: &Path, subject, advance: &mut dyn FnMut(u64)| match subject {
         Subject::File(_) if args.list => Ok(Finding {
             text: Some("listed".into()),

@@ -2,21 +2,22 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use lzofs_core::encoding::hadoop_codec;
+use lzofs_core::compression::hadoop_codec;
+use lzofs_core::names;
 use lzofs_core::read::stream::Summary;
 use lzofs_core::scan;
-use lzofs_core::tree::names;
 use lzofs_format::lzop::Header;
 use lzofs_format::{BlockMap, Container, STANDARD_BLOCK};
 use lzofs_storage::local::StoppableInput;
 use lzofs_storage::{Location, shown};
+use lzofs_table::Wanted;
 use serde_json::json;
 
 use super::failure::Failure;
 use super::location::LocationParser;
 use super::pipe;
 use super::report::Finding;
-use super::walk::{Purpose, Subject, Walk, WalkOptions};
+use super::walk::{Subject, Walk, WalkOptions};
 
 /// Describe files from their headers, without decoding them
 #[derive(clap::Args)]
@@ -34,7 +35,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<(), Failure> {
     let settings = args.walk.reading.settings(false)?;
-    let walk = Walk::new(&args.walk, settings, Purpose::Reading);
+    let walk = Walk::new(&args.walk, settings, Wanted::LzoFiles);
     let examine = |path: &Path, subject, _: &mut dyn FnMut(u64)| match subject {
         Subject::File(opened) => {
             let layout = walk.client.layout(&opened)?;

@@ -15,7 +15,6 @@ mod logging;
 mod mount;
 
 mod options;
-mod outage;
 mod pipe;
 mod report;
 mod salvage;

@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 
 use lzofs_core::client::Settings;
 use lzofs_core::options;
-use lzofs_core::tree::Views;
 use lzofs_fuse::mount::{self, background};
 use lzofs_fuse::vfs::Config;
 use lzofs_storage::{Location, shown};
+use lzofs_table::Views;
 
 use super::failure::Failure;
 use super::location::LocationParser;
@@ -30,7 +30,7 @@ pub struct Args {
     mountpoint: PathBuf,
 
     /// Which views to show of each .lzo file
-    #[arg(long, value_name = "LIST", default_value = "lzo,index,plain,splits", value_parser = options::views)]
+    #[arg(long, value_name = "LIST", default_value = "lzo,index,plain,splits", value_parser = Views::parse)]
     views: Views,
 
     /// Show one decoded file for each data file of a Hive or Spark folder, and nothing else

@@ -8,10 +8,10 @@ use globset::GlobMatcher;
 use lzofs_command::Threads;
 use lzofs_core::client::{Client, Settings};
 use lzofs_core::options::{self, Delimiter};
-use lzofs_core::selection::Selection;
 use lzofs_core::split::{Quote, SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
+use lzofs_table::Selection;
 
 use super::failure::Failure;
 use super::location::LocationParser;

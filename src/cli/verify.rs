@@ -3,19 +3,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use lzofs_core::client::{Client, Settings, Source};
-use lzofs_core::encoding::Encoding;
+use lzofs_core::compression::Compression;
 use lzofs_core::part::{Access, Part, Portion};
 use lzofs_core::read::stream::{Event, Summary};
 use lzofs_format::Ending;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Location;
+use lzofs_table::Wanted;
 use lzofs_threads::sync::Mutex;
 use serde_json::json;
 
 use super::failure::{Failure, complain};
 use super::location::LocationParser;
 use super::report::Finding;
-use super::walk::{Purpose, Subject, Walk, WalkOptions, files};
+use super::walk::{Subject, Walk, WalkOptions, files};
 use super::{pipe, salvage};
 
 /// Decode files completely and report each one's outcome
@@ -49,11 +50,11 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
         trusts_store: false,
         ..args.walk.reading.settings(false)?
     };
-    let purpose = match args.table {
-        true => Purpose::ReadingTable,
-        false => Purpose::Reading,
+    let wanted = match args.table {
+        true => Wanted::Table,
+        false => Wanted::LzoFiles,
     };
-    let walk = Walk::new(&args.walk, settings, purpose);
+    let walk = Walk::new(&args.walk, settings, wanted);
     let client = &walk.client;
     let unchecked = Mutex::new(BTreeMap::new());
     let pass_over = |kind| {
@@ -67,7 +68,9 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
         }
         let (good_bytes, summary) = match subject {
             Subject::File(opened) if args.table => match client.recognize(opened, true)? {
-                Ok(opened) if opened.encoding == Encoding::Text => return pass_over("plain text"),
+                Ok(opened) if opened.compression == Compression::Text => {
+                    return pass_over("plain text");
+                }
                 Ok(opened) => decode_all(client, &opened, advance)?,
                 Err(format) => return pass_over(format),
             },

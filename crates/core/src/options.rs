@@ -1,22 +1,10 @@
-//! The options that the commands and Python share, and the values that they take.
+//! The values of the options that the commands and Python share.
 
 use std::num::NonZeroU64;
 
-use crate::client::Settings;
-use crate::selection::Selection;
-pub use crate::selection::glob;
-use crate::split::{Quote, SplitPolicy};
-use crate::tree::Views;
+use globset::{GlobBuilder, GlobMatcher};
 
-/// All that a library's caller can say about a file, its parts or a tree.
-pub struct Options {
-    pub settings: Settings,
-    pub splits: SplitPolicy,
-    pub must_scan: bool,
-    /// `None` shows a table.
-    pub views: Option<Views>,
-    pub selection: Selection,
-}
+use crate::split::Quote;
 
 /// `None` cuts at blocks.
 #[derive(Clone, Copy)]
@@ -94,22 +82,11 @@ pub fn quote(text: &str) -> Result<Quote, String> {
     }
 }
 
-pub fn views(text: &str) -> Result<Views, String> {
-    let mut views = Views::default();
-    for name in text.split([',', '+']) {
-        *match name {
-            "lzo" => &mut views.lzo,
-            "index" => &mut views.index,
-            "plain" => &mut views.plain,
-            "splits" => &mut views.splits,
-            _ => {
-                return Err(format!(
-                    "{name:?} is not one of lzo, index, plain and splits"
-                ));
-            }
-        } = true;
-    }
-    Ok(views)
+pub fn glob(text: &str) -> Result<GlobMatcher, globset::Error> {
+    Ok(GlobBuilder::new(text)
+        .literal_separator(true)
+        .build()?
+        .compile_matcher())
 }
 
 #[cfg(test)]

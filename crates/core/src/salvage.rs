@@ -20,7 +20,7 @@ pub fn of_source<E: From<Error> + Send>(
     let object = source.unpaged.with_holes_as_zeros();
     let object = object.unwrap_or_else(|| Arc::clone(&source.unpaged));
     if !object.profile().can_seek {
-        return of_pipe(object.stream()?, sink);
+        return of_pipe(object.read_through()?, sink);
     }
     let object = PagedFile::wrap(&object, &client.engine, Reading::Anywhere);
     let mut salvage = Salvage::default();

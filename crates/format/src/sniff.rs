@@ -12,7 +12,7 @@ pub const HEAD: usize = 512;
 
 /// A format that can be decoded only from its start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StreamCodec {
+pub enum SolidCodec {
     Gzip,
     Bzip2,
     Zstd,
@@ -21,7 +21,7 @@ pub enum StreamCodec {
     Lz4Frames,
 }
 
-impl StreamCodec {
+impl SolidCodec {
     pub fn name(self) -> &'static str {
         match self {
             Self::Gzip => "gzip",
@@ -85,7 +85,7 @@ pub fn binary_table_format(head: &[u8]) -> Option<&'static str> {
 pub fn signature(head: &[u8]) -> Option<&'static str> {
     let known = SIGNATURES.iter().find(|(magic, _)| head.starts_with(magic));
     (known.map(|(_, kind)| *kind))
-        .or_else(|| StreamCodec::of(head).map(StreamCodec::name))
+        .or_else(|| SolidCodec::of(head).map(SolidCodec::name))
         .or_else(|| binary_table_format(head))
 }
 

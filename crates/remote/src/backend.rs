@@ -27,7 +27,7 @@ pub struct Item {
     /// What its backend needs to ask for this very version.
     pub tag: Box<str>,
     /// Can be read only from its start.
-    pub is_stream: bool,
+    pub is_unseekable: bool,
     /// What the storage lets everybody do: [`READ`] and [`SEARCH`], unless it says less.
     pub public_rights: u32,
     /// Why its length could not be learned. Then `size` is an upper bound, and it does not open.
@@ -42,7 +42,7 @@ impl Item {
             modified,
             mark,
             tag: Box::default(),
-            is_stream: false,
+            is_unseekable: false,
             public_rights: READ | SEARCH,
             failure: None,
         }
@@ -99,7 +99,7 @@ pub trait Backend: Send + Sync {
 /// One version of a file.
 #[async_trait]
 pub trait Ranges: Send + Sync {
-    /// Gives that version's bytes or fails with `Changed`. A stream's range ends at `u64::MAX`.
+    /// Gives that version's bytes or fails with `Changed`. An unseekable file's range ends at `u64::MAX`.
     async fn read(&self, range: Range<u64>, is_retry: bool) -> Attempt<Chunks>;
 }
 

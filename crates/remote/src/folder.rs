@@ -48,7 +48,9 @@ impl RemoteFolder {
         };
         let item = (self.site).run(async |session| session.look_up(&key).await)?;
         if let Some(item) = &item {
-            self.site.has_streams.store(item.is_stream, Relaxed);
+            self.site
+                .has_unseekable_files
+                .store(item.is_unseekable, Relaxed);
         }
         Ok(item.map(|item| (key, item)))
     }
@@ -73,7 +75,7 @@ impl Folder for RemoteFolder {
 
     fn profile(&self) -> Profile {
         Profile {
-            can_seek: !self.site.has_streams.load(Relaxed),
+            can_seek: !self.site.has_unseekable_files.load(Relaxed),
             ..Profile::network(self.site.network.options.connections.max(1))
         }
     }
@@ -127,7 +129,7 @@ impl Folder for RemoteFolder {
             });
         }
         let profile = Profile {
-            can_seek: !item.is_stream,
+            can_seek: !item.is_unseekable,
             ..self.profile()
         };
         let site = Arc::clone(&self.site);

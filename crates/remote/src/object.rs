@@ -103,7 +103,7 @@ impl Object for RemoteObject {
         })
     }
 
-    fn stream(&self) -> Result<Box<dyn Read + Send>> {
+    fn read_through(&self) -> Result<Box<dyn Read + Send>> {
         if self.profile.can_seek {
             return Err(io::ErrorKind::Unsupported.into());
         }

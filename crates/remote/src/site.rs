@@ -83,7 +83,7 @@ pub struct Site {
     pub network: Arc<Network>,
     /// Folders show this time, since few storages keep one.
     pub first_seen: Time,
-    pub has_streams: AtomicBool,
+    pub has_unseekable_files: AtomicBool,
     session: PerProcess<OnceCell<Session>>,
 }
 
@@ -107,7 +107,7 @@ impl Site {
             address: root[..depth].join("/"),
             network: Arc::clone(network),
             first_seen: (now.as_secs() as i64, 0),
-            has_streams: AtomicBool::new(false),
+            has_unseekable_files: AtomicBool::new(false),
             session: PerProcess::new(),
         })
     }

@@ -58,7 +58,7 @@ impl Sites for KnownSites {
             }
             match session.look_up(key).await? {
                 Some(item) if item.is_folder || !must_be_folder => {
-                    site.has_streams.store(item.is_stream, Relaxed);
+                    site.has_unseekable_files.store(item.is_unseekable, Relaxed);
                     Ok(item.is_folder)
                 }
                 _ => Err(absent()),

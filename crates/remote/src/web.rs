@@ -58,7 +58,7 @@ impl Web {
             .or((size == Some(0)).then_some(Mark::OF_NOTHING));
         Item {
             tag: etag.into(),
-            is_stream: size != Some(0) && (start.is_none() || size.is_none() || mark.is_none()),
+            is_unseekable: size != Some(0) && (start.is_none() || size.is_none() || mark.is_none()),
             ..Item::file(length, modified, mark.unwrap_or_else(Mark::unique))
         }
     }
@@ -167,7 +167,7 @@ impl Ranges for WebFile {
                 request = request.header(header::IF_MATCH, etag);
             }
             let bytes = format!("bytes={}-{}", range.start, range.end - 1);
-            match opened.is_stream {
+            match opened.is_unseekable {
                 true => request,
                 false => request.header(header::RANGE, bytes),
             }

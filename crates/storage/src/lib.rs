@@ -49,6 +49,15 @@ pub struct Entry {
     pub file_type: FileType,
 }
 
+/// What a bucket holds in a folder beside its entries.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unlisted {
+    /// The name of a folder that is there only as a marker, `NAME_$folder$`, and so holds nothing.
+    EmptyFolder(String),
+    /// An object with bytes in it whose key, from this folder on, cannot be a path.
+    Unreachable(String),
+}
+
 /// What `df` shows.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Space {
@@ -76,6 +85,22 @@ pub trait Folder: Send + Sync {
 
     /// Every entry, in any order, or an error.
     fn list(&self) -> Result<Vec<Entry>>;
+
+    /// What [`list`](Self::list) has no entry for. Cheap right after it.
+    fn unlisted(&self) -> Result<Vec<Unlisted>> {
+        Ok(Vec::new())
+    }
+
+    /// Says that these subfolders, in order of name, are about to be listed with all below them.
+    /// It may wait while that is fetched.
+    fn expect_walk(&self, _folders: &[&OsStr]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes the next listing ask the storage, where listings are kept.
+    fn forget_names(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether a file is a volume of a set, whose bytes the folder also has under the set's name.
     fn is_volume(&self, _name: &OsStr) -> Result<bool> {
@@ -172,8 +197,8 @@ pub trait Object: Send + Sync {
         Ok(Change::None)
     }
 
-    /// All the bytes in order, from a storage that cannot seek. A cut stream is an error.
-    fn stream(&self) -> Result<Box<dyn Read + Send>> {
+    /// All the bytes in order, from a storage that cannot seek. A cut reply is an error.
+    fn read_through(&self) -> Result<Box<dyn Read + Send>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

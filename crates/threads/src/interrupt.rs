@@ -30,6 +30,13 @@ pub fn scope<T>(gave_up: impl Fn() -> bool + 'static, work: impl FnOnce() -> T) 
     work()
 }
 
+/// Like [`scope`], but the scope that this thread is already in can end the waits too.
+pub fn nested_scope<T>(gave_up: impl Fn() -> bool + 'static, work: impl FnOnce() -> T) -> T {
+    let outer = GAVE_UP.with_borrow(Clone::clone);
+    let has_either = move || outer.as_ref().is_some_and(|outer| outer()) || gave_up();
+    scope(has_either, work)
+}
+
 pub fn check() -> Result<()> {
     match GAVE_UP.with_borrow(Clone::clone) {
         Some(gave_up) if gave_up() => Err(Error::Interrupted),

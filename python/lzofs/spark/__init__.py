@@ -99,17 +99,15 @@ class LzoDataSource(DataSource):
         sources += [self.options["path"]] if "path" in self.options else []
         if not sources:
             raise ValueError("give load() the path or URL of a file or a table")
-        found = []
-        for source in map(_as_url, sources):
-            options = {**_parts_options(self.options), **overrides}
-            is_remote = not _native.without_secrets(source).startswith("/")
-            follows_quotes = options.get("quote", "none") != "none"
-            if is_remote and follows_quotes and not options.get("split_size"):
-                # Finding the cuts between quoted records would download a remote file twice.
-                options["parts"] = options.get("parts") or 1
-            parts = lzofs.parts(source, **options)
-            table = _as_url(self.options.get("basepath", source))
-            found += [(part, _folders.values(table, part.path)) for part in parts]
+        sources = [*map(_as_url, sources)]
+        options = {**_parts_options(self.options), **overrides}
+        is_remote = not all(_native.without_secrets(one).startswith("/") for one in sources)
+        follows_quotes = options.get("quote", "none") != "none"
+        if is_remote and follows_quotes and not options.get("split_size"):
+            # Finding the cuts between quoted records would download a remote file twice.
+            options["parts"] = options.get("parts") or 1
+        base = _as_url(self.options["basepath"]) if "basepath" in self.options else None
+        found = [(part, _folders.values(part, base)) for part in lzofs.parts(sources, **options)]
         _folders.check_alike({part.path: values for part, values in found})
         return found
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 
-from lzofs import _native
-from lzofs._parts import folder_values
+from lzofs import Part, _native
 
 Values = Mapping[str, str | None]
 
@@ -14,15 +13,14 @@ _DECLARATION = re.compile(r"""(?:`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\([
 _NAME = re.compile(r"\s*(?:`((?:[^`]|``)*)`|(\w*))")
 
 
-def values(table: str, path: str) -> Values:
-    """Of the folders between a table, or a glob's first wildcard, and one of its files."""
-    top = _native.without_secrets(table).rstrip("/")
-    if not f"{path}/".startswith(f"{top}/") and (wildcard := re.search(r"[*?[{]", top)):
-        top = top[: wildcard.start()].rpartition("/")[0]
-    if not f"{path}/".startswith(f"{top}/"):
-        raise ValueError(f"{path} is not under {top}")
-    # To Hive and Spark each `%XX` is a character, never a byte of UTF-8.
-    return folder_values(path.removeprefix(top), "latin-1")
+def values(part: Part, base_path: str | None) -> Values:
+    """Spark's `basePath` makes columns of all the folders below it, and of no others."""
+    if base_path is None:
+        return part.partition
+    top = _native.without_secrets(base_path).rstrip("/")
+    if not part.path.startswith(f"{top}/"):
+        raise ValueError(f"{part.path} is not under {top}")
+    return dict(_native.partition_in(part.path.removeprefix(top).rpartition("/")[0]))
 
 
 def check_alike(files: Mapping[str, Values]) -> None:

@@ -1,11 +1,9 @@
 //! What all the files of a mount, a command or a program share: the cache, the threads, the
 //! connections and the block maps. A map comes from memory, from the store, or from a scan.
 
-mod backlog;
 mod catalog;
 mod settings;
 
-pub use backlog::Backlog;
 pub use catalog::Known;
 pub use settings::Settings;
 
@@ -26,8 +24,8 @@ use lzofs_threads::sync::Mutex;
 use lzofs_threads::{PerProcess, Pool};
 
 use self::catalog::Catalog;
+use crate::compression::Compression;
 use crate::crc::{self, Sums};
-use crate::encoding::Encoding;
 use crate::read::stream::{CrcCheck, Decoders};
 use crate::read::{CacheId, Engine, IndexedFile, Layout, PagedFile, Reading};
 use crate::scan::{self, Scheduler, Store};
@@ -50,7 +48,7 @@ pub struct Source {
     pub folder: Arc<dyn Folder>,
     /// The folder's address and the name.
     pub path: PathBuf,
-    pub encoding: Encoding,
+    pub compression: Compression,
     /// Under which the cache keeps what is read densely through `object`.
     pub(crate) pages: CacheId,
 }
@@ -88,7 +86,7 @@ pub struct Client {
     store: Option<Store>,
     scheduler: Scheduler,
     /// Work that a caller waits for runs apart from it, so that the caller can leave.
-    pub(crate) awaited: Pool,
+    pub awaited: Pool,
 }
 
 impl Client {
@@ -154,7 +152,7 @@ impl Client {
             object: PagedFile::wrap(&object, &self.engine, Reading::ToScan(known.pages)),
             unpaged: object,
             folder: Arc::clone(folder),
-            encoding: Encoding::of_name(name.as_bytes()),
+            compression: Compression::of_name(name.as_bytes()),
             pages: known.pages,
             known,
             path,
@@ -178,7 +176,7 @@ impl Client {
         }
     }
 
-    /// The same file as a table holds it, which may be in any [`Encoding`] of text.
+    /// The same file as a table holds it, which may be in any [`Compression`] of text.
     ///
     /// It reads the first bytes from the storage and never from the cache, which also proves that
     /// this version is still there. If the file `is_read_from_start` next, that request is also its
@@ -200,11 +198,11 @@ impl Client {
         } else {
             source.unpaged.read_at(0, &mut head)?;
         }
-        source.encoding = match Encoding::in_table(name.as_bytes(), &head) {
+        source.compression = match Compression::in_table(name.as_bytes(), &head) {
             Ok(encoding) => encoding,
             Err(format) => return Ok(Err(format)),
         };
-        if !matches!(source.encoding, Encoding::Blocks(_)) {
+        if !matches!(source.compression, Compression::Blocks(_)) {
             // Whoever opens the same file as LZO must not get the layout of its text.
             source.known = self.known(&source.path.join("text"), status, &*source.folder, &name)?;
         }
@@ -230,7 +228,7 @@ impl Client {
     }
 
     /// Indexes a file that nobody waits for, unless that is done or under way.
-    pub(crate) fn index_in_background(&self, source: &Source) {
+    pub fn index_in_background(&self, source: &Source) {
         if source.known.layout.begin() {
             self.settle_layout(source);
         }
@@ -390,11 +388,11 @@ impl Client {
     fn map(&self, source: &Source) -> Result<BlockMap> {
         let (known, path, file) = (&source.known, &source.path, &*source.object);
         let earlier = known.earlier.lock().take();
-        let store = (self.store.as_ref()).filter(|_| source.encoding != Encoding::Text);
+        let store = (self.store.as_ref()).filter(|_| source.compression != Compression::Text);
         if let Some(store) = store.filter(|_| self.settings.trusts_store && !known.needs_full_scan)
             && let Some(map) = store.load(path, file)
             // A release that knew only LZO has kept Snappy and LZ4 files as unreadable.
-            && (map.member_count() > 0 || source.encoding == Encoding::LZO)
+            && (map.member_count() > 0 || source.compression == Compression::LZO)
         {
             self.counters.loaded.fetch_add(1, Relaxed);
             return Ok(map);
@@ -406,7 +404,7 @@ impl Client {
         let earlier = earlier.filter(|layout| !layout.is_outdated());
         let (started, turn) = (Instant::now(), self.scheduler.turn(&known.is_awaited));
         let map = scan::scan_from(
-            &source.encoding.walker(),
+            &source.compression.walker(),
             file,
             earlier.as_ref().map(|layout| &layout.map),
             turn,

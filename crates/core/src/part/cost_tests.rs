@@ -1,17 +1,15 @@
 //! What reading costs in requests, bytes, scans and workers.
 
-use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use lzofs_format::error::Error;
 use lzofs_storage::Profile;
-use lzofs_threads::sync::Mutex;
 
 use super::{Access, PartId};
-use crate::client::{Backlog, Client, Settings};
+use crate::client::{Client, Settings};
 use crate::split::{Quote, SplitRules};
 use crate::testing::*;
 
@@ -157,31 +155,6 @@ fn readers_that_take_turns_in_a_small_cache_fetch_little_twice() {
         fetched <= 24 * file.len() as u64 * 3 / 2,
         "{fetched} of {}",
         24 * file.len()
-    );
-}
-
-#[test]
-fn a_file_whose_open_hangs_takes_one_worker_however_often_it_is_listed() {
-    let storage = stored(Profile::DISK, &member([&b"text"[..]]));
-    let (gate, (arrival, arrivals)) = (Arc::new(Mutex::new(())), mpsc::channel());
-    let (_closed, hung) = (gate.lock(), Arc::clone(&gate));
-    storage.on_request(move |_| {
-        _ = arrival.send(());
-        drop(hung.lock());
-        Ok(())
-    });
-    let backlog = Backlog::new(client(), storage.root());
-    let list = || backlog.enqueue(&Path::new("").into(), vec![b"a"[..].into()]);
-    list();
-    arrivals.recv_timeout(PATIENCE).unwrap();
-    list();
-    let started = Instant::now();
-    while backlog.unfinished() > 1 && started.elapsed() < PATIENCE {
-        std::thread::sleep(Duration::from_millis(1));
-    }
-    assert_eq!(
-        (backlog.unfinished(), storage.requests.load(Relaxed)),
-        (1, 1)
     );
 }
 

@@ -12,21 +12,14 @@ mod cost_tests;
 #[cfg(test)]
 mod crc_tests;
 mod extent_reader;
-mod listing;
 mod reader;
-mod rows;
 #[cfg(test)]
 mod search_tests;
 mod stream;
-mod table_files;
-pub mod ticket;
 
 pub use extent_reader::ExtentReader;
-pub use listing::{ListedFile, list_parts};
-pub use reader::PartReader;
-pub use rows::{RowsError, write_rows};
+pub use reader::{PartReader, may_search};
 pub use stream::{Access, Stream, stored_bytes};
-pub use table_files::{TableFile, table_files};
 
 use std::io::ErrorKind;
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use lzofs_threads::interrupt;
 
 use super::stream::{Access, Searched};
 use super::{ExtentReader, Part, PartId, Portion, Stream};
-use crate::encoding::Encoding;
+use crate::compression::Compression;
 use crate::read::Slice;
 use crate::read::stream::Summary;
 use crate::split::{NextPartStart, SplitRules};
@@ -33,7 +33,7 @@ pub struct PartReader {
 }
 
 /// Whether the parts of a file are found with no scan, as far as its storage and the caller say.
-pub(super) fn may_search(profile: Profile, must_scan: bool) -> bool {
+pub fn may_search(profile: Profile, must_scan: bool) -> bool {
     profile.is_metered && profile.can_seek && !must_scan
 }
 
@@ -63,10 +63,10 @@ impl Part {
             return None;
         };
         let (PartId::Number(range) | PartId::OfRange(range)) = id;
-        let (object, encoding) = (&self.source.object, self.source.encoding);
+        let (object, encoding) = (&self.source.object, self.source.compression);
         let last = Cuts::new(object.status().size(), rules.size).last_range;
         // Only LZO has the end markers that make a search sure. A file's only part needs none.
-        let is_sure = encoding == Encoding::LZO && !rules.needs_context() || last == 0;
+        let is_sure = encoding == Compression::LZO && !rules.needs_context() || last == 0;
         (is_sure && range <= last && may_search(object.profile(), must_scan))
             .then_some((rules, range, last))
     }
@@ -86,7 +86,7 @@ impl PartReader {
     fn choose_way(&mut self, position: u64) -> Result<()> {
         let (part, source) = (&self.part, &self.part.source);
         let profile = source.object.profile();
-        let can_seek = profile.can_seek && !source.encoding.is_stream();
+        let can_seek = profile.can_seek && !source.compression.is_solid();
         let reach = if can_seek { MAX_SKIP } else { u64::MAX };
         match &self.way {
             Way::Scanned(_) => return Ok(()),
@@ -105,7 +105,7 @@ impl PartReader {
         };
         let from_the_top = || part.stream(len, &self.access).map(Searched::Found);
         let searched = match part.searchable() {
-            _ if source.encoding.is_stream() => from_the_top()?,
+            _ if source.compression.is_solid() => from_the_top()?,
             _ if position > 0 && can_seek => Searched::Unsure(part.next_start()?),
             Some((_, _, 0)) => from_the_top()?,
             Some((rules, range, _)) => part.search(rules, range, &self.access)?,
@@ -169,7 +169,7 @@ impl PartReader {
 
     /// Costs a scan, unless one has been made. What cannot be scanned is decoded to its end.
     pub fn size(&mut self) -> Result<u64> {
-        if self.part.source.encoding.is_stream() {
+        if self.part.source.compression.is_solid() {
             self.slice_at(u64::MAX)?;
             if let Way::Streamed(stream) = &self.way {
                 return Ok(stream.held().end);
@@ -193,8 +193,8 @@ impl PartReader {
         match &self.way {
             Way::Scanned(reader) => reader.file.layout.summary(),
             // The checksums of gzip and its kin are no part of the blocks that they decode to.
-            Way::Streamed(stream) if self.part.source.encoding.is_stream() => Summary {
-                has_unchecked_blocks: !self.part.source.encoding.always_has_checksums(),
+            Way::Streamed(stream) if self.part.source.compression.is_solid() => Summary {
+                has_unchecked_blocks: !self.part.source.compression.always_has_checksums(),
                 ..stream.summary().clone()
             },
             Way::Streamed(stream) => stream.summary().clone(),

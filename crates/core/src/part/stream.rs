@@ -12,8 +12,8 @@ use lzofs_threads::interrupt;
 
 use super::Part;
 use crate::client::{Client, Source};
-use crate::encoding::Encoding;
-use crate::read::stream::{Blocks, Frames, ObjectReader, Summary, WholeStream};
+use crate::compression::Compression;
+use crate::read::stream::{Blocks, Frames, ObjectReader, SolidReader, Summary};
 use crate::read::{PagedFile, ReadPattern, Reading, Slice};
 use crate::scan::FileInput;
 use crate::split::{NextPartStart, PartStart, Quote, SearchedPart, SplitRules, read_header};
@@ -107,7 +107,7 @@ pub fn stored_bytes(
     access: &Access,
 ) -> Result<Bytes> {
     if !source.object.profile().can_seek {
-        return source.object.stream();
+        return source.object.read_through();
     }
     let limit = expected.end.saturating_add(MARGIN);
     let pattern = match access {
@@ -224,14 +224,14 @@ impl Part {
     ) -> Result<Blocks<Bytes>> {
         let expected = found.map_or(0, |(offset, _)| offset)..expected_end;
         let bytes = stored_bytes(&self.client, &self.source, expected, access)?;
-        if let Encoding::Stream(codec) = self.source.encoding {
-            let content: Bytes = Box::new(WholeStream::new(codec, bytes));
+        if let Compression::Solid(codec) = self.source.compression {
+            let content: Bytes = Box::new(SolidReader::new(codec, bytes));
             let frames = Frames::new(content).starting_with(Walker::plain());
             return Ok(Blocks::new(frames, &self.client.decoders, expected_end));
         }
         let mut frames = match found {
             Some((offset, format)) => Frames::at_block(bytes, offset, format),
-            None => Frames::new(bytes).starting_with(self.source.encoding.walker()),
+            None => Frames::new(bytes).starting_with(self.source.compression.walker()),
         };
         if self.source.object.profile().can_seek {
             let (client, source) = (Arc::clone(&self.client), self.source.clone());

@@ -283,7 +283,7 @@ impl Object for PagedFile {
         self.object.change()
     }
 
-    fn stream(&self) -> Result<Box<dyn Read + Send>> {
-        self.object.stream()
+    fn read_through(&self) -> Result<Box<dyn Read + Send>> {
+        self.object.read_through()
     }
 }

@@ -12,5 +12,5 @@ mod tests;
 mod text;
 
 pub use parts::{Extent, PartList};
-pub use rules::{Quote, SplitPolicy, SplitRules};
+pub use rules::{Quote, SplitPolicy, SplitRules, tails};
 pub use searched::{NextPartStart, PartStart, SearchedPart, read_header};

@@ -5,8 +5,6 @@ use std::path::Path;
 use globset::GlobMatcher;
 use lzofs_format::cuts::SplitSize;
 
-use crate::selection::tails;
-
 pub(super) const QUOTE: u8 = b'"';
 const USUAL_SEPARATORS: &[u8] = b",;\t|";
 
@@ -121,6 +119,14 @@ impl SplitRules {
         }
         Ok(self)
     }
+}
+
+/// What a glob is held against: a path, and each of its tails.
+pub fn tails(path: &Path) -> impl Iterator<Item = &Path> {
+    let heads = path.ancestors();
+    heads
+        .filter_map(|head| path.strip_prefix(head).ok())
+        .chain([path])
 }
 
 /// Rules, with the CSV ones limited to some files.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use lzofs_format::error::Result;
 use lzofs_storage::{FileType, Folder, Location, Remotes, Upload};
 
-use crate::tree::names;
+use crate::names;
 use crate::{crc, hadoop_index};
 
 /// Appears whole, when it is finished, or not at all.

@@ -6,9 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use lzofs_core::tree::NameFilter;
 use lzofs_format::error::Error;
 use lzofs_storage::{Folder, Status, Version};
+use lzofs_table::NameFilter;
 use rustix::io::Errno;
 
 use super::known_folder::{CheckedRights, KnownFolder};

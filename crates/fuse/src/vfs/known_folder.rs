@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use lzofs_core::tree::NameFilter;
 use lzofs_storage::{Folder, Identity, Version};
+use lzofs_table::NameFilter;
 use parking_lot::Mutex;
 
 #[derive(Debug)]

@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use lzofs_core::tree::{Target, names};
+use lzofs_core::names;
 use lzofs_storage::is_valid_name;
+use lzofs_table::Target;
 use parking_lot::Mutex;
 use rustix::fs::FileType;
 use rustix::io::Errno;

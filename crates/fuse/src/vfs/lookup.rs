@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use lzofs_core::client::Source;
 use lzofs_core::hadoop_index;
+use lzofs_core::names;
 use lzofs_core::read::Layout;
-use lzofs_core::tree::{Target, View, names};
 use lzofs_storage::{MAX_NAME, Status};
+use lzofs_table::{Target, View};
 use lzofs_threads::interrupt;
 use rustix::fs::FileType;
 use rustix::io::Errno;

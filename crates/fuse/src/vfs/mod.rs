@@ -2,6 +2,7 @@
 //! storage it shows.
 
 mod attr;
+mod backlog;
 mod error;
 mod folders;
 mod handles;
@@ -14,6 +15,7 @@ mod open;
 mod read;
 mod reports;
 mod retries;
+mod sizes_ahead;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -28,20 +30,21 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use lzofs_core::client::{Backlog, Client, Settings};
+use lzofs_core::client::{Client, Settings};
 use lzofs_core::crc;
-use lzofs_core::selection::Selection;
-use lzofs_core::sizes_ahead::SizesAhead;
+use lzofs_core::names;
 use lzofs_core::split::SplitPolicy;
-use lzofs_core::tree::{Tree, Views, names};
 use lzofs_storage::local::Links;
 use lzofs_storage::{Folder, Found, Location, Space};
+use lzofs_table::{Selection, Tree, Views};
 
+use self::backlog::Backlog;
 use self::error::Result;
 use self::handles::Handles;
 use self::nodes::Nodes;
 use self::reports::Reports;
 use self::retries::Retries;
+use self::sizes_ahead::SizesAhead;
 
 pub struct Config {
     /// The folder, or the one file, that is shown.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use lzofs_core::client::{Client, Source};
 use lzofs_core::hadoop_index::{self, Existing};
+use lzofs_core::names;
 use lzofs_core::read::Layout;
-use lzofs_core::tree::names;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Status;
 

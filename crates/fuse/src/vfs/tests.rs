@@ -9,12 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_core::client::{Client, Settings};
 use lzofs_core::split::{SplitPolicy, SplitRules};
-use lzofs_core::tree::Views;
 use lzofs_format::cuts::SplitSize;
 use lzofs_format::error::Error;
 use lzofs_samples::memory::MemoryStorage;
 use lzofs_samples::{crc_of, deflate, member, member_with, text};
 use lzofs_storage::{Found, Location, Profile};
+use lzofs_table::Views;
 use rustix::io::Errno;
 
 use super::{Caller, Config, ROOT, Result, Vfs};

@@ -142,6 +142,18 @@ impl Folder for Joined {
         Ok(entries)
     }
 
+    fn unlisted(&self) -> Result<Vec<crate::Unlisted>> {
+        self.inner.unlisted()
+    }
+
+    fn expect_walk(&self, folders: &[&OsStr]) -> Result<()> {
+        self.inner.expect_walk(folders)
+    }
+
+    fn forget_names(&self) -> Result<()> {
+        self.inner.forget_names()
+    }
+
     fn is_volume(&self, name: &OsStr) -> Result<bool> {
         let Some(whole) = whole_of(name) else {
             return Ok(false);

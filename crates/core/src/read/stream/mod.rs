@@ -5,12 +5,12 @@ mod blocks;
 
 mod frames;
 mod object_reader;
-mod whole;
+mod solid;
 
 pub use blocks::{Blocks, Decoders};
 pub use frames::{CrcCheck, Frames, Summary};
 pub use object_reader::ObjectReader;
-pub use whole::WholeStream;
+pub use solid::SolidReader;
 
 use std::io::Read;
 

@@ -4,8 +4,7 @@
 mod decoded;
 mod filter;
 mod heads;
-mod hive_writes;
-pub mod names;
+pub(crate) mod hive_writes;
 mod pairs;
 mod parallel;
 mod rules;
@@ -18,4 +17,3 @@ mod walk;
 pub use filter::NameFilter;
 pub use rules::Tree;
 pub use target::{Target, View, Views};
-pub use walk::Named;

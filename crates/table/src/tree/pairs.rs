@@ -12,9 +12,9 @@ use std::sync::Arc;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Folder, Version};
 
-use crate::client::Client;
-use crate::part::{Part, Portion};
-use crate::recent::Recent;
+use lzofs_core::client::Client;
+use lzofs_core::part::{Part, Portion};
+use lzofs_core::recent::Recent;
 
 /// Compared at each end of the shorter file.
 const EDGE: u64 = 256 << 10;

@@ -10,7 +10,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use bzip2::bufread::BzDecoder;
 use flate2::bufread::{GzDecoder, ZlibDecoder};
 use lzofs_format::error::{Damage, Error, Outcome};
-use lzofs_format::sniff::StreamCodec;
+use lzofs_format::sniff::SolidCodec;
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 const BUFFER: usize = 64 << 10;
@@ -50,7 +50,7 @@ impl<R: Read> Read for Stored<R> {
 
 impl<R: Read> Stored<R> {
     /// What a decoder's error means.
-    fn explain(&self, codec: StreamCodec, error: &dyn Display) -> io::Error {
+    fn explain(&self, codec: SolidCodec, error: &dyn Display) -> io::Error {
         let (outcome, cause) = match self.has_ended {
             true => (
                 Outcome::Truncated,
@@ -94,13 +94,13 @@ enum Member<R: Read> {
 }
 
 impl<R: Read> Member<R> {
-    fn start(codec: StreamCodec, mut stored: Stored<R>) -> io::Result<Self> {
+    fn start(codec: SolidCodec, mut stored: Stored<R>) -> io::Result<Self> {
         Ok(match codec {
-            StreamCodec::Gzip => Self::Gzip(GzDecoder::new(stored)),
-            StreamCodec::Zlib => Self::Zlib(ZlibDecoder::new(stored)),
-            StreamCodec::Bzip2 => Self::Bzip2(BzDecoder::new(stored)),
-            StreamCodec::Lz4Frames => Self::Lz4(lz4_flex::frame::FrameDecoder::new(stored)),
-            StreamCodec::Zstd => {
+            SolidCodec::Gzip => Self::Gzip(GzDecoder::new(stored)),
+            SolidCodec::Zlib => Self::Zlib(ZlibDecoder::new(stored)),
+            SolidCodec::Bzip2 => Self::Bzip2(BzDecoder::new(stored)),
+            SolidCodec::Lz4Frames => Self::Lz4(lz4_flex::frame::FrameDecoder::new(stored)),
+            SolidCodec::Zstd => {
                 let mut decoder = Box::new(FrameDecoder::new());
                 let started = decoder.init(&mut stored);
                 started.map_err(|error| stored.explain(codec, &error))?;
@@ -148,15 +148,15 @@ fn read_zstd(
 }
 
 /// The content of all members. Must not be read again after an error.
-pub struct WholeStream<R: Read> {
-    codec: StreamCodec,
+pub struct SolidReader<R: Read> {
+    codec: SolidCodec,
     /// Between two members.
     stored: Option<Stored<R>>,
     member: Option<Member<R>>,
 }
 
-impl<R: Read> WholeStream<R> {
-    pub fn new(codec: StreamCodec, bytes: R) -> Self {
+impl<R: Read> SolidReader<R> {
+    pub fn new(codec: SolidCodec, bytes: R) -> Self {
         let stored = Stored {
             bytes: BufReader::with_capacity(BUFFER, bytes),
             offset: 0,
@@ -175,7 +175,7 @@ impl<R: Read> WholeStream<R> {
         let Some(mut stored) = self.stored.take() else {
             return Ok(None);
         };
-        while matches!(self.codec, StreamCodec::Zstd | StreamCodec::Lz4Frames)
+        while matches!(self.codec, SolidCodec::Zstd | SolidCodec::Lz4Frames)
             && (stored.skip_frame()).map_err(|error| stored.explain(self.codec, &error))?
         {}
         match stored.fill_buf()? {
@@ -185,7 +185,7 @@ impl<R: Read> WholeStream<R> {
     }
 }
 
-impl<R: Read> Read for WholeStream<R> {
+impl<R: Read> Read for SolidReader<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         while !into.is_empty() {
             if self.member.is_none() {
@@ -216,23 +216,23 @@ mod tests {
     use super::*;
     use crate::testing::text;
 
-    fn member(codec: StreamCodec, content: &[u8]) -> Vec<u8> {
+    fn member(codec: SolidCodec, content: &[u8]) -> Vec<u8> {
         let (mut file, level) = (Vec::new(), flate2::Compression::fast());
         match codec {
-            StreamCodec::Gzip => flate2::write::GzEncoder::new(&mut file, level).write_all(content),
-            StreamCodec::Zlib => {
+            SolidCodec::Gzip => flate2::write::GzEncoder::new(&mut file, level).write_all(content),
+            SolidCodec::Zlib => {
                 flate2::write::ZlibEncoder::new(&mut file, level).write_all(content)
             }
-            StreamCodec::Bzip2 => {
+            SolidCodec::Bzip2 => {
                 bzip2::write::BzEncoder::new(&mut file, bzip2::Compression::fast())
                     .write_all(content)
             }
-            StreamCodec::Lz4Frames => {
+            SolidCodec::Lz4Frames => {
                 let info = lz4_flex::frame::FrameInfo::new().content_checksum(true);
                 let encoder = lz4_flex::frame::FrameEncoder::with_frame_info(info, &mut file);
                 encoder.auto_finish().write_all(content)
             }
-            StreamCodec::Zstd => {
+            SolidCodec::Zstd => {
                 file.write_all(&compress_to_vec(content, CompressionLevel::Fastest))
             }
         }
@@ -240,9 +240,9 @@ mod tests {
         file
     }
 
-    fn read(codec: StreamCodec, file: impl Read) -> Result<Vec<u8>, Error> {
+    fn read(codec: SolidCodec, file: impl Read) -> Result<Vec<u8>, Error> {
         let mut content = Vec::new();
-        WholeStream::new(codec, file).read_to_end(&mut content)?;
+        SolidReader::new(codec, file).read_to_end(&mut content)?;
         Ok(content)
     }
 
@@ -256,7 +256,7 @@ mod tests {
 
     #[test]
     fn every_member_is_read_and_no_damage_passes() {
-        use StreamCodec::*;
+        use SolidCodec::*;
         let content = text(1, 600);
         for codec in [Gzip, Bzip2, Zstd, Zlib, Lz4Frames] {
             let first = member(codec, &content[..200]);
@@ -280,7 +280,7 @@ mod tests {
 
     #[test]
     fn skippable_frames_are_passed() {
-        for codec in [StreamCodec::Zstd, StreamCodec::Lz4Frames] {
+        for codec in [SolidCodec::Zstd, SolidCodec::Lz4Frames] {
             let pair = [
                 b"\x50\x2a\x4d\x18\x02\0\0\0ab",
                 &member(codec, b"row\n")[..],

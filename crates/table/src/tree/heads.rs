@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 
 use lzofs_format::error::{Error, Result};
 use lzofs_format::lzop::MAGIC;
-use lzofs_format::sniff::{self, StreamCodec};
+use lzofs_format::sniff::{self, SolidCodec};
 use lzofs_format::{Ending, Step, Walker};
 use lzofs_storage::{Folder, Status, Version};
 
-use super::names;
-use crate::recent::Recent;
-use crate::{crc, encoding};
+use lzofs_core::names;
+use lzofs_core::recent::Recent;
+use lzofs_core::{compression, crc};
 
 /// A header with the longest name, and an end marker.
 const MAX_EMPTY_LEN: u64 = 320;
@@ -60,7 +60,7 @@ impl Heads {
             true if bytes.len() as u64 == opened.size && has_no_blocks(&bytes)? => Head::EmptyLzop,
             true => Head::Lzop,
             false if bytes == EMPTY_GROUP => Head::EmptyGroup,
-            false if StreamCodec::of(&bytes) == Some(StreamCodec::Lz4Frames) => Head::Lz4Frames,
+            false if SolidCodec::of(&bytes) == Some(SolidCodec::Lz4Frames) => Head::Lz4Frames,
             false => sniff::binary_table_format(&bytes).map_or(Head::Other, Head::Binary),
         };
         self.0.put((path, opened), head);
@@ -76,7 +76,7 @@ impl Heads {
     ) -> Result<bool> {
         let is_source = || {
             names::is_source_name_in_any_case(name.as_bytes())
-                || encoding::hadoop_codec(name.as_bytes()).is_some()
+                || compression::hadoop_codec(name.as_bytes()).is_some()
         };
         let has_lost_bytes = || -> Result<bool> {
             let crc = crc::find(folder, name)?;

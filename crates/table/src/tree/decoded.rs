@@ -3,8 +3,8 @@
 use lzofs_format::error::Result;
 use lzofs_storage::{FileType, is_valid_name};
 
-use super::names;
 use super::pairs::Pair;
+use lzofs_core::names;
 
 /// Gives the type of a real entry that the rules let in.
 pub type Probe<'a> = &'a dyn Fn(&[u8]) -> Result<Option<FileType>>;

@@ -1,33 +1,33 @@
 //! How a file's content is stored, as its name and its first bytes say.
 //!
 //! A file that is opened by itself must be in blocks, so that a wrong file is an error. A table's file
-//! may also be plain text, or a stream such as gzip.
+//! may also be plain text, or solid, as gzip is.
 
 use lzofs_codec::Codec;
 use lzofs_format::Walker;
 use lzofs_format::error::{Damage, Error, Outcome};
 use lzofs_format::lzop::MAGIC;
-use lzofs_format::sniff::{self, StreamCodec};
+use lzofs_format::sniff::{self, SolidCodec};
 
-use crate::tree::names;
+use crate::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
+pub enum Compression {
     /// lzop's container, or Hadoop's with this codec.
     Blocks(Codec),
     Text,
     /// It has no blocks that decode alone, so it is one part and cannot be scanned.
-    Stream(StreamCodec),
+    Solid(SolidCodec),
 }
 
-const STREAM_SUFFIXES: [(&[u8], StreamCodec); 4] = [
-    (b".gz", StreamCodec::Gzip),
-    (b".bz2", StreamCodec::Bzip2),
-    (b".zst", StreamCodec::Zstd),
-    (b".deflate", StreamCodec::Zlib),
+const SOLID_SUFFIXES: [(&[u8], SolidCodec); 4] = [
+    (b".gz", SolidCodec::Gzip),
+    (b".bz2", SolidCodec::Bzip2),
+    (b".zst", SolidCodec::Zstd),
+    (b".deflate", SolidCodec::Zlib),
 ];
 
-pub(crate) const CODEC_SUFFIXES: [(&[u8], Codec); 2] =
+pub const CODEC_SUFFIXES: [(&[u8], Codec); 2] =
     [(b".snappy", Codec::Snappy), (b".lz4", Codec::Lz4)];
 
 /// The codec other than LZO that Hadoop picks for this name.
@@ -36,13 +36,13 @@ pub fn hadoop_codec(name: &[u8]) -> Option<Codec> {
     known.map(|known| known.1)
 }
 
-pub(crate) fn without_codec_suffix(name: &[u8]) -> Option<&[u8]> {
+pub fn without_codec_suffix(name: &[u8]) -> Option<&[u8]> {
     CODEC_SUFFIXES
         .iter()
         .find_map(|known| name.strip_suffix(known.0))
 }
 
-impl Encoding {
+impl Compression {
     pub const LZO: Self = Self::Blocks(Codec::Lzo1x);
 
     /// Hadoop's container does not name its codec, so the suffix picks it, as in Hadoop.
@@ -55,31 +55,31 @@ impl Encoding {
         if let Some(format) = sniff::binary_table_format(head) {
             return Err(format);
         }
-        let by_suffix = STREAM_SUFFIXES.iter().find(|known| name.ends_with(known.0));
+        let by_suffix = SOLID_SUFFIXES.iter().find(|known| name.ends_with(known.0));
         let is_in_blocks = head.starts_with(&MAGIC) || names::is_source_name_in_any_case(name);
-        match StreamCodec::of(head).or(by_suffix.map(|known| known.1)) {
+        match SolidCodec::of(head).or(by_suffix.map(|known| known.1)) {
             _ if is_in_blocks => Ok(Self::of_name(name)),
-            Some(codec) => Ok(Self::Stream(codec)),
+            Some(codec) => Ok(Self::Solid(codec)),
             None if hadoop_codec(name).is_some() => Ok(Self::of_name(name)),
             None => sniff::other_than_text(head).map_or(Ok(Self::Text), Err),
         }
     }
 
-    pub fn is_stream(self) -> bool {
-        matches!(self, Self::Stream(_))
+    pub fn is_solid(self) -> bool {
+        matches!(self, Self::Solid(_))
     }
 
     /// In zstd and LZ4 they are optional.
     pub fn always_has_checksums(self) -> bool {
-        use StreamCodec::{Bzip2, Gzip, Zlib};
-        matches!(self, Self::Stream(Gzip | Bzip2 | Zlib))
+        use SolidCodec::{Bzip2, Gzip, Zlib};
+        matches!(self, Self::Solid(Gzip | Bzip2 | Zlib))
     }
 
-    /// The walk from the start of the file or, for a stream, of what it decodes to.
+    /// The walk from the start of the file or, for a solid one, of what it decodes to.
     pub fn walker(self) -> Walker {
         match self {
             Self::Blocks(codec) => Walker::AtStart(codec),
-            Self::Text | Self::Stream(_) => Walker::plain(),
+            Self::Text | Self::Solid(_) => Walker::plain(),
         }
     }
 }
@@ -109,11 +109,14 @@ mod tests {
             "SEQ\x01c\n",
         ] {
             assert_eq!(
-                Encoding::in_table(b"a", text.as_bytes()),
-                Ok(Encoding::Text)
+                Compression::in_table(b"a", text.as_bytes()),
+                Ok(Compression::Text)
             );
         }
-        assert_eq!(Encoding::in_table(b"a", b"caf\xe9\0\n"), Ok(Encoding::Text));
+        assert_eq!(
+            Compression::in_table(b"a", b"caf\xe9\0\n"),
+            Ok(Compression::Text)
+        );
     }
 
     #[test]
@@ -131,8 +134,10 @@ mod tests {
             (b"\xfd7zXZ\0", "xz"),
             (&noise, "binary data"),
         ] {
-            assert_eq!(Encoding::in_table(b"000000_0", head), Err(format));
+            assert_eq!(Compression::in_table(b"000000_0", head), Err(format));
         }
-        assert!(Encoding::in_table(b"a.snappy.tmp", b"\0\0\0\x05\0\0\0\x07\x05\x10hello").is_err());
+        assert!(
+            Compression::in_table(b"a.snappy.tmp", b"\0\0\0\x05\0\0\0\x07\x05\x10hello").is_err()
+        );
     }
 }

@@ -12,8 +12,8 @@ use lzofs_format::error::{Error, Result};
 use lzofs_storage::{FileType, Folder, Version};
 use percent_encoding::percent_decode_str;
 
-use super::names;
-use crate::recent::Recent;
+use lzofs_core::names;
+use lzofs_core::recent::Recent;
 
 const LOG: &str = "_spark_metadata";
 /// Every lookup asks, so the answer for a folder is kept, for no longer than the kernel keeps a name.

@@ -17,10 +17,12 @@ use super::heads::{Head, Heads};
 use super::pairs::Pairs;
 use super::parallel::ask_each;
 use super::spark_log::SparkLogs;
-use super::{Target, View, Views, hive_writes, names, views};
-use crate::client::Client;
-use crate::encoding;
-use crate::selection::{Selection, tails};
+use super::{Target, View, Views, hive_writes, views};
+use crate::selection::Selection;
+use lzofs_core::client::Client;
+use lzofs_core::compression;
+use lzofs_core::names;
+use lzofs_core::split::tails;
 
 /// Stands in for [`Folder::stat`], for a caller that knows some answers.
 type Stat<'a> = &'a dyn Fn(&OsStr) -> Result<Option<Status>>;
@@ -126,7 +128,7 @@ impl Tree {
             if *file_type != FileType::RegularFile {
                 continue;
             }
-            if let Some(plain) = encoding::without_codec_suffix(name)
+            if let Some(plain) = compression::without_codec_suffix(name)
                 .filter(|plain| self.decodes_codecs && is_valid_name(plain))
                 && let Some(view) = self.target(folder, plain, probe)?
                 && view == Target::View(View::Plain, name.to_vec())
@@ -245,7 +247,7 @@ impl Tree {
     /// Whether a regular file is decoded as one of Hadoop's Snappy or LZ4 codec. One that cannot be
     /// read is, so that its reader meets the failure.
     fn is_in_blocks(&self, folder: &dyn Folder, name: &[u8]) -> Result<bool> {
-        match encoding::hadoop_codec(name).filter(|_| self.decodes_codecs) {
+        match compression::hadoop_codec(name).filter(|_| self.decodes_codecs) {
             Some(Codec::Lz4) => match self.head(folder, name) {
                 Err(Error::Interrupted) => Err(Error::Interrupted),
                 head => Ok(!matches!(head, Ok(Head::Lz4Frames))),

@@ -5,28 +5,15 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::GlobMatcher;
+use lzofs_core::options::glob;
+use lzofs_core::split::tails;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Location, Scheme};
 
-use crate::tree::names;
+use lzofs_core::names;
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
-
-pub fn glob(text: &str) -> std::result::Result<GlobMatcher, globset::Error> {
-    Ok(GlobBuilder::new(text)
-        .literal_separator(true)
-        .build()?
-        .compile_matcher())
-}
-
-/// What a glob is held against: a path, and each of its tails.
-pub fn tails(path: &Path) -> impl Iterator<Item = &Path> {
-    let heads = path.ancestors();
-    heads
-        .filter_map(|head| path.strip_prefix(head).ok())
-        .chain([path])
-}
 
 /// A path, and the same without its LZO suffix.
 fn spellings(path: &Path) -> impl Iterator<Item = PathBuf> {

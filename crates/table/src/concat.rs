@@ -7,10 +7,12 @@ use std::sync::Arc;
 use lzofs_format::error::{Damage, Error, Outcome};
 use lzofs_threads::interrupt;
 
-use super::{Access, Part, PartReader, Portion, TableFile, ticket};
-use crate::client::Client;
-use crate::split::{SplitPolicy, SplitRules};
-use crate::warn_about;
+use lzofs_core::client::Client;
+use lzofs_core::part::{Access, Part, PartReader, Portion};
+use lzofs_core::split::{SplitPolicy, SplitRules};
+use lzofs_core::warn_about;
+
+use crate::files::DataFile;
 
 /// Each takes up to 1 MiB of the cache, which has at least 64.
 const MAX_FILES_AHEAD: usize = 32;
@@ -26,7 +28,7 @@ pub enum RowsError<E> {
 /// delimiter and the header comes once. It stops at the first error, which may come inside a record.
 pub fn write_rows<E>(
     client: &Arc<Client>,
-    files: Vec<TableFile>,
+    files: Vec<DataFile>,
     policy: &SplitPolicy,
     write: impl FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), RowsError<E>> {
@@ -38,8 +40,10 @@ pub fn write_rows<E>(
     loop {
         opening.extend(files.by_ref().take(ahead - opening.len()).map(|file| {
             let (path, own_client) = (file.location.name(), Arc::clone(client));
-            let open = move || ticket::redeem(&own_client, &file.location, &file.ticket, true);
-            (path, client.awaited.start(open))
+            (
+                path,
+                client.awaited.start(move || file.open(&own_client, true)),
+            )
         }));
         let Some((path, source)) = opening.pop_front() else {
             return Ok(());

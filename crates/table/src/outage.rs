@@ -37,7 +37,7 @@ impl Outage {
     /// Once the storage is down, the waits of `work` end in `Interrupted`.
     pub fn watch<T>(&self, work: impl FnOnce() -> T) -> T {
         let outage = self.clone();
-        interrupt::scope(move || outage.is_down(), work)
+        interrupt::nested_scope(move || outage.is_down(), work)
     }
 
     /// Fails with `Interrupted` if the storage is down, or goes down meanwhile.

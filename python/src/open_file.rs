@@ -8,9 +8,10 @@ use lzofs_storage::Location;
 use lzofs_threads::PerProcess;
 use lzofs_threads::sync::Mutex;
 
-use crate::client::{Client, Settings, Source};
 use crate::content::{Content, Piped, Rewind};
-use crate::part::{Access, Part, Portion, ticket};
+use lzofs_core::client::{Client, Settings, Source};
+use lzofs_core::part::{Access, Part, Portion};
+use lzofs_table::ticket;
 
 type Reopen = Box<dyn Fn() -> Result<Box<dyn Content>> + Send + Sync>;
 
@@ -67,7 +68,7 @@ impl OpenFile {
         })
     }
 
-    pub(crate) fn of_stored(
+    pub fn of_stored(
         open: impl Fn() -> Result<(Source, Box<dyn Content>)> + Send + Sync + 'static,
     ) -> Result<Self> {
         let tag_of = |source: &Source| {

@@ -17,6 +17,24 @@ impl Views {
         plain: true,
         splits: false,
     };
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut views = Self::default();
+        for name in text.split([',', '+']) {
+            *match name {
+                "lzo" => &mut views.lzo,
+                "index" => &mut views.index,
+                "plain" => &mut views.plain,
+                "splits" => &mut views.splits,
+                _ => {
+                    return Err(format!(
+                        "{name:?} is not one of lzo, index, plain and splits"
+                    ));
+                }
+            } = true;
+        }
+        Ok(views)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

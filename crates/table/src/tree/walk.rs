@@ -16,9 +16,6 @@ use super::parallel::ask_each;
 use super::{Target, Tree};
 use crate::selection::Pattern;
 
-/// An error with the name of the file or folder that it is about.
-pub type Named<T> = std::result::Result<T, (PathBuf, Error)>;
-
 enum Item<T> {
     File(PathBuf, T),
     Folder(PathBuf),
@@ -30,7 +27,7 @@ impl Tree {
     ///
     /// A failure takes the place of all its folder's files. Once `gives_up` says so of one, the
     /// folders that are left fail with `Interrupted`.
-    pub fn walk<T: Send + Sync>(
+    pub(crate) fn walk<T: Send + Sync>(
         &self,
         pattern: Option<&Pattern>,
         look: impl Fn(&Arc<dyn Folder>, &Path, Status) -> Result<Option<T>> + Sync,
@@ -73,7 +70,7 @@ impl Tree {
         path: &Path,
         pattern: Option<&Pattern>,
         look: impl Fn(&Arc<dyn Folder>, &Path, Status) -> Result<Option<T>> + Sync,
-    ) -> Named<Vec<Option<Item<T>>>> {
+    ) -> std::result::Result<Vec<Option<Item<T>>>, (PathBuf, Error)> {
         let failed = |error| (path.to_owned(), error);
         interrupt::check().map_err(failed)?;
         let folder = self.root.folder(path).map_err(failed)?;

@@ -12,7 +12,7 @@ use lzofs_storage::Folder;
 use lzofs_threads::Pool;
 use lzofs_threads::sync::{Mutex, MutexGuard};
 
-use super::{Client, Source};
+use lzofs_core::client::{Client, Source};
 
 const MAX_FILES: usize = 1 << 18;
 const MAX_FOLDERS: usize = 1024;
@@ -140,5 +140,45 @@ fn step_aside(state: &mut MutexGuard<'_, State>) {
         if state.finished - before < SCANS_OF_A_PAUSE.into() {
             return;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+    use std::sync::mpsc;
+
+    use lzofs_core::client::Settings;
+    use lzofs_samples::memory::MemoryStorage;
+    use lzofs_storage::Profile;
+
+    use super::*;
+
+    const PATIENCE: Duration = Duration::from_secs(30);
+
+    #[test]
+    fn a_file_whose_open_hangs_takes_one_worker_however_often_it_is_listed() {
+        let storage = MemoryStorage::new(Profile::DISK);
+        storage.write("a", &lzofs_samples::member([&b"text"[..]]));
+        let (gate, (arrival, arrivals)) = (Arc::new(Mutex::new(())), mpsc::channel());
+        let (_closed, hung) = (gate.lock(), Arc::clone(&gate));
+        storage.on_request(move |_| {
+            _ = arrival.send(());
+            drop(hung.lock());
+            Ok(())
+        });
+        let backlog = Backlog::new(Client::new(Settings::for_threads(2)), storage.root());
+        let list = || backlog.enqueue(&Path::new("").into(), vec![b"a"[..].into()]);
+        list();
+        arrivals.recv_timeout(PATIENCE).unwrap();
+        list();
+        let started = Instant::now();
+        while backlog.unfinished() > 1 && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        assert_eq!(
+            (backlog.unfinished(), storage.requests.load(Relaxed)),
+            (1, 1)
+        );
     }
 }

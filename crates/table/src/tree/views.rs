@@ -7,9 +7,9 @@ use lzofs_format::error::Result;
 use lzofs_storage::{FileType, is_valid_name, shown};
 
 use super::decoded::Siblings;
-use super::names::{self, INDEX_SUFFIX, SPLITS_SUFFIX};
 use super::{Target, View, Views};
-use crate::crc;
+use lzofs_core::crc;
+use lzofs_core::names::{self, INDEX_SUFFIX, SPLITS_SUFFIX};
 
 /// The names that a source's views would have, valid or not.
 pub fn view_names(source: &[u8], views: Views) -> impl Iterator<Item = Vec<u8>> {

@@ -4,8 +4,9 @@ use lzofs_format::error::Result;
 use lzofs_storage::{FileType, is_valid_name};
 
 use super::decoded::Siblings;
-use super::{Target, View, names};
-use crate::encoding;
+use super::{Target, View};
+use lzofs_core::compression;
+use lzofs_core::names;
 
 impl Siblings<'_> {
     pub fn in_table(&self, name: &[u8]) -> Result<Option<Target>> {
@@ -18,8 +19,8 @@ impl Siblings<'_> {
             Some(FileType::RegularFile) => match self.longer_source(name)? {
                 Some(source) => Some(decoded(source)),
                 None if (self.is_in_blocks)(name)? => {
-                    let plain =
-                        encoding::without_codec_suffix(name).filter(|plain| is_valid_name(plain));
+                    let plain = compression::without_codec_suffix(name)
+                        .filter(|plain| is_valid_name(plain));
                     let is_under_plain_name = match plain {
                         Some(plain) if (self.probe)(plain)?.is_none() => {
                             self.source_of(plain)?.as_deref() == Some(name)
@@ -39,7 +40,7 @@ impl Siblings<'_> {
         if let Some(source) = self.source_of_plain(plain)? {
             return Ok(Some(source));
         }
-        for (suffix, _) in encoding::CODEC_SUFFIXES {
+        for (suffix, _) in compression::CODEC_SUFFIXES {
             let source = [plain, suffix].concat();
             if (self.probe)(&source)? == Some(FileType::RegularFile)
                 && (self.is_in_blocks)(&source)?

@@ -11,14 +11,15 @@ use lzofs_storage::local::Links;
 use lzofs_storage::{FileType, Folder, Location, Status, Time};
 use lzofs_threads::PerProcess;
 
-use crate::client::{Client, Source};
 use crate::content::{Content, HadoopIndex};
 use crate::open_file::OpenFile;
-use crate::options::Options;
-use crate::part::{Access, Part, Portion};
-use crate::split::PartList;
-use crate::tree::{Target, Tree, View, names};
-use crate::warn_about;
+use lzofs_core::client::{Client, Source};
+use lzofs_core::names;
+use lzofs_core::part::{Access, Part, Portion};
+use lzofs_core::split::PartList;
+use lzofs_core::warn_about;
+use lzofs_table::Options;
+use lzofs_table::{Target, Tree, View};
 
 /// An entry of a folder of the storage, or a view of one.
 enum Node {

@@ -8,8 +8,8 @@ use std::ffi::OsStr;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Folder, Location, Status};
 
-use crate::client::{Client, Source};
-use crate::{crc, encoding};
+use lzofs_core::client::{Client, Source};
+use lzofs_core::{compression, crc};
 
 /// For the version of a file that has this `status`.
 pub fn issue(folder: &dyn Folder, name: &OsStr, status: Status) -> Result<String> {
@@ -42,7 +42,7 @@ pub fn redeem(
     match source.known.status.version.portable_tag(folder.profile()) == version {
         true => client
             .recognize(source, is_read_from_start)?
-            .map_err(encoding::refusal),
+            .map_err(compression::refusal),
         false => Err(Error::Changed),
     }
 }

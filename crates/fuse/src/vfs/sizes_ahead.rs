@@ -17,8 +17,8 @@ use lzofs_storage::FileType;
 use lzofs_threads::Pool;
 use lzofs_threads::sync::Mutex;
 
-use crate::client::Client;
-use crate::tree::{Target, Tree, View};
+use lzofs_core::client::Client;
+use lzofs_table::{Target, Tree, View};
 
 /// This many sizes in order make a walk.
 const MIN_RUN: usize = 4;

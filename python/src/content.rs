@@ -8,10 +8,10 @@ use lzofs_format::error::{Damage, Error, Outcome, Result};
 use lzofs_storage::Change;
 use lzofs_threads::interrupt;
 
-use crate::client::{Client, Source};
-use crate::part::{PartReader, Stream};
-use crate::read::Layout;
-use crate::{hadoop_index, warn_about};
+use lzofs_core::client::{Client, Source};
+use lzofs_core::part::{PartReader, Stream};
+use lzofs_core::read::Layout;
+use lzofs_core::{hadoop_index, warn_about};
 
 pub trait Content: Send {
     /// May be short, and is 0 only at the end.

@@ -1,0 +1,237 @@
+//! From paths, URLs and globs to files, for all who read them with no mount.
+//!
+//! No file is opened to learn what it holds: its reader learns that from the first request.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use lzofs_core::client::{Client, Source};
+use lzofs_core::names;
+use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_storage::local::Links;
+use lzofs_storage::{Folder, Found, Location, Profile, Scheme, Status, without_later_volumes};
+
+use crate::outage::Outages;
+use crate::partitions::{self, Partition};
+use crate::selection::{Pattern, Selection};
+use crate::ticket;
+use crate::tree::{Tree, Views};
+
+/// An error with the name of the file or folder that it is about.
+pub type Named<T> = std::result::Result<T, (PathBuf, Error)>;
+
+/// What to look for in a folder. A file that is named by itself always counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    /// Each file that holds rows of a table, once.
+    Table,
+    /// Every file with an LZO suffix.
+    LzoFiles,
+    /// Those of them for which Hadoop has an index.
+    Indexable,
+}
+
+pub struct DataFile {
+    /// With any secret that the source had.
+    pub location: Location,
+    pub status: Status,
+    pub profile: Profile,
+    /// For [`ticket::redeem`]. Only a table's file has one.
+    pub ticket: String,
+    /// Its path below the source, or below a glob's fixed folder; its name if it is the source.
+    pub below_source: PathBuf,
+    /// The `k=v` folders in which the source's own path ends.
+    source_partitions: Arc<Path>,
+}
+
+impl DataFile {
+    pub fn partition(&self) -> Partition {
+        let below = self.below_source.parent().unwrap_or("".as_ref());
+        partitions::in_folders(&self.source_partitions.join(below))
+    }
+
+    /// Opens the version that was listed, [as a table holds it](Client::recognize).
+    pub fn open(&self, client: &Client, is_read_from_start: bool) -> Result<Source> {
+        ticket::redeem(client, &self.location, &self.ticket, is_read_from_start)
+    }
+}
+
+/// What one source holds.
+pub struct SourceFiles<'a> {
+    pub source: &'a Location,
+    /// In the order of their paths. A failure stands for a file, or for all the files of a folder.
+    pub files: Vec<Named<DataFile>>,
+    /// It is a folder, and holds nothing that was wanted.
+    pub is_empty_folder: bool,
+    pub misnamed: usize,
+    pub without_index: usize,
+}
+
+/// The files that each source names, or holds, or matches as a glob if nothing has that very name.
+///
+/// With `outages`, a walk goes on after a failure until its storage is plainly down. Without, it ends.
+pub fn find_files<'a>(
+    client: &Arc<Client>,
+    sources: &'a [Location],
+    wanted: Wanted,
+    selection: &Selection,
+    outages: Option<&Outages>,
+) -> Vec<SourceFiles<'a>> {
+    let mut search = Search {
+        client,
+        wanted,
+        selection,
+        outages,
+        seen: (wanted == Wanted::Table && sources.len() > 1).then(HashSet::new),
+    };
+    let mut all = Vec::new();
+    for source in without_later_volumes(sources, &client.remotes()) {
+        let mut found = SourceFiles {
+            source,
+            files: Vec::new(),
+            is_empty_folder: false,
+            misnamed: 0,
+            without_index: 0,
+        };
+        if let Err(error) = search.fill(&mut found) {
+            found.files.push(Err((source.name(), error)));
+        }
+        let is_last = outages.is_none() && found.files.iter().any(Named::is_err);
+        all.push(found);
+        if is_last {
+            break;
+        }
+    }
+    all
+}
+
+/// All the files of some tables, or the first failure.
+pub fn table_files(
+    client: &Arc<Client>,
+    sources: &[Location],
+    selection: &Selection,
+) -> Named<Vec<DataFile>> {
+    let found = find_files(client, sources, Wanted::Table, selection, None);
+    let mut files = Vec::from_iter(found.into_iter().flat_map(|found| found.files));
+    // The failure that ended the walk comes before the folders that were left because of it.
+    files.sort_by_key(|file| matches!(file, Err((_, Error::Interrupted))));
+    files.into_iter().collect()
+}
+
+struct Search<'a> {
+    client: &'a Arc<Client>,
+    wanted: Wanted,
+    selection: &'a Selection,
+    outages: Option<&'a Outages>,
+    /// The files that earlier sources gave, however their paths were spelled.
+    seen: Option<HashSet<(Option<Scheme>, PathBuf)>>,
+}
+
+impl Search<'_> {
+    /// What a source leads to or, for a glob, its fixed folder and the rest.
+    fn locate(&self, source: &Location) -> Result<(Location, Found, Option<Pattern>)> {
+        let find = |place: &Location| place.find(&self.client.remotes(), Links::ToFiles);
+        match find(source) {
+            Err(absent @ Error::Absent(_)) => {
+                let (folder, pattern) = Pattern::split(source)?.ok_or(absent)?;
+                find(&folder).map(|found| (folder, found, Some(pattern)))
+            }
+            found => Ok((source.clone(), found?, None)),
+        }
+    }
+
+    fn fill(&mut self, into: &mut SourceFiles<'_>) -> Result<()> {
+        let outage = self.outages.map(|all| all.at(&into.source.name()));
+        let outage = outage.unwrap_or_default();
+        let (top, found, pattern) = outage.attempt(|| self.locate(into.source))?;
+        let is_table = self.wanted == Wanted::Table;
+        let views = (!is_table).then_some(Views::PLAIN);
+        let tree = Tree::new(self.client, found, views, self.selection).without_codec_views();
+        let mut folder = top.absolute()?.name();
+        if tree.only.is_some() {
+            folder.pop();
+        }
+        let source_partitions: Arc<Path> = partitions::at_end_of(&folder).into();
+        let describe = |location, folder: &dyn Folder, path: &Path, status| {
+            let name = path.file_name().unwrap_or_default();
+            let ticket = is_table.then(|| ticket::issue(folder, name, status));
+            Ok::<_, Error>(DataFile {
+                location,
+                status,
+                profile: folder.profile(),
+                ticket: ticket.transpose()?.unwrap_or_default(),
+                below_source: path.to_owned(),
+                source_partitions: Arc::clone(&source_partitions),
+            })
+        };
+        if let Some(name) = &tree.only {
+            if !tree.is_excluded(&*tree.root, name.as_bytes())? {
+                let status = tree.root.stat(name)?.ok_or(ErrorKind::NotFound)?;
+                let file = describe(top.clone(), &*tree.root, name.as_ref(), status)?;
+                if is_table {
+                    Client::check_seekable(&*tree.root.open(name)?)?;
+                }
+                into.files.push(Ok(file));
+            }
+        } else {
+            let (misnamed, without_index) = (AtomicUsize::new(0), AtomicUsize::new(0));
+            let look = |folder: &Arc<dyn Folder>, path: &Path, status: Status| {
+                let name = path.file_name().unwrap_or_default().as_bytes();
+                if !status.is_file() {
+                    let cause = "it is a link to no file, and rows behind it would be lost; exclude it to read the rest";
+                    return Err(Damage::new(Outcome::Unreadable, 0, cause).into());
+                } else if !is_table && !names::is_source_name(name) {
+                    misnamed.fetch_add(tree.is_misnamed(&**folder, name).into(), Relaxed);
+                } else if self.wanted == Wanted::Indexable && !names::may_have_index(name) {
+                    without_index.fetch_add(1, Relaxed);
+                } else {
+                    let location = Location::parse(joined(top.with_secrets(), path).as_os_str())?;
+                    return describe(location, &**folder, path, status).map(Some);
+                }
+                Ok(None)
+            };
+            let gives_up = |error: &Error| {
+                outage.note(error);
+                self.outages.is_none() || outage.is_down()
+            };
+            let found = outage.watch(|| tree.walk(pattern.as_ref(), look, gives_up));
+            into.is_empty_folder = found.is_empty() && pattern.is_none();
+            if found.is_empty() && pattern.is_some() {
+                return Err(Error::new(ErrorKind::NotFound, "no data file matches"));
+            }
+            let named = |(path, file): (PathBuf, Result<_>)| {
+                file.map_err(|error| (joined(top.name(), &path), error))
+            };
+            into.files.extend(found.into_iter().map(named));
+            (into.misnamed, into.without_index) =
+                (misnamed.into_inner(), without_index.into_inner());
+        }
+        self.drop_repeats(&mut into.files, &top, tree.root.address());
+        Ok(())
+    }
+
+    fn drop_repeats(&mut self, files: &mut Vec<Named<DataFile>>, top: &Location, address: &Path) {
+        // One storage has several spellings, such as `s3:` and `s3a:`.
+        let (scheme, folder) = match top {
+            Location::Url(url) => (Some(url.scheme), address.iter().skip(1).collect()),
+            Location::Path(_) => (None, address.to_owned()),
+        };
+        // The address of a web URL lacks its query string, which may be what names the file.
+        if let Some(seen) = self.seen.as_mut().filter(|_| scheme != Some(Scheme::Web)) {
+            let mut is_new =
+                |file: &DataFile| seen.insert((scheme, folder.join(&file.below_source)));
+            files.retain(|file| file.as_ref().map_or(true, &mut is_new));
+        }
+    }
+}
+
+/// Adds no slash for an empty `path`.
+fn joined(folder: impl Into<PathBuf>, path: &Path) -> PathBuf {
+    let mut folder = folder.into();
+    folder.extend(path);
+    folder
+}

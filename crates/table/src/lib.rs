@@ -1,0 +1,21 @@
+//! Which files a folder or a table holds. The mount, every command and the libraries ask here, so
+//! they cannot disagree.
+//!
+//! [`find_files`] goes from sources to files. [`Tree`] applies the same rules to one name or one
+//! folder at a time, as a mount must.
+
+mod concat;
+mod files;
+mod outage;
+pub mod partitions;
+mod parts;
+mod selection;
+pub mod ticket;
+mod tree;
+
+pub use concat::{RowsError, write_rows};
+pub use files::{DataFile, Named, SourceFiles, Wanted, find_files, table_files};
+pub use outage::Outages;
+pub use parts::{ListedPart, Options, listed_portion, parts_of};
+pub use selection::Selection;
+pub use tree::{NameFilter, Target, Tree, View, Views};
