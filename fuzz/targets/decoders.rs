@@ -47,7 +47,7 @@ fn cases_of(stream: &[u8]) -> Vec<Case> {
     vec![Case::new(stream, stream.len() * 8)]
 }
 
-fn check_batch(decoder: Decoder, cases: &[Case], filler: u8) {
+fn check_batch(decoder: Decoder, cases: &[&Case], filler: u8) {
     let mut outputs: Vec<_> = cases.iter().map(|case| vec![filler; case.len]).collect();
     let pairs = cases.iter().zip(&mut outputs);
     let mut jobs: Vec<_> = pairs
@@ -66,13 +66,15 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         cases.extend(cases_of(&data[start..end]));
         start = end + SEPARATOR.len();
     }
-    let builds: Vec<_> = lzo1x::decoders().collect();
-    let (_, decoder) = builds[data.len() % builds.len()];
-    for alone in cases.chunks(1) {
-        check_batch(decoder, alone, 0xff);
+    // Good streams beside bad ones, and then beside each other.
+    let mixed: Vec<_> = cases.iter().collect();
+    let mut sorted = mixed.clone();
+    sorted.sort_by_key(|case| case.expected.is_none());
+    for (_, decoder) in lzo1x::decoders() {
+        for alone in mixed.chunks(1) {
+            check_batch(decoder, alone, 0xff);
+        }
+        check_batch(decoder, &mixed, 0x5a);
+        check_batch(decoder, &sorted, 0xc3);
     }
-    // First good streams beside bad ones, then beside each other.
-    check_batch(decoder, &cases, 0x5a);
-    cases.sort_by_key(|case| case.expected.is_none());
-    check_batch(decoder, &cases, 0xc3);
 });

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{fast, steps};
+use super::{blend, fast, steps};
 use crate::Job;
 
 pub type Decoder = fn(&mut [Job<'_>]);
@@ -28,12 +28,13 @@ pub fn decoders() -> impl Iterator<Item = (&'static str, Decoder)> {
 }
 
 fn baseline(jobs: &mut [Job<'_>]) {
-    fast::decode_batch(jobs, steps::plan);
+    fast::decode_batch(jobs, steps::plan, blend::wide);
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{Decoder, Job, fast, steps};
+    use super::{Decoder, Job, blend, fast, steps};
+    use crate::lzo1x::steps::Planner;
     use crate::lzo1x::steps_avx2;
 
     /// Asking for GFNI, which shifts bytes, also leaves out the early AVX-512 processors that
@@ -41,8 +42,11 @@ mod x86 {
     pub fn avx512() -> Option<Decoder> {
         #[target_feature(enable = "avx512bw,avx512vl,gfni")]
         fn decode_batch(jobs: &mut [Job<'_>]) {
-            #[expect(clippy::redundant_closure, reason = "it gets this function's features")]
-            fast::decode_batch(jobs, |input, len, steps| steps::plan(input, len, steps));
+            // Unlike the function that it calls, a closure gets these features.
+            let planner: Planner = |input, len, steps| steps::plan(input, len, steps);
+            fast::decode_batch(jobs, planner, |matched, literals, len| {
+                blend::wide_avx2(matched, literals, len)
+            });
         }
         let detected = is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
@@ -54,8 +58,9 @@ mod x86 {
     pub fn avx2() -> Option<Decoder> {
         #[target_feature(enable = "avx2")]
         fn decode_batch(jobs: &mut [Job<'_>]) {
-            fast::decode_batch(jobs, |input, len, steps| {
-                steps_avx2::plan(input, len, steps)
+            let planner: Planner = |input, len, steps| steps_avx2::plan(input, len, steps);
+            fast::decode_batch(jobs, planner, |matched, literals, len| {
+                blend::wide_avx2(matched, literals, len)
             });
         }
         // SAFETY: handed out only if the processor has the feature.

@@ -2,14 +2,12 @@
 
 use std::ptr;
 
+use super::blend::{self, Blend};
 use super::careful::Decoding;
-use super::plan::Plan;
-use super::steps::{LONG_RUN, Planner, SLOTS, UNPLANNED, UNUSUAL, USUAL_ADVANCE, USUAL_MATCH};
+use super::plan::{INPUT_LEAD, Plan};
+use super::steps::{LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner, SLOTS};
+use super::width::{NARROW, WIDE, Width};
 use crate::{DecodeError, Job};
-
-/// How many bytes a usual step copies for its match and its literals, whatever their lengths.
-const MATCH_COPY: usize = USUAL_MATCH as usize;
-const LITERAL_COPY: usize = 16;
 
 /// The largest byte after a long run's opcode that keeps the step shorter than 256 bytes.
 const MAX_RUN_EXTENSION: u8 = 231;
@@ -19,16 +17,16 @@ const OUTPUT_MARGIN: usize = 512;
 
 /// Always inlined, like all it calls, so that it is compiled for the caller's instruction set.
 #[inline(always)]
-pub fn decode_batch(jobs: &mut [Job<'_>], planner: Planner) {
+pub fn decode_batch(jobs: &mut [Job<'_>], planner: Planner, wide: impl Blend<WIDE>) {
     for jobs in jobs.chunks_mut(2) {
         match jobs {
-            [a, b] => [a.result, b.result] = decode_pair(a, b, planner),
-            [job] => {
-                job.result = finish(
-                    &mut Decoding::open(job.input, job.output),
-                    &mut Plan::new(planner),
-                )
+            [a, b] => {
+                let mut first = Block::open(a.input, a.output, planner);
+                let mut second = Block::open(b.input, b.output, planner);
+                decode_pair(&mut first, &mut second, wide);
+                [a.result, b.result] = [first.finish(wide), second.finish(wide)];
             }
+            [job] => job.result = Block::open(job.input, job.output, planner).finish(wide),
             _ => unreachable!("chunks have one or two jobs"),
         }
     }
@@ -37,53 +35,62 @@ pub fn decode_batch(jobs: &mut [Job<'_>], planner: Planner) {
 /// Each step has to wait for the one before it to say where it starts. Steps from another block
 /// fill the wait.
 #[inline(always)]
-fn decode_pair(a: &mut Job<'_>, b: &mut Job<'_>, planner: Planner) -> [Result<(), DecodeError>; 2] {
-    let (a, plan_a) = (
-        &mut Decoding::open(a.input, a.output),
-        &mut Plan::new(planner),
-    );
-    let (b, plan_b) = (
-        &mut Decoding::open(b.input, b.output),
-        &mut Plan::new(planner),
-    );
-    while let Some(mut lane_a) = Lane::enter(a, plan_a)
-        && let Some(mut lane_b) = Lane::enter(b, plan_b)
+fn decode_pair(a: &mut Block<'_>, b: &mut Block<'_>, wide: impl Blend<WIDE>) {
+    while let Some(a) = Lane::enter(a)
+        && let Some(b) = Lane::enter(b)
     {
-        loop {
-            if !lane_a.step() {
-                lane_b.leave();
-                lane_a.leave_stuck();
-                break;
-            }
-            if !lane_b.step() {
-                lane_a.leave();
-                lane_b.leave_stuck();
-                break;
-            }
+        if a.block.width.is_narrow() && b.block.width.is_narrow() {
+            a.run_beside(b, blend::narrow);
+        } else {
+            a.run_beside(b, wide);
         }
     }
-    [finish(a, plan_a), finish(b, plan_b)]
 }
 
-#[inline(always)]
-fn finish(block: &mut Decoding<'_>, plan: &mut Plan) -> Result<(), DecodeError> {
-    while let Some(mut lane) = Lane::enter(block, plan) {
-        while lane.step() {}
-        lane.leave_stuck();
+/// A block being decoded, with the plan that is made for it alone.
+struct Block<'a> {
+    decoding: Decoding<'a>,
+    plan: Plan,
+    width: Width,
+}
+
+impl<'a> Block<'a> {
+    /// Takes the first steps, which are too near the start of the input to be planned.
+    #[inline(always)]
+    fn open(input: &'a [u8], output: &'a mut [u8], planner: Planner) -> Self {
+        let mut decoding = Decoding::open(input, output);
+        while decoding.outcome.is_none() && decoding.parser.position < INPUT_LEAD {
+            decoding.step();
+        }
+        Self {
+            decoding,
+            plan: Plan::new(planner),
+            width: Width::default(),
+        }
     }
-    loop {
-        match block.outcome {
-            Some(outcome) => return outcome,
-            None => block.step(),
+
+    #[inline(always)]
+    fn finish(&mut self, wide: impl Blend<WIDE>) -> Result<(), DecodeError> {
+        while let Some(lane) = Lane::enter(self) {
+            if lane.block.width.is_narrow() {
+                lane.run(blend::narrow);
+            } else {
+                lane.run(wide);
+            }
+        }
+        loop {
+            match self.decoding.outcome {
+                Some(outcome) => return outcome,
+                None => self.decoding.step(),
+            }
         }
     }
 }
 
 /// A block's progress, copied out so that it can live in registers.
 struct Lane<'a, 'block> {
-    block: &'a mut Decoding<'block>,
-    plan: &'a Plan,
-    /// The input from the start of the plan's window.
+    block: &'a mut Block<'block>,
+    /// Where the plan's window starts in the input.
     window: *const u8,
     /// Where the next step starts in `window`. In the window, or one step beyond it.
     index: usize,
@@ -91,18 +98,18 @@ struct Lane<'a, 'block> {
     written: usize,
     /// The output's length less [`OUTPUT_MARGIN`].
     limit: usize,
-    last_literals: usize,
+    /// Where the last step started in `window`, or [`SLOTS`] before the first.
+    previous: usize,
 }
 
 impl<'a, 'block> Lane<'a, 'block> {
     /// Plans ahead if need be. `None` once the block is over or near the end of either buffer.
-    ///
-    /// `plan` must be new or have served only this block.
     #[inline(always)]
-    fn enter(block: &'a mut Decoding<'block>, plan: &'a mut Plan) -> Option<Self> {
-        let parser = block.parser;
-        let limit = block.output.len().saturating_sub(OUTPUT_MARGIN);
-        if block.outcome.is_some() || block.written >= limit {
+    fn enter(block: &'a mut Block<'block>) -> Option<Self> {
+        let (decoding, plan) = (&mut block.decoding, &mut block.plan);
+        let parser = decoding.parser;
+        let limit = decoding.output.len().saturating_sub(OUTPUT_MARGIN);
+        if decoding.outcome.is_some() || decoding.written >= limit {
             return None;
         }
         if !plan.window().contains(&parser.position) {
@@ -110,23 +117,46 @@ impl<'a, 'block> Lane<'a, 'block> {
             if plan.window().is_empty() {
                 return None;
             }
+            block.width.start_window();
         }
         Some(Self {
-            window: parser.input[plan.window().start..].as_ptr(),
+            // Taken from the whole input, since a load can start before the window.
+            window: parser.input.as_ptr().wrapping_add(plan.window().start),
             index: parser.position - plan.window().start,
-            output: block.output.as_mut_ptr(),
-            written: block.written,
+            output: decoding.output.as_mut_ptr(),
+            written: decoding.written,
             limit,
-            last_literals: parser.last_literals,
+            previous: SLOTS,
             block,
-            plan,
         })
     }
 
-    /// Takes the next step if it is planned, valid and clear of the end of the output.
     #[inline(always)]
-    fn step(&mut self) -> bool {
-        let (steps, index) = (self.plan.steps(), self.index);
+    fn run<const N: usize>(mut self, blend: impl Blend<N>) {
+        while self.step(blend) {}
+        self.leave_stuck();
+    }
+
+    #[inline(always)]
+    fn run_beside<const N: usize>(mut self, mut other: Lane<'_, '_>, blend: impl Blend<N>) {
+        loop {
+            if !self.step(blend) {
+                other.leave();
+                return self.leave_stuck();
+            }
+            if !other.step(blend) {
+                self.leave();
+                return other.leave_stuck();
+            }
+        }
+    }
+
+    /// Takes the next step if it is planned, valid and clear of the end of the output. A usual
+    /// step is one that fits in a store of `N` bytes.
+    #[inline(always)]
+    fn step<const N: usize>(&mut self, blend: impl Blend<N>) -> bool {
+        const { assert!(N <= INPUT_LEAD && N <= MAX_PLANNED_MATCH as usize) };
+        let (steps, index) = (self.block.plan.steps(), self.index);
         // SAFETY: `index` starts inside the window and moves only by a planned step, which starts
         // inside the window too and is shorter than `OVERSHOOT`.
         unsafe { std::hint::assert_unchecked(index < SLOTS) };
@@ -136,24 +166,31 @@ impl<'a, 'block> Lane<'a, 'block> {
         if self.written >= self.limit {
             return false;
         }
-        let advance = steps.advance[index];
-        if advance > USUAL_ADVANCE {
+        let total = usize::from(steps.total[index]);
+        if total > N {
             rarely();
+            if N == NARROW {
+                self.block.width.count_misfit();
+                if !self.block.width.is_narrow() {
+                    return false;
+                }
+            }
             // SAFETY: the checks above.
             return unsafe { self.unusual_step(source) };
         }
-        // SAFETY: so short an advance belongs to a planned step, so the input has `INPUT_MARGIN`
-        // bytes from `index`. The output has `OUTPUT_MARGIN` from `written`, and `source` is no
-        // later than that.
+        let next = index + usize::from(steps.advance[index]);
+        // SAFETY: so small a total belongs to a planned step, so the input has `INPUT_LEAD` bytes
+        // before `index` and `INPUT_MARGIN` from it on, and `total` is no more than the former. The
+        // output has `OUTPUT_MARGIN` from `written`, and `source` is no later than that.
         unsafe {
-            copy::<MATCH_COPY>(self.output.add(source), self.output.add(self.written));
-            self.written += usize::from(steps.match_len[index]);
-            self.last_literals = steps.literals[index].into();
-            self.index += usize::from(advance);
-            let literals = self.window.add(self.index - self.last_literals);
-            copy::<LITERAL_COPY>(literals, self.output.add(self.written));
+            let matched = self.output.add(source).cast::<[u8; N]>().read();
+            // The literals end the step in both buffers, so this puts them right after the match.
+            let literals = self.window.add(next).sub(total).cast::<[u8; N]>().read();
+            let step = blend(matched, literals, steps.match_len[index]);
+            self.output.add(self.written).cast::<[u8; N]>().write(step);
         }
-        self.written += self.last_literals;
+        (self.previous, self.index) = (index, next);
+        self.written += total;
         true
     }
 
@@ -165,53 +202,58 @@ impl<'a, 'block> Lane<'a, 'block> {
     /// `written` is below `limit`, and `source` is no later than `written`.
     #[inline(always)]
     unsafe fn unusual_step(&mut self, source: usize) -> bool {
-        let (steps, index) = (self.plan.steps(), self.index);
-        let match_len = usize::from(steps.match_len[index]);
-        if steps.match_len[index] == UNPLANNED || source + match_len > self.written {
+        let (steps, index) = (self.block.plan.steps(), self.index);
+        if steps.match_len[index] > MAX_PLANNED_MATCH {
             return false;
         }
-        let mut next = index + usize::from(steps.advance[index] & !UNUSUAL);
-        let mut literals = usize::from(steps.literals[index]);
-        if steps.literals[index] == LONG_RUN {
-            // SAFETY: the step is planned, and this is the last byte of its header.
-            let extension = unsafe { self.window.add(next).read() };
-            if !(1..=MAX_RUN_EXTENSION).contains(&extension) {
-                return false;
-            }
-            literals = 18 + usize::from(extension);
-            next += 1 + literals;
+        let match_len = usize::from(steps.match_len[index]);
+        if source + match_len > self.written {
+            return false;
         }
+        let mut next = index + usize::from(steps.advance[index]);
+        let mut literals = usize::from(steps.total[index]) - match_len;
         // SAFETY: as for a usual step, since this is planned. Both margins allow for copies of 256.
         unsafe {
             let to = self.output.add(self.written);
             copy_long(self.output.add(source), to, match_len);
-            copy_long(
-                self.window.add(next - literals),
-                to.add(match_len),
-                literals,
-            );
+            if steps.total[index] == LONG_RUN {
+                let extension = self.window.add(next).read();
+                if !(1..=MAX_RUN_EXTENSION).contains(&extension) {
+                    return false;
+                }
+                literals = usize::from(MAX_SHORT_RUN) + usize::from(extension);
+                copy_long(self.window.add(next + 1), to.add(match_len), literals);
+                next += 1 + literals;
+            } else {
+                copy::<WIDE>(self.window.add(next - literals), to.add(match_len));
+            }
         }
+        (self.previous, self.index) = (index, next);
         self.written += match_len + literals;
-        self.index = next;
-        self.last_literals = literals;
         true
     }
 
     #[inline(always)]
-    fn leave(self) -> &'a mut Decoding<'block> {
-        self.block.parser.position = self.plan.window().start + self.index;
-        self.block.parser.last_literals = self.last_literals;
-        self.block.written = self.written;
+    fn leave(self) -> &'a mut Block<'block> {
+        let (decoding, plan) = (&mut self.block.decoding, &self.block.plan);
+        let (steps, previous) = (plan.steps(), self.previous);
+        if previous < SLOTS {
+            decoding.parser.last_literals = match steps.total[previous] {
+                LONG_RUN => self.index - (previous + usize::from(steps.advance[previous]) + 1),
+                total => usize::from(total - steps.match_len[previous]),
+            };
+        }
+        decoding.parser.position = plan.window().start + self.index;
+        decoding.written = self.written;
         self.block
     }
 
     /// Leaves and has the refused step taken carefully, unless all it needs is a new plan.
     #[inline(always)]
     fn leave_stuck(self) {
-        let window = self.plan.window();
-        let block = self.leave();
-        if window.contains(&block.parser.position) {
-            block.step();
+        let Block { decoding, plan, .. } = self.leave();
+        if plan.window().contains(&decoding.parser.position) {
+            decoding.step();
         }
     }
 }

@@ -1,6 +1,8 @@
 //! LZO1X, one block at a time: bytes in, bytes out. `docs/decoder.md` describes the format and the
 //! design.
 
+#[forbid(unsafe_code)]
+mod blend;
 mod careful;
 #[forbid(unsafe_code)]
 mod compress;
@@ -17,6 +19,7 @@ mod steps_avx2;
 mod test_streams;
 #[cfg(test)]
 mod tests;
+mod width;
 
 pub use compress::{Compressor, Effort};
 pub use cpu::{Decoder, decoders};

@@ -3,13 +3,17 @@
 use std::ops::Range;
 
 use super::parse::Parser;
-use super::steps::{OVERSHOOT, Planner, Steps, UNPLANNED, UNUSUAL, WINDOW};
+use super::steps::{OVERSHOOT, Planner, Steps, UNPLANNED, WINDOW};
+use super::width::WIDE;
 
 /// The most bytes a planned step has before its literals: four for the match, two for a run.
 const MAX_HEADER: usize = 6;
 
 /// Every planned position has this much input from it on: a header, and literals rounded up.
 const INPUT_MARGIN: usize = MAX_HEADER + 256;
+
+/// Every planned position has this much input before it, where the load of its literals can start.
+pub const INPUT_LEAD: usize = WIDE;
 
 /// Windows are a multiple of the widest vector, so the loops need no scalar remainder.
 const VECTOR: usize = 64;
@@ -46,13 +50,15 @@ impl Plan {
         &self.steps
     }
 
-    /// Moves the window to where `parser` is. It is empty if that is too near the end of the input.
+    /// Moves the window to where `parser` is. It is empty if that is too near either end of the input.
     #[inline(always)]
     pub fn fill(&mut self, parser: Parser<'_>) {
         let start = parser.position;
         let input = &parser.input[start..];
-        // One long run suggests data that hardly compresses, where the next would skip the plan.
-        let wanted = if parser.last_literals >= BARELY_COMPRESSED {
+        let wanted = if start < INPUT_LEAD {
+            0
+        } else if parser.last_literals >= BARELY_COMPRESSED {
+            // One long run suggests data that hardly compresses, where the next would skip the plan.
             VECTOR
         } else {
             WINDOW
@@ -60,7 +66,7 @@ impl Plan {
         let len = input.len().saturating_sub(INPUT_MARGIN).min(wanted) / VECTOR * VECTOR;
         self.window = start..start + len;
         self.steps.match_len[len..][..OVERSHOOT].fill(UNPLANNED);
-        self.steps.advance[len..][..OVERSHOOT].fill(UNUSUAL);
+        self.steps.total[len..][..OVERSHOOT].fill(UNPLANNED);
         if len == 0 {
             return;
         }

@@ -14,26 +14,25 @@ pub const SLOTS: usize = WINDOW + OVERSHOOT;
 /// How many bytes after its first a step depends on.
 pub const LOOKAHEAD: usize = 4;
 
-/// The longest match of a usual step, which never overlaps itself.
-pub const USUAL_MATCH: u8 = 32;
-/// The largest advance of a usual step, which leaves room for 16 literals.
-pub const USUAL_ADVANCE: u8 = 19;
+/// The most literals of a run that is not a long one.
+pub const MAX_SHORT_RUN: u8 = 18;
+/// With a longer match, a total could be mistaken for [`LONG_RUN`].
+pub const MAX_PLANNED_MATCH: u8 = LONG_RUN - 1 - MAX_SHORT_RUN;
 
-/// In a match length: this step is left to the careful decoder.
+/// In a match length and its total: this step is left to the careful decoder.
 pub const UNPLANNED: u8 = u8::MAX;
-/// In a count of literals: the run's length is in the byte that the step advances to.
-pub const LONG_RUN: u8 = 19;
-/// Added to the advance of a step with a long run or more than a usual match, so that one
-/// comparison finds every step that is not usual.
-pub const UNUSUAL: u8 = 128;
+/// In a total: the length of the step's run is in the byte that the step advances to.
+pub const LONG_RUN: u8 = u8::MAX;
 
-/// One array for each field of a step, by where it starts. Unless a step is [`UNPLANNED`], it is
-/// what the parser would read there.
+/// One array for each field of a step, by where it starts. A step is planned if its match is no
+/// longer than [`MAX_PLANNED_MATCH`]. It is then what the parser would read there, and a match
+/// that fits in a wide store does not overlap itself. No total is less than its match length.
 #[derive(bytemuck::Zeroable)]
 #[repr(C, align(64))]
 pub struct Steps {
     pub match_len: [u8; SLOTS],
-    pub literals: [u8; SLOTS],
+    /// The step's length in the output: its match and its literals.
+    pub total: [u8; SLOTS],
     /// The step's length in the input, which ends with its literals.
     pub advance: [u8; SLOTS],
     pub distance: [u16; SLOTS],
@@ -56,13 +55,13 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
     let (b0, b1, b2) = (shifted(0), shifted(1), shifted(2));
     let (b3, b4) = (shifted(3), shifted(4));
     let (match_len, distance) = (&mut steps.match_len[..len], &mut steps.distance[..len]);
-    let (literals, advance) = (&mut steps.literals[..len], &mut steps.advance[..len]);
+    let (total, advance) = (&mut steps.total[..len], &mut steps.advance[..len]);
     let low = &mut steps.distance_low[..len];
     let high = &mut steps.distance_high[..len];
     for i in 0..len {
         let step = step_at([b0[i], b1[i], b2[i], b3[i], b4[i]]);
         match_len[i] = step.match_len;
-        literals[i] = step.literals;
+        total[i] = step.total;
         advance[i] = step.advance;
         [low[i], high[i]] = step.distance;
     }
@@ -77,7 +76,7 @@ struct NarrowStep {
     match_len: u8,
     /// Little-endian.
     distance: [u8; 2],
-    literals: u8,
+    total: u8,
     advance: u8,
 }
 
@@ -87,13 +86,10 @@ fn step_at([opcode, b1, b2, b3, b4]: [u8; 1 + LOOKAHEAD]) -> NarrowStep {
     let short = opcode >= 64;
     let far = opcode < 32;
 
-    let field = opcode & pick(far, 7, 31);
+    let largest_field = pick(far, 7, 31);
+    let field = opcode & largest_field;
     let extended = !short & (field == 0);
-    let long_len = pick(
-        extended,
-        nonzero_plus(b1, pick(far, 8, 32)),
-        field.wrapping_add(1),
-    );
+    let long_len = (field | only_if(extended, nonzero_plus(b1, largest_field))).saturating_add(1);
     let len_less_one = pick(short, opcode >> 5, long_len);
 
     let (word_low, word_high) = (pick(extended, b2, b1), pick(extended, b3, b2));
@@ -103,13 +99,13 @@ fn step_at([opcode, b1, b2, b3, b4]: [u8; 1 + LOOKAHEAD]) -> NarrowStep {
         word_low >> 2 | word_high << 6,
     );
     let high = pick(short, b1 >> 5, word_high >> 2);
-    let far_base = pick(far, pick(opcode & 8 == 0, 64, 128), 0);
+    let far_base = only_if(far, ((opcode & 8) << 3).wrapping_add(64));
 
     let trailing = pick(short, opcode, word_low) & 3;
     let next = pick(short, b2, pick(extended, b4, b3));
     let run = (trailing == 0) & (next < 16);
     let long_run = run & (next == 0);
-    let count = pick(run, next.wrapping_add(3), trailing);
+    let count = trailing | only_if(run, next.wrapping_add(3));
     let header = pick(short, 2u8, 3)
         .wrapping_add(u8::from(extended))
         .wrapping_add(u8::from(run));
@@ -127,10 +123,15 @@ fn step_at([opcode, b1, b2, b3, b4]: [u8; 1 + LOOKAHEAD]) -> NarrowStep {
             low.wrapping_add(u8::from(!far)),
             (high | far_base).wrapping_add(u8::from(carry)),
         ],
-        literals: pick(long_run, LONG_RUN, count),
-        advance: header.wrapping_add(pick(long_run, UNUSUAL, count))
-            | pick(match_len > USUAL_MATCH, UNUSUAL, 0),
+        total: pick(long_run, LONG_RUN, match_len.saturating_add(count)),
+        advance: header.wrapping_add(pick(long_run, 0, count)),
     }
+}
+
+/// Where one of two values is always zero, joining them with `|` is quicker than picking one.
+#[inline(always)]
+fn only_if(condition: bool, byte: u8) -> u8 {
+    pick(condition, byte, 0)
 }
 
 /// `byte + base`, or [`UNPLANNED`] if that is too big or a zero says the length goes on.

@@ -14,7 +14,7 @@ use std::arch::x86_64::{
 
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
 
-use super::steps::{LONG_RUN, LOOKAHEAD, Steps, UNPLANNED, UNUSUAL, USUAL_MATCH, WINDOW};
+use super::steps::{LONG_RUN, LOOKAHEAD, Steps, UNPLANNED, WINDOW};
 
 const WIDTH: usize = size_of::<Vector>();
 
@@ -25,24 +25,7 @@ const BASE_LEN: [u8; 16] = [UNPLANNED, 2, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7, 8,
 const RUN_LITERALS: [u8; 16] = [
     LONG_RUN, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18,
 ];
-const RUN_SIZE: [u8; 16] = [
-    1 + UNUSUAL,
-    5,
-    6,
-    7,
-    8,
-    9,
-    10,
-    11,
-    12,
-    13,
-    14,
-    15,
-    16,
-    17,
-    18,
-    19,
-];
+const RUN_SIZE: [u8; 16] = [1, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19];
 
 /// A [`Planner`](super::steps::Planner). A comparison gives 255 where it holds, and else 0.
 #[target_feature(enable = "avx2")]
@@ -98,10 +81,6 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
         // Leaving out `far_base` turns away a few harmless far matches, and the end marker.
         let fits = equal(saturating_sub(match_len, units), all(0));
         let match_len = or(match_len, not_and(fits, equal(high, all(0))));
-        let unusual = and(
-            saturating_add(match_len, all(UNUSUAL - 1 - USUAL_MATCH)),
-            all(UNUSUAL),
-        );
 
         let trailing = and(low, all(3));
         // Below 128 only where a run follows.
@@ -109,12 +88,12 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
             saturating_add(next, all(128 - 16)),
             greater(trailing, all(0)),
         );
-        let literals = or(trailing, look_up(RUN_LITERALS, run));
+        let total = saturating_add(match_len, or(trailing, look_up(RUN_LITERALS, run)));
         let header = sub(by_form(3, 3, 2), extended);
-        let advance = or(unusual, add(header, or(trailing, look_up(RUN_SIZE, run))));
+        let advance = add(header, or(trailing, look_up(RUN_SIZE, run)));
 
         steps.match_len[at..][..WIDTH].copy_from_slice(cast_slice(&[match_len]));
-        steps.literals[at..][..WIDTH].copy_from_slice(cast_slice(&[literals]));
+        steps.total[at..][..WIDTH].copy_from_slice(cast_slice(&[total]));
         steps.advance[at..][..WIDTH].copy_from_slice(cast_slice(&[advance]));
         steps.distance[at..][..WIDTH].copy_from_slice(cast_slice(&distance));
     }

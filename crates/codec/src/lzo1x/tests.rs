@@ -4,10 +4,11 @@ use fastrand::Rng;
 use memmap2::MmapMut;
 
 use super::parse::Parser;
-use super::plan::Plan;
-use super::steps::{self, LONG_RUN, Planner, UNPLANNED, UNUSUAL, USUAL_ADVANCE, USUAL_MATCH};
+use super::plan::{INPUT_LEAD, Plan};
+use super::steps::{self, LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner};
 use super::test_streams::{END_MARKER, Sample, compressed, damaged, generated};
-use super::{DecodeError, Job, cpu, decode, decode_batch, decoded_len, reference};
+use super::width::WIDE;
+use super::{DecodeError, Job, cpu, decode, decoded_len, reference};
 
 type Decoded = Result<Vec<u8>, DecodeError>;
 
@@ -196,34 +197,41 @@ fn check_planner(planner: Planner) {
         let input: Vec<u8> = (0..rng.usize(..2000))
             .map(|_| rng.u8(..) >> rng.u8(..8))
             .collect();
-        plan.fill(Parser::new(&input));
-        for position in plan.window().clone() {
+        if input.len() < INPUT_LEAD {
+            continue;
+        }
+        let at = |position| Parser {
+            position,
+            ..Parser::new(&input)
+        };
+        plan.fill(at(INPUT_LEAD - 1));
+        assert!(plan.window().is_empty());
+        plan.fill(at(INPUT_LEAD));
+        for (index, position) in plan.window().clone().enumerate() {
             let steps = plan.steps();
-            let is_usual = steps.advance[position] <= USUAL_ADVANCE;
+            let (match_len, total) = (steps.match_len[index], steps.total[index]);
+            let is_usual = usize::from(total) <= WIDE;
             (positions, usual) = (positions + 1, usual + usize::from(is_usual));
-            if steps.match_len[position] == UNPLANNED {
-                assert!(!is_usual);
+            assert!(total >= match_len);
+            if match_len > MAX_PLANNED_MATCH {
                 continue;
             }
-            let mut parser = Parser {
-                position,
-                ..Parser::new(&input)
-            };
+            let mut parser = at(position);
             let found = parser.next_match().unwrap().unwrap();
             assert!(input[position] >= 16);
-            assert_eq!(found.len, usize::from(steps.match_len[position]));
-            assert_eq!(found.distance, usize::from(steps.distance[position]));
-            let next = position + usize::from(steps.advance[position] & !UNUSUAL);
-            if steps.literals[position] == LONG_RUN {
-                assert!(!is_usual && found.trailing == 0);
+            assert_eq!(found.len, usize::from(match_len));
+            assert_eq!(found.distance, usize::from(steps.distance[index]));
+            let next = position + usize::from(steps.advance[index]);
+            if total == LONG_RUN {
+                assert_eq!(found.trailing, 0);
                 assert_eq!(input[parser.position..next], [0]);
                 continue;
             }
             let literals = parser.literals(found.trailing).unwrap();
-            assert_eq!(literals.len(), usize::from(steps.literals[position]));
+            assert_eq!(literals.len(), usize::from(total - match_len));
+            assert!(total - match_len <= MAX_SHORT_RUN);
             assert_eq!(literals.end, next);
-            let fits = found.len <= found.distance.min(USUAL_MATCH.into()) && literals.len() <= 16;
-            assert!(fits || !is_usual);
+            assert!(found.len <= found.distance || !is_usual);
         }
     }
     assert!(usual > positions / 10, "{usual} of {positions}");
@@ -273,9 +281,9 @@ fn decode_between_guards(areas: &mut [[Guarded; 2]; 2], stream: &[u8], len: usiz
         for (_, decoder) in cpu::decoders() {
             decoder(&mut jobs);
             assert_eq!([jobs[0].result, jobs[1].result], [expected; 2]);
+            decoder(&mut jobs[..1]);
+            assert_eq!(jobs[0].result, expected);
         }
-        decode_batch(&mut jobs[..1]);
-        assert_eq!(jobs[0].result, expected);
     }
 }
 
@@ -298,7 +306,7 @@ fn the_widest_step_stays_between_guard_pages() {
     stream.extend([64, 1, 0, 59 - 18]);
     stream.resize(stream.len() + 59, b'b');
     // The longest header and planned match, then literals that need a second copy.
-    stream.extend([32, 254 - 33, 0, 4, 0, 129 - 18]);
+    stream.extend([32, MAX_PLANNED_MATCH - 33, 0, 4, 0, 129 - 18]);
     let literals_start = stream.len();
     stream.resize(literals_start + 400, b'c');
     for cut in literals_start..stream.len() {
@@ -313,4 +321,41 @@ fn the_widest_step_stays_between_guard_pages() {
         stream[literals_start - 1] = extension;
         decode_between_guards(areas, &stream, 4000);
     }
+}
+
+/// A near match of 3 to 33 bytes from 64 bytes back, and up to three literals.
+fn near_step(match_len: u8, literals: &[u8]) -> Vec<u8> {
+    let header = [32 + match_len - 2, (63 << 2) + literals.len() as u8, 0];
+    [&header, literals].concat()
+}
+
+/// One literal and a match that repeats it, which makes 64 bytes from six.
+const SHORT_OPENING: [u8; 6] = [18, b'a', 32, 63 - 33, 0, 0];
+
+/// The load of a step's literals starts as far before them as the match is long.
+#[test]
+fn long_matches_at_the_start_of_the_input_stay_between_guard_pages() {
+    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    for match_len in 3..=33 {
+        for literals in [&b""[..], b"x", b"xy", b"xyz"] {
+            let steps = near_step(match_len, literals).repeat(400);
+            let stream = [&SHORT_OPENING[..], &steps, &END_MARKER].concat();
+            decode_between_guards(areas, &stream, decoded_len(&stream).unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_block_whose_steps_change_width_decodes() {
+    let rng = &mut Rng::with_seed(6);
+    let mut stream = SHORT_OPENING.to_vec();
+    // Each stretch of short matches outlasts the windows that stay wide.
+    for (longest, steps) in [(13, 500), (33, 500), (13, 12_000), (33, 500), (13, 12_000)] {
+        for _ in 0..steps {
+            let literals = rng.u32(..).to_le_bytes();
+            stream.extend(near_step(rng.u8(3..=longest), &literals[..rng.usize(..4)]));
+        }
+    }
+    stream.extend(END_MARKER);
+    assert!(by_all(&stream, decoded_len(&stream).unwrap()).is_ok());
 }
