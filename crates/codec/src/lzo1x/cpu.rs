@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::{blend, fast, steps};
+use super::fast::{self, Build};
+use super::{blend, steps};
 use crate::Job;
 
 pub type Decoder = fn(&mut [Job<'_>]);
@@ -28,13 +29,17 @@ pub fn decoders() -> impl Iterator<Item = (&'static str, Decoder)> {
 }
 
 fn baseline(jobs: &mut [Job<'_>]) {
-    fast::decode_batch(jobs, steps::plan, blend::wide);
+    let build = Build {
+        planner: steps::plan,
+        leap_planner: None,
+        wide: blend::wide,
+    };
+    fast::decode_batch(jobs, build);
 }
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use super::{Decoder, Job, blend, fast, steps};
-    use crate::lzo1x::steps::Planner;
+    use super::{Build, Decoder, Job, blend, fast, steps};
     use crate::lzo1x::steps_avx2;
 
     /// Asking for GFNI, which shifts bytes, also leaves out the early AVX-512 processors that
@@ -42,11 +47,13 @@ mod x86 {
     pub fn avx512() -> Option<Decoder> {
         #[target_feature(enable = "avx512bw,avx512vl,gfni")]
         fn decode_batch(jobs: &mut [Job<'_>]) {
-            // Unlike the function that it calls, a closure gets these features.
-            let planner: Planner = |input, len, steps| steps::plan(input, len, steps);
-            fast::decode_batch(jobs, planner, |matched, literals, len| {
-                blend::wide_avx2(matched, literals, len)
-            });
+            let build = Build {
+                // Unlike the function that it calls, a closure gets these features.
+                planner: |input, len, steps| steps::plan(input, len, steps),
+                leap_planner: Some(|len, steps| steps_avx2::plan_leaps(len, steps)),
+                wide: |matched, literals, len| blend::wide_avx2(matched, literals, len),
+            };
+            fast::decode_batch(jobs, build);
         }
         let detected = is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
@@ -58,10 +65,12 @@ mod x86 {
     pub fn avx2() -> Option<Decoder> {
         #[target_feature(enable = "avx2")]
         fn decode_batch(jobs: &mut [Job<'_>]) {
-            let planner: Planner = |input, len, steps| steps_avx2::plan(input, len, steps);
-            fast::decode_batch(jobs, planner, |matched, literals, len| {
-                blend::wide_avx2(matched, literals, len)
-            });
+            let build = Build {
+                planner: |input, len, steps| steps_avx2::plan(input, len, steps),
+                leap_planner: Some(|len, steps| steps_avx2::plan_leaps(len, steps)),
+                wide: |matched, literals, len| blend::wide_avx2(matched, literals, len),
+            };
+            fast::decode_batch(jobs, build);
         }
         // SAFETY: handed out only if the processor has the feature.
         is_x86_feature_detected!("avx2").then_some(|jobs| unsafe { decode_batch(jobs) })

@@ -1,11 +1,13 @@
 //! Takes planned steps with fixed-size copies, and leaves every other step to the careful decoder.
 
-use std::ptr;
+use std::{iter, ptr};
 
 use super::blend::{self, Blend};
 use super::careful::Decoding;
 use super::plan::{INPUT_LEAD, Plan};
-use super::steps::{LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner, SLOTS};
+use super::steps::{
+    LONG_RUN, LeapPlanner, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner, SLOTS, Steps,
+};
 use super::width::{NARROW, WIDE, Width};
 use crate::{DecodeError, Job};
 
@@ -15,19 +17,27 @@ const MAX_RUN_EXTENSION: u8 = 231;
 /// A planned step writes no further than this: a match and literals, each rounded up to 256.
 const OUTPUT_MARGIN: usize = 512;
 
+/// The parts of the decoder that differ between instruction sets.
+#[derive(Clone, Copy)]
+pub struct Build<B> {
+    pub planner: Planner,
+    /// Leaps take a table look-up in a register, which not every processor has.
+    pub leap_planner: Option<LeapPlanner>,
+    pub wide: B,
+}
+
 /// Always inlined, like all it calls, so that it is compiled for the caller's instruction set.
 #[inline(always)]
-pub fn decode_batch(jobs: &mut [Job<'_>], planner: Planner, wide: impl Blend<WIDE>) {
-    for jobs in jobs.chunks_mut(2) {
-        match jobs {
-            [a, b] => {
-                let mut first = Block::open(a.input, a.output, planner);
-                let mut second = Block::open(b.input, b.output, planner);
-                decode_pair(&mut first, &mut second, wide);
-                [a.result, b.result] = [first.finish(wide), second.finish(wide)];
-            }
-            [job] => job.result = Block::open(job.input, job.output, planner).finish(wide),
-            _ => unreachable!("chunks have one or two jobs"),
+pub fn decode_batch(jobs: &mut [Job<'_>], build: Build<impl Blend<WIDE>>) {
+    let mut jobs = jobs.iter_mut();
+    while let Some(job) = jobs.next() {
+        let mut first = Block::open(job, build.planner);
+        let mut second = jobs.next().map(|job| Block::open(job, build.planner));
+        if let Some(second) = &mut second {
+            decode_pair(&mut first, second, build.wide);
+        }
+        for block in iter::once(&mut first).chain(&mut second) {
+            *block.result = block.finish(build);
         }
     }
 }
@@ -52,13 +62,14 @@ struct Block<'a> {
     decoding: Decoding<'a>,
     plan: Plan,
     width: Width,
+    result: &'a mut Result<(), DecodeError>,
 }
 
 impl<'a> Block<'a> {
     /// Takes the first steps, which are too near the start of the input to be planned.
     #[inline(always)]
-    fn open(input: &'a [u8], output: &'a mut [u8], planner: Planner) -> Self {
-        let mut decoding = Decoding::open(input, output);
+    fn open(job: &'a mut Job<'_>, planner: Planner) -> Self {
+        let mut decoding = Decoding::open(job.input, job.output);
         while decoding.outcome.is_none() && decoding.parser.position < INPUT_LEAD {
             decoding.step();
         }
@@ -66,16 +77,17 @@ impl<'a> Block<'a> {
             decoding,
             plan: Plan::new(planner),
             width: Width::default(),
+            result: &mut job.result,
         }
     }
 
     #[inline(always)]
-    fn finish(&mut self, wide: impl Blend<WIDE>) -> Result<(), DecodeError> {
+    fn finish(&mut self, build: Build<impl Blend<WIDE>>) -> Result<(), DecodeError> {
         while let Some(lane) = Lane::enter(self) {
             if lane.block.width.is_narrow() {
-                lane.run(blend::narrow);
+                lane.run(blend::narrow, build.leap_planner);
             } else {
-                lane.run(wide);
+                lane.run(build.wide, build.leap_planner);
             }
         }
         loop {
@@ -85,6 +97,16 @@ impl<'a> Block<'a> {
             }
         }
     }
+}
+
+#[derive(PartialEq)]
+enum Step {
+    /// Taken with one store, since it fits in one.
+    Usual,
+    /// Taken with bigger copies.
+    Unusual,
+    /// Left to the careful decoder or to the next plan.
+    Refused,
 }
 
 /// A block's progress, copied out so that it can live in registers.
@@ -131,9 +153,15 @@ impl<'a, 'block> Lane<'a, 'block> {
         })
     }
 
+    /// With no other block to fill the waits, leaps halve their number.
     #[inline(always)]
-    fn run<const N: usize>(mut self, blend: impl Blend<N>) {
-        while self.step(blend) {}
+    fn run<const N: usize>(mut self, blend: impl Blend<N>, leap_planner: Option<LeapPlanner>) {
+        if leap_planner.is_some_and(|planner| self.block.plan.add_leaps(planner)) {
+            // SAFETY: the plan has its leaps.
+            while unsafe { self.leap(blend) } {}
+        } else {
+            while self.step(blend) {}
+        }
         self.leave_stuck();
     }
 
@@ -151,34 +179,69 @@ impl<'a, 'block> Lane<'a, 'block> {
         }
     }
 
-    /// Takes the next step if it is planned, valid and clear of the end of the output. A usual
-    /// step is one that fits in a store of `N` bytes.
+    /// What the plan holds for the next step in one of its arrays.
     #[inline(always)]
-    fn step<const N: usize>(&mut self, blend: impl Blend<N>) -> bool {
-        const { assert!(N <= INPUT_LEAD && N <= MAX_PLANNED_MATCH as usize) };
-        let (steps, index) = (self.block.plan.steps(), self.index);
+    fn planned<T: Copy>(&self, field: impl Fn(&Steps) -> &[T; SLOTS]) -> T {
         // SAFETY: `index` starts inside the window and moves only by a planned step, which starts
         // inside the window too and is shorter than `OVERSHOOT`.
-        unsafe { std::hint::assert_unchecked(index < SLOTS) };
-        let Some(source) = self.written.checked_sub(steps.distance[index].into()) else {
-            return false;
+        unsafe { *field(self.block.plan.steps()).get_unchecked(self.index) }
+    }
+
+    #[inline(always)]
+    fn step<const N: usize>(&mut self, blend: impl Blend<N>) -> bool {
+        self.step_of_any_kind(blend) != Step::Refused
+    }
+
+    #[inline(always)]
+    fn step_of_any_kind<const N: usize>(&mut self, blend: impl Blend<N>) -> Step {
+        let next = self.index + usize::from(self.planned(|steps| &steps.advance));
+        // SAFETY: that is where the plan says the step leads.
+        unsafe { self.step_to(next, blend) }
+    }
+
+    /// Takes a step, and after a usual one another, whose end is known before its start.
+    ///
+    /// # Safety
+    ///
+    /// The plan has its leaps.
+    #[inline(always)]
+    unsafe fn leap<const N: usize>(&mut self, blend: impl Blend<N>) -> bool {
+        let after_both = self.index + usize::from(self.planned(|steps| &steps.leap));
+        let last = match self.step_of_any_kind(blend) {
+            // SAFETY: the leap of a usual step is its advance plus the next one's.
+            Step::Usual => unsafe { self.step_to(after_both, blend) },
+            other => other,
+        };
+        last != Step::Refused
+    }
+
+    /// Takes the next step if it is planned, valid and clear of the end of the output.
+    ///
+    /// # Safety
+    ///
+    /// If the step is a usual one, `next` is `index` plus its advance.
+    #[inline(always)]
+    unsafe fn step_to<const N: usize>(&mut self, next: usize, blend: impl Blend<N>) -> Step {
+        const { assert!(N <= INPUT_LEAD && N <= MAX_PLANNED_MATCH as usize) };
+        let distance = self.planned(|steps| &steps.distance);
+        let Some(source) = self.written.checked_sub(distance.into()) else {
+            return Step::Refused;
         };
         if self.written >= self.limit {
-            return false;
+            return Step::Refused;
         }
-        let total = usize::from(steps.total[index]);
+        let total = usize::from(self.planned(|steps| &steps.total));
         if total > N {
             rarely();
             if N == NARROW {
                 self.block.width.count_misfit();
                 if !self.block.width.is_narrow() {
-                    return false;
+                    return Step::Refused;
                 }
             }
             // SAFETY: the checks above.
             return unsafe { self.unusual_step(source) };
         }
-        let next = index + usize::from(steps.advance[index]);
         // SAFETY: so small a total belongs to a planned step, so the input has `INPUT_LEAD` bytes
         // before `index` and `INPUT_MARGIN` from it on, and `total` is no more than the former. The
         // output has `OUTPUT_MARGIN` from `written`, and `source` is no later than that.
@@ -186,12 +249,12 @@ impl<'a, 'block> Lane<'a, 'block> {
             let matched = self.output.add(source).cast::<[u8; N]>().read();
             // The literals end the step in both buffers, so this puts them right after the match.
             let literals = self.window.add(next).sub(total).cast::<[u8; N]>().read();
-            let step = blend(matched, literals, steps.match_len[index]);
+            let step = blend(matched, literals, self.planned(|steps| &steps.match_len));
             self.output.add(self.written).cast::<[u8; N]>().write(step);
         }
-        (self.previous, self.index) = (index, next);
+        (self.previous, self.index) = (self.index, next);
         self.written += total;
-        true
+        Step::Usual
     }
 
     /// Takes the next step if it is planned, each length fits in a byte and the match does not
@@ -201,25 +264,22 @@ impl<'a, 'block> Lane<'a, 'block> {
     ///
     /// `written` is below `limit`, and `source` is no later than `written`.
     #[inline(always)]
-    unsafe fn unusual_step(&mut self, source: usize) -> bool {
-        let (steps, index) = (self.block.plan.steps(), self.index);
-        if steps.match_len[index] > MAX_PLANNED_MATCH {
-            return false;
+    unsafe fn unusual_step(&mut self, source: usize) -> Step {
+        let match_len = usize::from(self.planned(|steps| &steps.match_len));
+        if match_len > MAX_PLANNED_MATCH.into() || source + match_len > self.written {
+            return Step::Refused;
         }
-        let match_len = usize::from(steps.match_len[index]);
-        if source + match_len > self.written {
-            return false;
-        }
-        let mut next = index + usize::from(steps.advance[index]);
-        let mut literals = usize::from(steps.total[index]) - match_len;
+        let total = self.planned(|steps| &steps.total);
+        let mut next = self.index + usize::from(self.planned(|steps| &steps.advance));
+        let mut literals = usize::from(total) - match_len;
         // SAFETY: as for a usual step, since this is planned. Both margins allow for copies of 256.
         unsafe {
             let to = self.output.add(self.written);
             copy_long(self.output.add(source), to, match_len);
-            if steps.total[index] == LONG_RUN {
+            if total == LONG_RUN {
                 let extension = self.window.add(next).read();
                 if !(1..=MAX_RUN_EXTENSION).contains(&extension) {
-                    return false;
+                    return Step::Refused;
                 }
                 literals = usize::from(MAX_SHORT_RUN) + usize::from(extension);
                 copy_long(self.window.add(next + 1), to.add(match_len), literals);
@@ -228,9 +288,9 @@ impl<'a, 'block> Lane<'a, 'block> {
                 copy::<WIDE>(self.window.add(next - literals), to.add(match_len));
             }
         }
-        (self.previous, self.index) = (index, next);
+        (self.previous, self.index) = (self.index, next);
         self.written += match_len + literals;
-        true
+        Step::Unusual
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::parse::Parser;
-use super::steps::{OVERSHOOT, Planner, Steps, UNPLANNED, WINDOW};
+use super::steps::{LeapPlanner, OVERSHOOT, Planner, Steps, UNPLANNED, WINDOW};
 use super::width::WIDE;
 
 /// The most bytes a planned step has before its literals: four for the match, two for a run.
@@ -25,6 +25,7 @@ pub struct Plan {
     /// Indexed from the start of the window.
     steps: Steps,
     window: Range<usize>,
+    has_leaps: bool,
     planner: Planner,
 }
 
@@ -35,6 +36,7 @@ impl Plan {
             steps: bytemuck::Zeroable::zeroed(),
             planner,
             window: 0..0,
+            has_leaps: false,
         }
     }
 
@@ -65,6 +67,7 @@ impl Plan {
         };
         let len = input.len().saturating_sub(INPUT_MARGIN).min(wanted) / VECTOR * VECTOR;
         self.window = start..start + len;
+        self.has_leaps = false;
         self.steps.match_len[len..][..OVERSHOOT].fill(UNPLANNED);
         self.steps.total[len..][..OVERSHOOT].fill(UNPLANNED);
         if len == 0 {
@@ -73,6 +76,16 @@ impl Plan {
 
         prefetch(&input[len..]);
         (self.planner)(input, len, &mut self.steps);
+    }
+
+    /// Plans the window's leaps, unless it is too short to repay that. Says whether it has them.
+    #[inline(always)]
+    pub fn add_leaps(&mut self, planner: LeapPlanner) -> bool {
+        if !self.has_leaps && self.window.len() > VECTOR {
+            planner(self.window.len(), &mut self.steps);
+            self.has_leaps = true;
+        }
+        self.has_leaps
     }
 }
 

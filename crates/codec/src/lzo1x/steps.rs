@@ -36,6 +36,8 @@ pub struct Steps {
     /// The step's length in the input, which ends with its literals.
     pub advance: [u8; SLOTS],
     pub distance: [u16; SLOTS],
+    /// The advance of a step that fits in a wide store, plus that of the next one.
+    pub leap: [u8; SLOTS],
     /// Scratch space for the distances' two bytes.
     distance_low: [u8; WINDOW],
     distance_high: [u8; WINDOW],
@@ -43,6 +45,9 @@ pub struct Steps {
 
 /// Plans the first `len` positions of `input`: a multiple of 64, and at most a [`WINDOW`].
 pub type Planner = fn(input: &[u8], len: usize, &mut Steps);
+
+/// Adds the leaps to the first `len` positions, which a [`Planner`] has planned.
+pub type LeapPlanner = fn(len: usize, &mut Steps);
 
 /// A [`Planner`] that the compiler vectorizes, for the instruction set of its caller.
 #[inline(always)]

@@ -9,7 +9,7 @@ use std::arch::x86_64::{
     _mm256_permute2x128_si256 as pick_halves, _mm256_set1_epi8, _mm256_shuffle_epi8,
     _mm256_slli_epi16 as shift_left, _mm256_srli_epi16 as shift_right, _mm256_sub_epi8 as sub,
     _mm256_subs_epu8 as saturating_sub, _mm256_unpackhi_epi8 as zip_high,
-    _mm256_unpacklo_epi8 as zip_low,
+    _mm256_unpacklo_epi8 as zip_low, _mm256_xor_si256 as xor,
 };
 
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
@@ -96,5 +96,26 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
         steps.total[at..][..WIDTH].copy_from_slice(cast_slice(&[total]));
         steps.advance[at..][..WIDTH].copy_from_slice(cast_slice(&[advance]));
         steps.distance[at..][..WIDTH].copy_from_slice(cast_slice(&distance));
+    }
+}
+
+/// A [`LeapPlanner`](super::steps::LeapPlanner).
+#[target_feature(enable = "avx2")]
+pub fn plan_leaps(len: usize, steps: &mut Steps) {
+    /// A look-up stays within one half of a vector.
+    const HALF: usize = WIDTH / 2;
+    let in_half: [u8; WIDTH] = std::array::from_fn(|position| (position % HALF) as u8);
+    let half = _mm256_set1_epi8(HALF as i8);
+    for at in (0..len.min(WINDOW) / WIDTH).map(|vector| vector * WIDTH) {
+        let advances = |from: usize| pod_read_unaligned(&steps.advance[at + from..][..WIDTH]);
+        let (own, second, third) = (advances(0), advances(HALF), advances(2 * HALF));
+        // A usual step is shorter than 32 bytes, so the next starts in one of three halves. A
+        // look-up gives 0 for a half that it starts before, and else cancels the one before it.
+        let next = add(cast(in_half), own);
+        let in_first = _mm256_shuffle_epi8(own, next);
+        let in_second = _mm256_shuffle_epi8(xor(own, second), sub(next, half));
+        let in_third = _mm256_shuffle_epi8(xor(second, third), sub(next, add(half, half)));
+        let leap = add(own, xor(in_first, xor(in_second, in_third)));
+        steps.leap[at..][..WIDTH].copy_from_slice(cast_slice(&[leap]));
     }
 }

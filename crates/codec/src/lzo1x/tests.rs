@@ -186,6 +186,8 @@ fn planned_steps_are_what_the_parser_reads() {
     if is_x86_feature_detected!("avx2") {
         // SAFETY: the processor has the feature.
         check_planner(|input, len, steps| unsafe { super::steps_avx2::plan(input, len, steps) });
+        // SAFETY: the same.
+        check_leap_planner(|len, steps| unsafe { super::steps_avx2::plan_leaps(len, steps) });
     }
 }
 
@@ -229,12 +231,26 @@ fn check_planner(planner: Planner) {
             }
             let literals = parser.literals(found.trailing).unwrap();
             assert_eq!(literals.len(), usize::from(total - match_len));
-            assert!(total - match_len <= MAX_SHORT_RUN);
+            assert!(total - match_len <= MAX_SHORT_RUN && steps.advance[index] < 32);
             assert_eq!(literals.end, next);
             assert!(found.len <= found.distance || !is_usual);
         }
     }
     assert!(usual > positions / 10, "{usual} of {positions}");
+}
+
+#[cfg(target_arch = "x86_64")]
+fn check_leap_planner(planner: steps::LeapPlanner) {
+    let rng = &mut Rng::with_seed(7);
+    let mut steps: steps::Steps = bytemuck::Zeroable::zeroed();
+    for len in (64..=steps::WINDOW).step_by(64) {
+        steps.advance.fill_with(|| rng.u8(2..32));
+        planner(len, &mut steps);
+        for (index, &advance) in steps.advance[..len].iter().enumerate() {
+            let next = index + usize::from(advance);
+            assert_eq!(steps.leap[index], advance + steps.advance[next]);
+        }
+    }
 }
 
 /// Memory with an inaccessible stretch on either side.
