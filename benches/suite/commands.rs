@@ -31,7 +31,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
             &verify,
             "-tq",
             &csv.lzo,
-            4.0,
+            4.2,
         );
     }
     let compress = [binary(), "compress", "-o", "-"];

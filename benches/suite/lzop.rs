@@ -51,7 +51,7 @@ pub fn run(datasets: &Datasets) -> Outcome {
 
     print_header();
     for (build, setting) in decoder_builds() {
-        for (option, target) in [("-dc", 6.5), ("-tq", 6.0)] {
+        for (option, target) in [("-dc", 7.0), ("-tq", 6.0)] {
             let run = |program: &[&str]| time_commands([with(program, option, &csv.lzo)]);
             let ours = || run(&["env", &setting, lzop_binary()]);
             let medians = alternate(ROUNDS, ours, || run(&["lzop"]));
