@@ -19,7 +19,7 @@ use lzofs_core::part::{Access, Part, Portion};
 use lzofs_core::split::PartList;
 use lzofs_core::warn_about;
 use lzofs_table::Options;
-use lzofs_table::{Target, Tree, View};
+use lzofs_table::{Memory, Target, Tree, View};
 
 /// An entry of a folder of the storage, or a view of one.
 enum Node {
@@ -33,6 +33,7 @@ struct Session {
     client: Arc<Client>,
     /// Finding a remote root costs requests. A local one may be replaced, and is not kept.
     remote_root: OnceLock<Arc<Tree>>,
+    memory: Arc<Memory>,
 }
 
 /// Its paths start with a slash.
@@ -92,6 +93,7 @@ impl PathTree {
         self.session.get(|| Session {
             client: Client::shared(&self.options.settings),
             remote_root: OnceLock::new(),
+            memory: Arc::default(),
         })
     }
 
@@ -105,7 +107,8 @@ impl PathTree {
         }
         let found = location.find(&self.client().remotes(), Links::ToFiles)?;
         let (views, selection) = (self.options.views, &self.options.selection);
-        let root = Arc::new(Tree::new(self.client(), found, views, selection));
+        let root = Tree::new(self.client(), found, views, selection);
+        let root = Arc::new(root.with_memory(&self.session().memory));
         if location.as_path().is_none() {
             let _ = self.session().remote_root.set(Arc::clone(&root));
         }
@@ -174,8 +177,12 @@ impl PathTree {
                     let path = folder.address().join(OsStr::from_bytes(name));
                     warn_about(&path, &[message.to_owned()]);
                 };
-                let shown = root.list(&*folder, &left_out)?.names.into_iter();
-                Ok(shown
+                let shown = root.list(&*folder, &left_out)?;
+                root.warn_once(&*folder, &shown.remarks);
+                if let Some((name, fault)) = shown.remarks.faults.into_iter().next() {
+                    return Err(fault.about(lzofs_storage::shown(&name)));
+                }
+                Ok((shown.names.into_iter())
                     .map(|(name, target)| (name, target.file_type()))
                     .collect())
             }

@@ -105,6 +105,7 @@ impl SplitOptions {
             },
             field_separator: self.field_separator,
             escape: self.escape,
+            escapes_only_in_quotes: false,
         };
         rules.checked()
     }

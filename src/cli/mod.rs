@@ -11,6 +11,7 @@ mod info;
 mod location;
 #[cfg(feature = "mount")]
 mod logging;
+mod ls;
 #[cfg(feature = "mount")]
 mod mount;
 
@@ -68,6 +69,7 @@ enum Command {
     Unmount(unmount::Args),
     #[cfg(feature = "mount")]
     Stats(stats::Args),
+    Ls(ls::Args),
     Index(index::Args),
     Splits(splits::Args),
     Cat(cat::Args),
@@ -89,6 +91,7 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         Command::Unmount(args) => unmount::run(&args),
         #[cfg(feature = "mount")]
         Command::Stats(args) => stats::run(&args),
+        Command::Ls(args) => ls::run(&args),
         Command::Index(args) => index::run(&args),
         Command::Splits(args) => splits::run(&args),
         Command::Cat(args) => cat::run(&args),

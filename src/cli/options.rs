@@ -8,7 +8,7 @@ use globset::GlobMatcher;
 use lzofs_command::Threads;
 use lzofs_core::client::{Client, Settings};
 use lzofs_core::options::{self, Delimiter};
-use lzofs_core::split::{Quote, SplitPolicy, SplitRules};
+use lzofs_core::split::{Escape, Quote, SplitPolicy, SplitRules};
 use lzofs_format::cuts::SplitSize;
 use lzofs_storage::{Location, RemoteOptions};
 use lzofs_table::Selection;
@@ -153,9 +153,10 @@ pub struct SplitOptions {
     #[arg(long, value_name = "CHAR", value_parser = options::character)]
     field_separator: Option<u8>,
 
-    /// The character after which a quote or a delimiter is plain text: itself, backslash or 0xNN
-    #[arg(long, value_name = "CHAR", value_parser = options::character)]
-    escape: Option<u8>,
+    /// The character after which a quote or a delimiter is plain text: itself, backslash or 0xNN.
+    /// quoted-backslash counts only inside quotes, as Spark writes CSV
+    #[arg(long, value_name = "CHAR", value_parser = options::escape)]
+    escape: Option<Escape>,
 
     /// Limit the four options above to matching files, such as '*.csv.lzo'
     #[arg(long, value_name = "GLOB", value_parser = options::glob)]
@@ -164,6 +165,7 @@ pub struct SplitOptions {
 
 impl SplitOptions {
     pub fn policy(&self) -> Result<SplitPolicy, Failure> {
+        let escape = self.escape.unwrap_or_default();
         let rules = SplitRules {
             size: self
                 .parts
@@ -172,7 +174,8 @@ impl SplitOptions {
             header_lines: self.header_lines,
             quote: self.quote.unwrap_or_default(),
             field_separator: self.field_separator,
-            escape: self.escape,
+            escape: escape.byte,
+            escapes_only_in_quotes: escape.is_only_in_quotes,
         };
         Ok(SplitPolicy {
             rules: rules.checked().map_err(Failure::usage)?,

@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 use lzofs_core::client::{Client, Settings, Source};
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Location, shown};
-use lzofs_table::{Named, Outages, SourceFiles, Wanted, find_files};
+use lzofs_table::{Named, Outages, Reason, SourceFiles, Wanted, find_files};
 use lzofs_threads::for_each_in_parallel;
 use lzofs_threads::sync::Mutex;
 
@@ -135,6 +135,7 @@ impl<'a> Walk<'a> {
 
     fn say_what_was_passed_over(&self, found: &SourceFiles<'_>) {
         let note = |text: &str| complain(format_args!("{}: {text}", shown(&found.source.name())));
+        let count_of = |why| found.left_out.iter().filter(|name| name.1 == why).count();
         if found.is_empty_folder {
             note(match self.wanted {
                 Wanted::Indexable => "found no .lzo files to index",
@@ -142,13 +143,13 @@ impl<'a> Walk<'a> {
                 Wanted::LzoFiles => "found no LZO files",
             });
         }
-        if let count @ 1.. = found.without_index {
+        if let count @ 1.. = count_of(Reason::HasNoIndex) {
             note(&format!(
                 "passed over {} named .lzo_deflate, for which Hadoop has no index",
                 files(count)
             ));
         }
-        if let count @ 1.. = found.misnamed {
+        if let count @ 1.. = count_of(Reason::Misnamed) {
             note(&format!(
                 "passed over {} with lzop's magic under another name, which `mount --table` and `verify --table` decode",
                 files(count)

@@ -222,10 +222,26 @@ fn a_command_lists_folders_at_once_and_reports_in_order() {
     rig.s3.put_many("t/day-[10-21]/_SUCCESS", b"-");
     rig.s3.put_many("t/day-[20-21]/a.lzo", &SMALL.lzo);
     rig.proxy.slow_down(Duration::from_millis(200), u64::MAX);
-    let flags = ["verify", "--table", "--json", "--connections=8"];
+    let flags = [
+        "verify",
+        "--table",
+        "--json",
+        "--connections=8",
+        "--metadata-ttl=0s",
+    ];
     let output = rig.lzofs(&flags, "t").output().unwrap();
     let reports = json(&output.stdout);
     let path = |at: usize| reports[at]["path"].as_str().unwrap();
     assert!(path(0).ends_with("day-20/a.lzo") && path(1).ends_with("day-21/a.lzo"));
     assert_eq!(rig.proxy.most_waiting(), 8);
+}
+
+#[test]
+fn small_folders_are_listed_many_at_a_time() {
+    let rig = Rig::new();
+    rig.s3.put_many("t/day-[10-21]/hr-[10-33]/a.lzo", &[1; 400]);
+    rig.s3.put("t/day-21/hr-33/base_0000001/", b"");
+    let files = json(&succeed(&mut rig.lzofs(&["ls", "--json"], "t")));
+    assert_eq!(files.as_array().unwrap().len(), 12 * 24 - 1);
+    assert!(rig.proxy.take_traffic().0.len() <= 12 * 24 / 20);
 }

@@ -130,5 +130,5 @@ fn keys_that_cannot_be_paths_cost_no_other_its_place() {
             "bell\\u{7}",
         ],
     );
-    assert_eq!(log.matches("cannot be a path").count(), 6, "{log}");
+    assert_eq!(log.matches("cannot be a path").count(), 7, "{log}");
 }

@@ -68,16 +68,6 @@ pub fn is_untrusted_index(name: &[u8]) -> bool {
     stem.is_some_and(may_have_index)
 }
 
-/// Markers, checksums, indexes and work in progress: what holds none of a table's rows.
-pub fn is_bookkeeping(name: &[u8], is_folder: bool) -> bool {
-    let is_partition = is_folder && name.contains(&b'=');
-    name.starts_with(b".")
-        || name.starts_with(b"_") && !is_partition
-        || name.ends_with(b"._COPYING_")
-        || name.ends_with(b"_$folder$")
-        || !is_folder && is_untrusted_index(name.strip_suffix(b".tmp").unwrap_or(name))
-}
-
 pub fn part_name(source: &[u8], number: usize, count: usize) -> Vec<u8> {
     let width = (count - 1)
         .checked_ilog10()

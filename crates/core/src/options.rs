@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use crate::split::Quote;
+use crate::split::{Escape, Quote};
 
 /// `None` cuts at blocks.
 #[derive(Clone, Copy)]
@@ -69,6 +69,16 @@ pub fn character(text: &str) -> Result<u8, String> {
         _ => spelled_byte(text)
             .ok_or_else(|| "expected one ASCII character, tab, backslash or 0xNN".into()),
     }
+}
+
+pub fn escape(text: &str) -> Result<Escape, String> {
+    let is_only_in_quotes = text == "quoted-backslash";
+    let byte = character(if is_only_in_quotes { "backslash" } else { text });
+    let hint = |_| "expected one ASCII character, backslash, quoted-backslash or 0xNN";
+    Ok(Escape {
+        byte: Some(byte.map_err(hint)?),
+        is_only_in_quotes,
+    })
 }
 
 pub fn quote(text: &str) -> Result<Quote, String> {

@@ -81,6 +81,11 @@ pub trait Backend: Send + Sync {
     /// The keys with a prefix, as far as their next slash.
     async fn list(&self, prefix: &str, page: Option<&str>, most: Option<usize>) -> Attempt<Page>;
 
+    /// The first page of the keys with a prefix, however deep. `None` if the storage cannot tell.
+    async fn list_deep(&self, _prefix: &str) -> Attempt<Option<Page>> {
+        Ok(None)
+    }
+
     async fn head(&self, key: &str) -> Attempt<Item>;
 
     /// Asks nothing yet.

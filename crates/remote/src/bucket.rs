@@ -33,6 +33,8 @@ type Mend = Box<dyn Fn(&Remedy) -> Option<Arc<dyn Store>> + Send + Sync>;
 pub struct Bucket {
     store: Mutex<Arc<dyn Store>>,
     mend: Mend,
+    /// Whether a listing of all keys shows the empty folders too, as their markers.
+    folders_are_keys: bool,
 }
 
 impl Bucket {
@@ -43,7 +45,17 @@ impl Bucket {
 
     pub fn new(store: Arc<dyn Store>, mend: Mend) -> Self {
         let store = Mutex::new(store);
-        Self { store, mend }
+        Self {
+            store,
+            mend,
+            folders_are_keys: true,
+        }
+    }
+
+    /// An Azure account may have real folders, which only a listing of their parent shows.
+    pub fn with_real_folders(mut self) -> Self {
+        self.folders_are_keys = false;
+        self
     }
 
     fn store(&self) -> Arc<dyn Store> {
@@ -59,6 +71,24 @@ impl Bucket {
             *self.store.lock() = store;
         }
         Err(fault)
+    }
+
+    async fn page(&self, prefix: &str, mut options: PaginatedListOptions) -> Attempt<Page> {
+        options.extensions.insert(IsListing);
+        let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
+        let listed = self.checked(self.store().list_paginated(prefix, options).await)?;
+        let found = listed.result;
+        let files = (found.objects.iter()).map(|meta| (&meta.location, item_of(meta)));
+        let folders = (found.common_prefixes.iter()).map(|path| (path, Item::folder()));
+        // What cannot be revealed gets a key that is left out with a log line.
+        let reveal = |path: &Path| xml::reveal_key(path.as_ref()).unwrap_or(format!("/{path}"));
+        let items = files
+            .chain(folders)
+            .map(|(path, item)| (reveal(path), item));
+        Ok(Page {
+            items: items.collect(),
+            next: listed.page_token.filter(|token| !token.is_empty()),
+        })
     }
 
     /// Not every server takes a condition on a write, and `object_store` puts none on parts.
@@ -111,27 +141,20 @@ impl Backend for Bucket {
     }
 
     async fn list(&self, prefix: &str, page: Option<&str>, most: Option<usize>) -> Attempt<Page> {
-        let mut options = PaginatedListOptions {
+        let options = PaginatedListOptions {
             delimiter: Some("/".into()),
             max_keys: most,
             page_token: page.map(String::from),
             ..PaginatedListOptions::default()
         };
-        options.extensions.insert(IsListing);
-        let prefix = Some(prefix).filter(|prefix| !prefix.is_empty());
-        let listed = self.checked(self.store().list_paginated(prefix, options).await)?;
-        let found = listed.result;
-        let files = (found.objects.iter()).map(|meta| (&meta.location, item_of(meta)));
-        let folders = (found.common_prefixes.iter()).map(|path| (path, Item::folder()));
-        // What cannot be revealed gets a key that is left out with a log line.
-        let reveal = |path: &Path| xml::reveal_key(path.as_ref()).unwrap_or(format!("/{path}"));
-        let items = files
-            .chain(folders)
-            .map(|(path, item)| (reveal(path), item));
-        Ok(Page {
-            items: items.collect(),
-            next: listed.page_token.filter(|token| !token.is_empty()),
-        })
+        self.page(prefix, options).await
+    }
+
+    async fn list_deep(&self, prefix: &str) -> Attempt<Option<Page>> {
+        match self.folders_are_keys {
+            true => self.page(prefix, Default::default()).await.map(Some),
+            false => Ok(None),
+        }
     }
 
     async fn head(&self, key: &str) -> Attempt<Item> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_format::error::{Result, if_present};
-use lzofs_storage::{Entry, FileType, Folder, Mark, Object, Profile, Status, Upload};
+use lzofs_storage::{Entry, FileType, Folder, Mark, Object, Profile, Status, Unlisted, Upload};
 
 use crate::backend::Item;
 use crate::keys::{MAX_KEY, absent, is_usable, unusable_key};
@@ -94,7 +94,7 @@ impl Folder for RemoteFolder {
 
     fn list(&self) -> Result<Vec<Entry>> {
         let answer = (self.site).run(async |session| session.list(&self.prefix).await)?;
-        let Answer::Names(names) = &*answer else {
+        let Answer::Names(names, _) = &*answer else {
             unreachable!("only a lookup settles for less");
         };
         let entries = names.iter().map(|(name, item)| Entry {
@@ -105,6 +105,22 @@ impl Folder for RemoteFolder {
             },
         });
         Ok(entries.collect())
+    }
+
+    fn unlisted(&self) -> Result<Vec<Unlisted>> {
+        (self.site).run(async |session| session.unlisted(&self.prefix).await)
+    }
+
+    fn expect_walk(&self, folders: &[&OsStr]) -> Result<()> {
+        let names = folders.iter().filter_map(|name| name.to_str()).collect();
+        (self.site).run(async |session| session.fetch_subtrees(&self.prefix, &names).await)
+    }
+
+    fn forget_names(&self) -> Result<()> {
+        self.site.run(async |session| {
+            session.listings.forget(&self.prefix);
+            Ok(())
+        })
     }
 
     fn folder(&self, path: &Path) -> Result<Arc<dyn Folder>> {
@@ -153,7 +169,7 @@ impl Folder for RemoteFolder {
             .transpose()?;
         let names = item.map(|item| (name.to_string_lossy().into(), item));
         self.site.run(async |session| {
-            let answer = async { Ok(Answer::Names(names.into_iter().collect())) };
+            let answer = async { Ok(Answer::Names(names.into_iter().collect(), Vec::new())) };
             let question = Question::Key(key);
             session.listings.answer(&question, answer).await.map(drop)
         })

@@ -21,6 +21,7 @@ mod retry;
 mod runtime;
 mod site;
 mod sites;
+mod subtrees;
 #[cfg(feature = "http")]
 mod tls;
 #[cfg(feature = "http")]

@@ -1,6 +1,7 @@
 //! What a site has said about its names, kept for `--metadata-ttl`.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
@@ -37,10 +38,10 @@ impl Question {
 pub type Names = Vec<(Box<str>, Item)>;
 
 pub enum Answer {
-    /// In order, each name once.
-    Names(Names),
-    /// More than a page.
-    TooMany,
+    /// In order, each name once. Then the keys that are no name's, from the folder on.
+    Names(Names, Names),
+    /// More than a page. Counts the lookups that it could not answer.
+    TooMany(AtomicUsize),
     /// The storage would not list.
     Refused(Error),
 }
@@ -94,12 +95,22 @@ impl Listings {
                 return Err(Error::failed("the server does not answer"));
             }
             let answer = ask.await?;
-            if let Answer::Names(names) = &answer {
+            if let Answer::Names(names, _) = &answer {
                 self.weigh(question, names.len());
             }
             Ok((Instant::now(), Arc::new(answer)))
         });
         Ok(Arc::clone(&filled.await?.1))
+    }
+
+    pub fn keeps_answers(&self) -> bool {
+        !self.ttl.is_zero()
+    }
+
+    /// Takes an answer that nobody has asked for yet, in place of an earlier one.
+    pub async fn keep(&self, question: &Question, answer: Answer) -> Result<Arc<Answer>> {
+        self.kept.lock().remove(question);
+        self.answer(question, async { Ok(answer) }).await
     }
 
     /// An answer that is still on its way is forgotten too.

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_format::error::{Error, Result, if_present};
+use lzofs_storage::Unlisted;
 
 use crate::backend::{Item, Page, READ, SEARCH};
 use crate::keys::is_usable;
@@ -13,23 +15,70 @@ use crate::site::Session;
 /// Hadoop's older S3 clients mark a folder with an empty object of this suffix.
 const FOLDER_MARKER: &str = "_$folder$";
 
+/// Of a prefix that ends in a slash.
+enum Contents {
+    Nothing,
+    OnlyItsMarker,
+    Keys,
+}
+
 impl Session {
     /// `prefix` is empty or ends in a slash. The answer is [`Answer::Names`].
     pub async fn list(&self, prefix: &str) -> Result<Arc<Answer>> {
         let question = Question::Prefix(prefix.into());
         let ask = async {
             let items = self.pages(prefix, None).await?;
-            let left_out = |key: &str| tracing::warn!("left out {key:?}, which cannot be a path");
-            Ok(Answer::Names(names_in(prefix, items, left_out)))
+            self.whole_listing(prefix, items).await
         };
         self.listings.answer(&question, ask).await
+    }
+
+    /// The answer for a folder of which these are all the items.
+    pub async fn whole_listing(&self, prefix: &str, items: Vec<(String, Item)>) -> Result<Answer> {
+        let (names, odd) = self.names_in(prefix, items).await?;
+        for (key, _) in odd.iter().filter(|odd| !odd.0.ends_with(FOLDER_MARKER)) {
+            tracing::warn!(
+                "left out {:?}, which cannot be a path",
+                format!("{prefix}{key}")
+            );
+        }
+        Ok(Answer::Names(names, odd))
+    }
+
+    pub async fn unlisted(&self, prefix: &str) -> Result<Vec<Unlisted>> {
+        let (answer, mut unlisted) = (self.list(prefix).await?, Vec::new());
+        let Answer::Names(_, odd) = &*answer else {
+            return Ok(unlisted);
+        };
+        for (key, item) in odd {
+            if let Some(folder) = key.strip_suffix(FOLDER_MARKER) {
+                unlisted.push(Unlisted::EmptyFolder(folder.into()));
+            } else if item.is_folder {
+                let odd_prefix = format!("{prefix}{key}");
+                match self
+                    .retrier
+                    .run(|| self.backend.list_deep(&odd_prefix))
+                    .await?
+                {
+                    Some(Page { items, next: None }) => {
+                        let filled = items.iter().filter(|(_, item)| item.size > 0);
+                        let keys = filled.map(|(key, _)| key.strip_prefix(prefix).unwrap_or(key));
+                        unlisted.extend(keys.map(|key| Unlisted::Unreachable(key.into())));
+                    }
+                    _ => unlisted.push(Unlisted::Unreachable(key.to_string())),
+                }
+            } else if item.size > 0 {
+                unlisted.push(Unlisted::Unreachable(key.to_string()));
+            }
+        }
+        Ok(unlisted)
     }
 
     /// One listing of the keys that start alike answers for `a`, `a.lzo`, `a.lzo.index` and so on.
     pub async fn look_up(&self, key: &str) -> Result<Option<Item>> {
         let (folder, name) = key.split_at(key.rfind('/').map_or(0, |slash| slash + 1));
         let pick = |answer: &Answer| match answer {
-            Answer::Names(names) => {
+            Answer::Names(names, _) => {
                 let found = names.binary_search_by(|(known, _)| (**known).cmp(name));
                 Some(found.ok().map(|at| names[at].1.clone()))
             }
@@ -48,7 +97,13 @@ impl Session {
             }
             let ask = self.first_page(folder, prefix);
             let question = Question::Prefix(prefix.into());
-            let answer = self.listings.answer(&question, ask).await?;
+            let mut answer = self.listings.answer(&question, ask).await?;
+            if let Answer::TooMany(lookups) = &*answer {
+                let lookups = lookups.fetch_add(1, Relaxed) + 1;
+                if let Some(all) = self.all_pages_after(lookups, folder, prefix).await? {
+                    answer = self.listings.keep(&question, all).await?;
+                }
+            }
             if let Some(item) = pick(&answer) {
                 return Ok(item);
             } else if let Answer::Refused(error) = &*answer {
@@ -60,6 +115,26 @@ impl Session {
             Err(error @ Error::Refused(_)) => Err(refusal.unwrap_or(error)),
             result => result,
         }
+    }
+
+    /// Once many lookups have wanted names that start alike, as those of a set of volumes do, all
+    /// such names are fetched, if that takes fewer requests than those lookups have.
+    async fn all_pages_after(
+        &self,
+        lookups: usize,
+        folder: &str,
+        prefix: &str,
+    ) -> Result<Option<Answer>> {
+        if !matches!(lookups, 16 | 64) {
+            return Ok(None);
+        }
+        let too_many = lookups * 500;
+        let items = self.pages(prefix, Some(too_many)).await?;
+        if items.len() >= too_many {
+            return Ok(None);
+        }
+        let (names, odd) = self.names_in(folder, items).await?;
+        Ok(Some(Answer::Names(names, odd)))
     }
 
     /// What everybody may do with the folder of a prefix, given that they must pass through those
@@ -89,11 +164,11 @@ impl Session {
         let name = key.rsplit('/').next().unwrap_or(key);
         let ask = async {
             let names = self.ask_about(key).await?.map(|item| (name.into(), item));
-            Ok(Answer::Names(names.into_iter().collect()))
+            Ok(Answer::Names(names.into_iter().collect(), Names::new()))
         };
         let question = Question::Key(key.into());
         Ok(match &*self.listings.answer(&question, ask).await? {
-            Answer::Names(names) => names.first().map(|(_, item)| item.clone()),
+            Answer::Names(names, _) => names.first().map(|(_, item)| item.clone()),
             _ => None,
         })
     }
@@ -104,7 +179,9 @@ impl Session {
         let Page {
             mut items,
             mut next,
-        } = self.page(prefix, None, enough).await?;
+        } = self
+            .page(prefix, None, enough.filter(|&few| few < 1000))
+            .await?;
         let mut tokens = HashSet::new();
         while let Some(token) = next.filter(|_| enough.is_none_or(|count| items.len() < count)) {
             if !tokens.insert(token.clone()) {
@@ -120,20 +197,33 @@ impl Session {
 
     async fn first_page(&self, folder: &str, prefix: &str) -> Result<Answer> {
         match self.page(prefix, None, None).await {
-            Ok(Page { next: Some(_), .. }) => Ok(Answer::TooMany),
-            Ok(page) => Ok(Answer::Names(names_in(folder, page.items, |_| ()))),
+            Ok(Page { next: Some(_), .. }) => Ok(Answer::TooMany(0.into())),
+            Ok(page) => {
+                let (names, odd) = self.names_in(folder, page.items).await?;
+                Ok(Answer::Names(names, odd))
+            }
             // Many may read an object who may not list its folder.
             Err(error @ Error::Refused(_)) => Ok(Answer::Refused(error)),
             Err(error) => Err(error),
         }
     }
 
+    async fn contents_of(&self, prefix: &str) -> Result<Contents> {
+        let items = self.pages(prefix, Some(2)).await?;
+        Ok(match items.iter().any(|(key, _)| key != prefix) {
+            true => Contents::Keys,
+            false if items.is_empty() => Contents::Nothing,
+            false => Contents::OnlyItsMarker,
+        })
+    }
+
     async fn ask_about(&self, key: &str) -> Result<Option<Item>> {
-        let mut refusal = None;
+        let (mut refusal, mut marked_folder) = (None, None);
         if self.backend.is_flat() {
-            match self.has_folder(&format!("{key}/")).await {
-                Ok(true) => return Ok(Some(Item::folder())),
-                Ok(false) => {}
+            match self.contents_of(&format!("{key}/")).await {
+                Ok(Contents::Nothing) => {}
+                Ok(Contents::OnlyItsMarker) => marked_folder = Some(Item::folder()),
+                Ok(Contents::Keys) => return Ok(Some(Item::folder())),
                 Err(error @ Error::Refused(_)) => refusal = Some(error),
                 Err(error) => return Err(error),
             }
@@ -142,7 +232,10 @@ impl Session {
         match (if_present(head.await)?, refusal) {
             // It may be a folder.
             (None, Some(refusal)) => Err(refusal),
-            (item, _) => Ok(item.filter(|_| !key.ends_with(FOLDER_MARKER))),
+            (Some(item), _) if item.size == 0 && marked_folder.is_some() => Ok(marked_folder),
+            (item, _) => Ok(item
+                .filter(|_| !key.ends_with(FOLDER_MARKER))
+                .or(marked_folder)),
         }
     }
 
@@ -150,26 +243,36 @@ impl Session {
         let list = || self.backend.list(prefix, token, most);
         self.retrier.run(list).await
     }
-}
 
-fn names_in(folder: &str, items: Vec<(String, Item)>, left_out: impl Fn(&str)) -> Names {
-    let named = items.into_iter().filter_map(|(key, item)| {
-        let rest = key.strip_prefix(folder).unwrap_or("/");
-        let (name, item) = match rest.strip_suffix('/') {
-            Some(name) if item.is_folder => (name, item),
-            Some(name) => (name, Item::folder()),
-            None if rest.is_empty() || rest.ends_with(FOLDER_MARKER) => return None,
-            None => (rest, item),
-        };
-        if !is_usable(name) {
-            left_out(&key);
-            return None;
+    /// The names in `folder`, and the keys that are no name's.
+    async fn names_in(&self, folder: &str, items: Vec<(String, Item)>) -> Result<(Names, Names)> {
+        let (mut all, mut odd) = (Names::new(), Names::new());
+        for (key, item) in items {
+            let rest = key.strip_prefix(folder).unwrap_or("/");
+            let (name, item) = match rest.strip_suffix('/') {
+                Some(name) if item.is_folder => (name, item),
+                Some(name) => (name, Item::folder()),
+                None if rest.is_empty() => continue,
+                None => (rest, item),
+            };
+            match is_usable(name) && !rest.ends_with(FOLDER_MARKER) {
+                true => all.push((name.into(), item)),
+                false => odd.push((rest.into(), item)),
+            }
         }
-        Some((name.into(), item))
-    });
-    let mut names: Names = named.collect();
-    // Of a folder and a file with one name, the folder comes first and stays.
-    names.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.is_folder.cmp(&a.1.is_folder)));
-    names.dedup_by(|a, b| a.0 == b.0);
-    names
+        all.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.is_folder.cmp(&a.1.is_folder)));
+        let mut names = Names::with_capacity(all.len());
+        for (name, item) in all {
+            // Of a folder and an object with one name, the folder stays, unless it is a bare marker.
+            match names.last_mut().filter(|last| last.0 == name) {
+                None => names.push((name, item)),
+                Some(last) if item.size == 0 || !last.1.is_folder => {}
+                Some(last) => match self.contents_of(&format!("{folder}{name}/")).await? {
+                    Contents::Keys => odd.push((name, item)),
+                    _ => last.1 = item,
+                },
+            }
+        }
+        Ok((names, odd))
+    }
 }

@@ -7,18 +7,19 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use lzofs_core::client::{Client, Source};
-use lzofs_core::names;
-use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_core::{names, options};
+use lzofs_format::error::{Error, Result};
 use lzofs_storage::local::Links;
 use lzofs_storage::{Folder, Found, Location, Profile, Scheme, Status, without_later_volumes};
 
+use crate::left_out::{Reason, Warnings};
 use crate::outage::Outages;
 use crate::partitions::{self, Partition};
 use crate::selection::{Pattern, Selection};
 use crate::ticket;
+use crate::tree::walk::{Walk, Walked};
 use crate::tree::{Tree, Views};
 
 /// An error with the name of the file or folder that it is about.
@@ -35,6 +36,7 @@ pub enum Wanted {
     Indexable,
 }
 
+#[derive(Clone)]
 pub struct DataFile {
     /// With any secret that the source had.
     pub location: Location,
@@ -54,6 +56,14 @@ impl DataFile {
         partitions::in_folders(&self.source_partitions.join(below))
     }
 
+    /// The folder above its partitions.
+    pub fn table(&self) -> PathBuf {
+        let path = self.location.name();
+        let top = path.ancestors().nth(self.below_source.iter().count());
+        let below = self.below_source.parent().unwrap_or("".as_ref());
+        partitions::table_of(top.unwrap_or(&path), below)
+    }
+
     /// Opens the version that was listed, [as a table holds it](Client::recognize).
     pub fn open(&self, client: &Client, is_read_from_start: bool) -> Result<Source> {
         ticket::redeem(client, &self.location, &self.ticket, is_read_from_start)
@@ -67,13 +77,13 @@ pub struct SourceFiles<'a> {
     pub files: Vec<Named<DataFile>>,
     /// It is a folder, and holds nothing that was wanted.
     pub is_empty_folder: bool,
-    pub misnamed: usize,
-    pub without_index: usize,
+    pub left_out: Vec<(PathBuf, Reason)>,
 }
 
 /// The files that each source names, or holds, or matches as a glob if nothing has that very name.
 ///
 /// With `outages`, a walk goes on after a failure until its storage is plainly down. Without, it ends.
+/// What a table leaves out is logged, if it could hold rows.
 pub fn find_files<'a>(
     client: &Arc<Client>,
     sources: &'a [Location],
@@ -81,10 +91,16 @@ pub fn find_files<'a>(
     selection: &Selection,
     outages: Option<&Outages>,
 ) -> Vec<SourceFiles<'a>> {
+    let mut selection = selection.clone();
+    if wanted == Wanted::Indexable {
+        // A running job's files would be moved away from their indexes.
+        selection.excludes.extend(options::glob("_temporary"));
+    }
     let mut search = Search {
         client,
         wanted,
-        selection,
+        selection: &selection,
+        warnings: Warnings::default(),
         outages,
         seen: (wanted == Wanted::Table && sources.len() > 1).then(HashSet::new),
     };
@@ -94,8 +110,7 @@ pub fn find_files<'a>(
             source,
             files: Vec::new(),
             is_empty_folder: false,
-            misnamed: 0,
-            without_index: 0,
+            left_out: Vec::new(),
         };
         if let Err(error) = search.fill(&mut found) {
             found.files.push(Err((source.name(), error)));
@@ -106,6 +121,7 @@ pub fn find_files<'a>(
             break;
         }
     }
+    search.warnings.log(|_| true);
     all
 }
 
@@ -127,6 +143,7 @@ struct Search<'a> {
     wanted: Wanted,
     selection: &'a Selection,
     outages: Option<&'a Outages>,
+    warnings: Warnings,
     /// The files that earlier sources gave, however their paths were spelled.
     seen: Option<HashSet<(Option<Scheme>, PathBuf)>>,
 }
@@ -178,40 +195,59 @@ impl Search<'_> {
                 into.files.push(Ok(file));
             }
         } else {
-            let (misnamed, without_index) = (AtomicUsize::new(0), AtomicUsize::new(0));
-            let look = |folder: &Arc<dyn Folder>, path: &Path, status: Status| {
-                let name = path.file_name().unwrap_or_default().as_bytes();
-                if !status.is_file() {
-                    let cause = "it is a link to no file, and rows behind it would be lost; exclude it to read the rest";
-                    return Err(Damage::new(Outcome::Unreadable, 0, cause).into());
-                } else if !is_table && !names::is_source_name(name) {
-                    misnamed.fetch_add(tree.is_misnamed(&**folder, name).into(), Relaxed);
-                } else if self.wanted == Wanted::Indexable && !names::may_have_index(name) {
-                    without_index.fetch_add(1, Relaxed);
-                } else {
-                    let location = Location::parse(joined(top.with_secrets(), path).as_os_str())?;
-                    return describe(location, &**folder, path, status).map(Some);
+            let look = |folder: &dyn Folder, path: &Path, status| {
+                if let Some(reason) = self.passes_over(&tree, folder, path) {
+                    return Ok(Err(reason));
                 }
-                Ok(None)
+                let location = Location::parse(joined(top.with_secrets(), path).as_os_str())?;
+                describe(location, folder, path, status).map(Ok)
             };
             let gives_up = |error: &Error| {
                 outage.note(error);
                 self.outages.is_none() || outage.is_down()
             };
-            let found = outage.watch(|| tree.walk(pattern.as_ref(), look, gives_up));
-            into.is_empty_folder = found.is_empty() && pattern.is_none();
-            if found.is_empty() && pattern.is_some() {
+            let walk = Walk {
+                tree: &tree,
+                pattern: pattern.as_ref(),
+                look: &look,
+                gives_up: &gives_up,
+            };
+            let walked = outage.watch(|| walk.run());
+            self.take_in(walked, &top.name(), into);
+            into.is_empty_folder = into.files.is_empty() && pattern.is_none();
+            if into.files.is_empty() && pattern.is_some() {
                 return Err(Error::new(ErrorKind::NotFound, "no data file matches"));
             }
-            let named = |(path, file): (PathBuf, Result<_>)| {
-                file.map_err(|error| (joined(top.name(), &path), error))
-            };
-            into.files.extend(found.into_iter().map(named));
-            (into.misnamed, into.without_index) =
-                (misnamed.into_inner(), without_index.into_inner());
         }
         self.drop_repeats(&mut into.files, &top, tree.root.address());
         Ok(())
+    }
+
+    /// Why a file in a folder is not one of those wanted.
+    fn passes_over(&self, tree: &Tree, folder: &dyn Folder, path: &Path) -> Option<Reason> {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        match self.wanted {
+            Wanted::Table => None,
+            _ if !names::is_source_name(name) => Some(match tree.is_misnamed(folder, name) {
+                true => Reason::Misnamed,
+                false => Reason::NoLzoSuffix,
+            }),
+            Wanted::Indexable if !names::may_have_index(name) => Some(Reason::HasNoIndex),
+            Wanted::Indexable | Wanted::LzoFiles => None,
+        }
+    }
+
+    fn take_in(&mut self, walked: Walked<DataFile>, top: &Path, into: &mut SourceFiles<'_>) {
+        for folder in walked.transactional {
+            self.warnings.note_writes(top, &folder);
+        }
+        for (path, reason) in walked.left_out {
+            self.warnings.note_left_out(top, &path, reason);
+            into.left_out.push((top.join(path), reason));
+        }
+        let named =
+            |(path, file): (PathBuf, Result<_>)| file.map_err(|error| (joined(top, &path), error));
+        into.files = walked.files.into_iter().map(named).collect();
     }
 
     fn drop_repeats(&mut self, files: &mut Vec<Named<DataFile>>, top: &Location, address: &Path) {

@@ -4,18 +4,25 @@
 //! [`find_files`] goes from sources to files. [`Tree`] applies the same rules to one name or one
 //! folder at a time, as a mount must.
 
+mod ahead;
 mod concat;
+mod contents;
 mod files;
+mod left_out;
 mod outage;
 pub mod partitions;
 mod parts;
 mod selection;
+pub mod thrift;
 pub mod ticket;
 mod tree;
 
+pub use ahead::open_ahead;
 pub use concat::{RowsError, write_rows};
+pub use contents::{Contents, Format, parquet_footer};
 pub use files::{DataFile, Named, SourceFiles, Wanted, find_files, table_files};
+pub use left_out::Reason;
 pub use outage::Outages;
 pub use parts::{ListedPart, Options, listed_portion, parts_of};
 pub use selection::Selection;
-pub use tree::{NameFilter, Target, Tree, View, Views};
+pub use tree::{Memory, NameFilter, Target, Tree, View, Views};

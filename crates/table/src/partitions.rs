@@ -2,9 +2,11 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode;
+
+use crate::tree::hive_writes::may_be_write;
 
 /// Hive's name for the partition of null.
 const NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
@@ -46,9 +48,41 @@ pub fn in_folders(folders: &Path) -> Partition {
     partition
 }
 
-/// The unbroken run of `k=v` names in which a folder's path ends.
-pub(crate) fn at_end_of(folder: &Path) -> &Path {
+fn above_partitions(folder: &Path) -> &Path {
     let is_partition = |path: &&Path| path.file_name().and_then(key_and_value).is_some();
     let above = folder.ancestors().find(|path| !is_partition(path));
-    (folder.strip_prefix(above.unwrap_or(folder))).unwrap_or(folder)
+    above.unwrap_or(folder)
+}
+
+/// The unbroken run of `k=v` names in which a folder's path ends.
+pub(crate) fn at_end_of(folder: &Path) -> &Path {
+    (folder.strip_prefix(above_partitions(folder))).unwrap_or(folder)
+}
+
+/// The table of a `folder` below `top`: the folder above its partitions and Hive's writes.
+pub(crate) fn table_of(top: &Path, folder: &Path) -> PathBuf {
+    let mut table = above_partitions(top).to_owned();
+    if table == top {
+        let is_plain =
+            |name: &&OsStr| key_and_value(name).is_none() && !may_be_write(name.as_bytes());
+        table.extend(folder.iter().take_while(is_plain));
+    }
+    if table == Path::new("") {
+        table.push(".");
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_unescaped_as_their_writer_meant_them() {
+        let folders = "a=1/plain/city=Rio%3A%E9%/b=%C3%A9/=x/y=/a=__HIVE_DEFAULT_PARTITION__";
+        let text = |text: &str| Some(text.to_owned());
+        let expected = [("city", text("Rio:é%")), ("b", text("é")), ("a", None)];
+        let expected = expected.map(|(key, value)| (key.to_owned(), value));
+        assert_eq!(in_folders(folders.as_ref()), expected);
+    }
 }

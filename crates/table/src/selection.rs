@@ -61,7 +61,7 @@ impl Selection {
 
 /// The part of a source from its first name with a wildcard on.
 pub struct Pattern {
-    whole: GlobMatcher,
+    pub whole: GlobMatcher,
     /// For each level of folders, as far as the pattern fixes the level.
     levels: Vec<GlobMatcher>,
 }

@@ -31,6 +31,12 @@ pub fn redeem(
     ticket: &str,
     is_read_from_start: bool,
 ) -> Result<Source> {
+    let source = reopen(client, location, ticket)?;
+    (client.recognize(source, is_read_from_start)?).map_err(compression::refusal)
+}
+
+/// The same, whatever the file holds.
+pub fn reopen(client: &Client, location: &Location, ticket: &str) -> Result<Source> {
     let (folder, name) = location.to_read(&client.remotes())?;
     let mut lines = ticket.split('\n');
     let version = lines.next().unwrap_or_default();
@@ -40,9 +46,7 @@ pub fn redeem(
     }
     let source = client.open(&folder, &name)?;
     match source.known.status.version.portable_tag(folder.profile()) == version {
-        true => client
-            .recognize(source, is_read_from_start)?
-            .map_err(compression::refusal),
+        true => Ok(source),
         false => Err(Error::Changed),
     }
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use crate::interrupt;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 
 /// A thread that is done before its turn goes on with another slot, so the slowest sets no pace.
@@ -128,7 +131,26 @@ pub fn for_each_in_parallel(count: usize, threads: usize, work: impl Fn(usize) +
         let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         numbers.take_while(|&number| number < count).for_each(&work);
     };
-    on_threads(threads.min(count), take_turns);
+    if threads.min(count) <= 1 {
+        return take_turns();
+    }
+    // Only this thread can ask whether its caller has given up, as Python takes signals on no other.
+    let gave_up = Arc::new(AtomicBool::new(false));
+    let (working, all_done) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        for _ in 1..threads.min(count) {
+            let (gave_up, working) = (Arc::clone(&gave_up), working.clone());
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
+                interrupt::scope(move || gave_up.load(Ordering::Relaxed), take_turns);
+                drop(working);
+            });
+        }
+        drop(working);
+        take_turns();
+        while all_done.recv_timeout(interrupt::CHECK_EVERY) == Err(RecvTimeoutError::Timeout) {
+            gave_up.fetch_or(interrupt::check().is_err(), Ordering::Relaxed);
+        }
+    });
 }
 
 /// This thread is one of them.
@@ -144,9 +166,21 @@ fn on_threads(threads: usize, run: impl Fn() + Sync) {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::mpsc;
-
     use super::*;
+
+    #[test]
+    fn workers_hear_that_their_caller_has_given_up() {
+        let all_wait = std::sync::Barrier::new(4);
+        let wait = |_| {
+            all_wait.wait();
+            let deadline = std::time::Instant::now() + Duration::from_secs(30);
+            while interrupt::check().is_ok() {
+                assert!(std::time::Instant::now() < deadline);
+                thread::sleep(Duration::from_millis(1));
+            }
+        };
+        interrupt::scope(|| true, || for_each_in_parallel(4, 4, wait));
+    }
 
     /// Drains the numbers below 200, of which `fill` or `drain` may refuse one.
     fn drained(

@@ -3,6 +3,7 @@
 mod codecs;
 mod crc;
 mod deflate;
+mod ls;
 mod once;
 mod one_file;
 
@@ -188,7 +189,8 @@ fn a_table_drops_no_rows_over_a_name() {
     assert_eq!(mount.read("other"), b"other rows\n");
     names_in(mount.root());
     assert_one_line(&mount, "a.lzo_deflate", &["loses that name to a.lzo"]);
-    assert_one_line(&mount, "kept.lzo", &["shadowed"]);
+    assert_one_line(&mount, "kept.lzo:", &["shadowed"]);
+    assert_one_line(&mount, "kept.lzo (", &["left out 1 name"]);
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use std::fs;
 
 use support::data::{lzop, text};
+use support::mount::Mount;
 use support::sources::{Sources, assert_errno};
-use support::{assert_same, limited, succeed};
+use support::{assert_same, eventually, fail, limited};
 
 use super::{files_in, reported, rows};
 
@@ -88,13 +89,23 @@ fn with_files(names: &[&str]) -> Sources {
 
 #[test]
 fn writes_that_hive_has_replaced_are_no_part_of_a_table() {
-    let live = ["dt=1/base_2/0", "dt=1/delta_3_3_0000/0", "dt=2/delta_1_1/0"];
-    let sources = with_files(&[&live[..], &["dt=1/delta_1_1/0", "dt=1/base_1/0"]].concat());
+    let live = [
+        "dt=1/base_0000002/0",
+        "dt=1/delta_0000003_0000003_0000/0",
+        "dt=2/delta_0000001_0000001/0",
+    ];
+    let sources = with_files(
+        &[
+            &live[..],
+            &["dt=1/delta_0000001_0000001/0", "dt=1/base_0000001/0"],
+        ]
+        .concat(),
+    );
     let mount = sources.mount(&["--table"]);
     assert_errno(
-        fs::metadata(mount.path("dt=1/base_1")),
+        fs::metadata(mount.path("dt=1/base_0000001")),
         libc::ENOENT,
-        "base_1",
+        "base_0000001",
     );
     assert_eq!(files_in(&mount), live);
     assert_eq!(reported(&["verify", "--table"], sources.root()), live);
@@ -123,7 +134,44 @@ fn only_files_that_spark_has_committed_are_part_of_a_table() {
 
     batch("12", "k=2/a");
     let mount = sources.mount(&["--table"]);
-    assert_errno(fs::read_dir(mount.path("t")), libc::EIO, "a log with a gap");
+    assert_eq!(files_in_part(&mount, "u"), (vec!["d".to_owned()], None));
+    assert_eq!(files_in_part(&mount, "t").1, Some(libc::EIO));
     assert!(mount.log().contains("batch 11 is missing"));
-    succeed(limited("ls").arg(mount.path("u")));
+}
+
+/// The names that a listing gives, and the error that ends it.
+fn files_in_part(mount: &Mount, folder: &str) -> (Vec<String>, Option<i32>) {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(mount.path(folder)).unwrap() {
+        match entry {
+            Ok(entry) => names.push(entry.file_name().into_string().unwrap()),
+            Err(error) => return (names, error.raw_os_error()),
+        }
+    }
+    (names, None)
+}
+
+#[test]
+fn a_folder_that_cannot_be_listed_shows_files_that_do_not_open() {
+    let sources = with_files(&["dt=1/a.dat.lzo", "dt=2/_spark_metadata/1"]);
+    let mount = sources.mount(&["--table"]);
+    assert_eq!(files_in_part(&mount, "dt=1").0, ["a.dat"]);
+    let (names, errno) = files_in_part(&mount, "dt=2");
+    assert_eq!(errno, Some(libc::EIO));
+    for suffix in [".csv", ".dat"] {
+        let name = names.iter().find(|name| name.ends_with(suffix)).unwrap();
+        let path = mount.path("dt=2").join(name);
+        assert!(fs::metadata(&path).is_ok_and(|file| file.is_file() && file.len() > 0));
+        assert_errno(fs::read(path), libc::EIO, name);
+        assert_errno(
+            fs::metadata(mount.path("dt=1").join(name)),
+            libc::ENOENT,
+            name,
+        );
+    }
+    assert!(fail(limited("ls").arg(mount.path("dt=2")), 2).contains("Input/output error"));
+    fs::remove_dir_all(sources.path("dt=2/_spark_metadata")).unwrap();
+    eventually("it is listed", || {
+        files_in_part(&mount, "dt=2") == (vec![], None)
+    });
 }

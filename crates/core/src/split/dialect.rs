@@ -43,7 +43,8 @@ impl Dialect {
     }
 
     fn step(&mut self, byte: u8, position: u64) {
-        let is_literal = self.is_escaped || Some(byte) == self.rules.escape;
+        let may_escape = self.field == Field::Quoted || !self.rules.escapes_only_in_quotes;
+        let is_literal = self.is_escaped || may_escape && Some(byte) == self.rules.escape;
         self.is_escaped ^= is_literal;
         self.field = match (
             self.field,

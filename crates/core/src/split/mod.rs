@@ -7,10 +7,12 @@ mod records;
 mod rules;
 mod searched;
 mod sights;
+mod start;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use parts::{Extent, PartList};
-pub use rules::{Quote, SplitPolicy, SplitRules, tails};
+pub use rules::{Escape, Quote, SplitPolicy, SplitRules, tails};
 pub use searched::{NextPartStart, PartStart, SearchedPart, read_header};
+pub use start::read_start;

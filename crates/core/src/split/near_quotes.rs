@@ -13,16 +13,27 @@
 //! its field, the next one closes it, and so on in turn. The answer is therefore the one that a pass
 //! from the top would give, for any reader who can see far enough. Only text in which every quote
 //! could both open and close, such as fields that hold one line feed, makes the chain long.
+//!
+//! Spark writes `\"` where RFC 4180 doubles the quote, and the text seldom says which it is: `"a\",`
+//! is a whole field to one and an open one to the other. So there are two [`Reading`]s, and a
+//! delimiter ends a record only where both say so.
 
 use super::rules::{QUOTE, SplitRules};
 use super::text::{Seen, Sight, Text, Unseen};
 
 /// With its two quotes.
 const MAX_FIELD: u64 = (256 << 10) + 2;
-/// Spark writes `\"` where RFC 4180 doubles the quote.
 const USUAL_ESCAPE: u8 = b'\\';
 
+#[derive(Clone, Copy)]
+pub enum Reading {
+    /// Quotes are doubled, unless a field closes properly only with the backslash as its escape.
+    Doubled,
+    Backslash,
+}
+
 pub struct NearQuotes<'a, S> {
+    pub reading: Reading,
     pub text: &'a mut Text<S>,
     pub rules: SplitRules,
     /// The start of a record, or the end of a quoted field. Nothing before it is looked at.
@@ -87,10 +98,12 @@ impl<S: Sight> NearQuotes<'_, S> {
 
     /// The end of a field that opens at `open`, after `separator` if that is known.
     fn close(&mut self, open: u64, separator: Option<u8>) -> Seen<Option<u64>> {
-        match self.close_with(open, separator, self.rules.escape)? {
-            None if self.rules.escape.is_none() => {
-                self.close_with(open, separator, Some(USUAL_ESCAPE))
-            }
+        let first = match self.reading {
+            Reading::Doubled => self.rules.escape,
+            Reading::Backslash => self.rules.escape.or(Some(USUAL_ESCAPE)),
+        };
+        match self.close_with(open, separator, first)? {
+            None if first.is_none() => self.close_with(open, separator, Some(USUAL_ESCAPE)),
             end => Ok(end),
         }
     }

@@ -175,7 +175,7 @@ impl PartList {
     }
 }
 
-fn failure(unseen: Unseen) -> Error {
+pub(super) fn failure(unseen: Unseen) -> Error {
     match unseen {
         Unseen::Failed(error) => error,
         Unseen::Lost(_, damage) => damage.into(),

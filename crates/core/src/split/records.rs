@@ -3,7 +3,7 @@
 use memchr::memchr;
 
 use super::dialect::Dialect;
-use super::near_quotes::NearQuotes;
+use super::near_quotes::{NearQuotes, Reading};
 use super::text::{Encoding, Seen, Sight, Text, Unseen};
 use super::{Quote, SplitRules};
 
@@ -17,8 +17,8 @@ pub struct Records<S> {
     dialect: Option<Dialect>,
     /// The first character not yet searched for a delimiter.
     position: u64,
-    /// The latest position that is known to lie in no quoted field.
-    floor: u64,
+    /// For each [`Reading`], the latest position that is known to lie in no quoted field.
+    floors: [u64; 2],
 }
 
 impl<S: Sight> Records<S> {
@@ -30,7 +30,7 @@ impl<S: Sight> Records<S> {
             delimiter,
             dialect: Dialect::new(rules, delimiter),
             position: 0,
-            floor: 0,
+            floors: [0; 2],
         }
     }
 
@@ -45,11 +45,11 @@ impl<S: Sight> Records<S> {
         records.text.encoding = Encoding::of(&head);
         // A quote right after the mark opens the first field.
         if records.mark_len() > 0 {
-            records.floor = 1;
+            records.position = 1;
         } else if rules.quote != Quote::Ignored && head.starts_with(UTF8_MARK) {
-            records.floor = UTF8_MARK.len() as u64;
+            records.position = UTF8_MARK.len() as u64;
         }
-        records.position = records.floor;
+        records.floors = [records.position; 2];
         Ok(records)
     }
 
@@ -70,7 +70,8 @@ impl<S: Sight> Records<S> {
         let mut end = self.mark_len();
         for _ in 0..self.rules.header_lines {
             let start = end;
-            end = self.boundary_from(start)?;
+            // A header that ended later would repeat rows, so one reading has to decide.
+            end = self.boundary_under(&[Reading::Doubled], start)?;
             if end == start {
                 break;
             }
@@ -81,21 +82,37 @@ impl<S: Sight> Records<S> {
     /// Just after the first delimiter at or after `from` that ends a record, or else the end of the
     /// content, rounded up to a whole code unit.
     pub fn boundary_from(&mut self, from: u64) -> Seen<u64> {
+        self.boundary_under(&[Reading::Doubled, Reading::Backslash], from)
+    }
+
+    fn boundary_under(&mut self, readings: &[Reading], from: u64) -> Seen<u64> {
         let mut from = from / self.text.encoding.width;
         while self.pass_delimiter(from)? && self.rules.quote == Quote::NearCuts {
-            let mut quotes = NearQuotes {
-                text: &mut self.text,
-                rules: self.rules,
-                floor: self.floor,
-            };
-            let field_end = quotes.end_of_field_around(self.position - 1)?;
-            self.floor = field_end.unwrap_or(self.position);
-            match field_end {
+            match self.end_of_field_around_delimiter(readings)? {
                 Some(end) => from = end,
                 None => break,
             }
         }
         Ok(self.position * self.text.encoding.width)
+    }
+
+    /// The end of the field that holds the delimiter just passed, if one does under any reading.
+    fn end_of_field_around_delimiter(&mut self, readings: &[Reading]) -> Seen<Option<u64>> {
+        for &reading in readings {
+            let floor = &mut self.floors[reading as usize];
+            let mut quotes = NearQuotes {
+                reading,
+                text: &mut self.text,
+                rules: self.rules,
+                floor: *floor,
+            };
+            let field_end = quotes.end_of_field_around(self.position - 1)?;
+            *floor = field_end.unwrap_or(self.position);
+            if field_end.is_some() {
+                return Ok(field_end);
+            }
+        }
+        Ok(None)
     }
 
     /// Moves past the first delimiter at or after `from` that the dialect lets count. Returns whether

@@ -39,6 +39,15 @@ pub struct SplitRules {
     /// `None` stands for any of comma, semicolon, tab and bar.
     pub field_separator: Option<u8>,
     pub escape: Option<u8>,
+    /// As Spark writes CSV: outside a quoted field, the escape is plain text.
+    pub escapes_only_in_quotes: bool,
+}
+
+/// The value of `--escape`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Escape {
+    pub byte: Option<u8>,
+    pub is_only_in_quotes: bool,
 }
 
 impl SplitRules {
@@ -51,6 +60,7 @@ impl SplitRules {
             quote: Quote::Ignored,
             field_separator: None,
             escape: None,
+            escapes_only_in_quotes: false,
         }
     }
 
@@ -92,6 +102,9 @@ impl SplitRules {
 
     /// Fails with the options that contradict each other.
     pub fn checked(mut self) -> Result<Self, String> {
+        if self.escapes_only_in_quotes && self.quote == Quote::NearCuts {
+            self.quote = Quote::Followed(QUOTE);
+        }
         // Spark's way of saying that quotes are doubled, as they are without an escape.
         self.escape = self.escape.filter(|_| self.escape != self.quote.followed());
         if self.delimiter.is_none() && (self.header_lines > 0 || self.needs_context()) {

@@ -168,12 +168,64 @@ fn a_look_near_each_cut_finds_the_first_true_record_after_it() {
     for round in 0..600 {
         let (content, starts) = random_csv(&mut rng);
         let block_len = rng.usize(1..150);
-        let expected = first_after_each_block(&starts, block_len);
-        assert_eq!(
-            record_starts(&content, block_len, AS_CSV),
-            expected,
-            "{round}"
-        );
+        assert_cut_at_records(&content, &starts, block_len, round);
+    }
+}
+
+/// Where Spark's reading and RFC 4180's can disagree, a boundary may be at a later record.
+fn assert_cut_at_records(content: &[u8], starts: &[u64], block_len: usize, round: usize) {
+    let found = record_starts(content, block_len, AS_CSV);
+    match has_two_readings(content) {
+        true => assert!(found.iter().all(|start| starts.contains(start)), "{round}"),
+        false => assert_eq!(found, first_after_each_block(starts, block_len), "{round}"),
+    }
+}
+
+fn has_two_readings(content: &[u8]) -> bool {
+    content.windows(2).any(|pair| pair == b"\\\"")
+}
+
+#[test]
+fn what_spark_writes_is_cut_only_at_its_records() {
+    let mut rng = fastrand::Rng::with_seed(4);
+    for round in 0..600 {
+        let (mut content, mut starts) = (Vec::new(), vec![0]);
+        for _ in 0..30 {
+            content.extend(rng.choice(["1,", "C:\\Names\\,", ""]).unwrap().bytes());
+            content.push(b'"');
+            let len = rng.usize(..8);
+            for byte in random_bytes(&mut rng, b"a,\n\"\\", len) {
+                content.extend(
+                    b"\"\\"
+                        .contains(&byte)
+                        .then_some(b'\\')
+                        .into_iter()
+                        .chain([byte]),
+                );
+            }
+            content.extend(rng.choice(["\"\n", "\",end\\\n"]).unwrap().bytes());
+            starts.push(content.len() as u64);
+        }
+        let block_len = rng.usize(1..150);
+        assert_cut_at_records(&content, &starts, block_len, round);
+        let as_spark = SplitRules {
+            escape: Some(b'\\'),
+            escapes_only_in_quotes: true,
+            ..AS_CSV
+        };
+        let found = record_starts(&content, block_len, as_spark.checked().unwrap());
+        assert_eq!(found, first_after_each_block(&starts, block_len), "{round}");
+    }
+}
+
+#[test]
+fn a_boundary_moves_only_as_far_as_the_readings_disagree() {
+    for record in [
+        "1,\"TV 55\\\", black\nand flat\",9\n",
+        "1,\"C:\\dir\\\",\"x\"\n",
+    ] {
+        let ends = Vec::from_iter((0..=20).map(|count| count * record.len() as u64));
+        assert_eq!(record_starts(record.repeat(20).as_bytes(), 1, AS_CSV), ends);
     }
 }
 
@@ -281,6 +333,9 @@ fn utf16_and_utf32_are_cut_at_whole_characters_and_repeat_their_mark() {
         let mut expected = first_after_each_block(&ends, block_len);
         expected.retain(|&start| start != ends[0] || found.contains(&start));
         found.retain(|&start| start != width as u64);
-        assert_eq!(found, expected, "{round}");
+        match quote == Quote::NearCuts && has_two_readings(&csv) {
+            true => assert!(found[1..].iter().all(|at| ends.contains(at)), "{round}"),
+            false => assert_eq!(found, expected, "{round}"),
+        }
     }
 }

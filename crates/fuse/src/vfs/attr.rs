@@ -32,6 +32,7 @@ fn permissions(kind: &Kind, source: u32) -> u32 {
         Kind::Folder(..) | Kind::Real(..) => source,
         Kind::Splits => read | read >> 2 | keeps_acl,
         Kind::View(..) => read | keeps_acl,
+        Kind::Placeholder => 0o444,
     }
 }
 
@@ -43,7 +44,7 @@ impl Attr {
         let synthesized = match node.kind {
             Kind::Folder(..) | Kind::Real(..) => None,
             Kind::Splits => Some(FileType::Directory),
-            Kind::View(..) => Some(FileType::RegularFile),
+            Kind::View(..) | Kind::Placeholder => Some(FileType::RegularFile),
         };
         if let Some(file_type) = synthesized {
             status.mode = file_type.as_raw_mode() | permissions(&node.kind, source.mode);
@@ -54,7 +55,7 @@ impl Attr {
         Self {
             inode,
             generation: node.generation,
-            is_stand_in: matches!(node.kind, Kind::View(_, None)),
+            is_stand_in: matches!(node.kind, Kind::View(_, None) | Kind::Placeholder),
             status,
         }
     }
@@ -64,6 +65,7 @@ impl Vfs {
     pub fn attr(&self, inode: u64) -> Result<Attr> {
         let node = self.nodes.get(inode)?;
         let status = match (&node.kind, self.nodes.open_file(inode)) {
+            (Kind::Placeholder, _) => node.status(),
             (Kind::View(..), _) => self.view_status(&node),
             (_, Some(file)) => status_now(&*file)?,
             (_, None) => self.current_status(&node)?,
@@ -107,6 +109,7 @@ impl Vfs {
         let node = self.nodes.get(inode)?;
         match node.kind {
             _ if wanted.contains(Access::WRITE_OK) => return Err(Errno::ROFS),
+            Kind::Placeholder => return Ok(()),
             Kind::View(..) if wanted.contains(Access::EXEC_OK) => return Err(Errno::ACCESS),
             Kind::Splits if !wanted.is_empty() => wanted = Access::READ_OK,
             _ => {}
@@ -119,6 +122,9 @@ impl Vfs {
     /// The POSIX access ACL, in the kernel's encoding.
     pub fn acl(&self, inode: u64) -> Result<Vec<u8>> {
         let node = self.nodes.get(inode)?;
+        if matches!(node.kind, Kind::Placeholder) {
+            return Err(Errno::NODATA);
+        }
         let folder = self.folder_of(&node)?;
         let acl = folder.storage.acl(&node.name).map_err(|failure| {
             let errno = error::of_known_path(error::of_tree(&failure));
@@ -154,7 +160,7 @@ impl Vfs {
         }
         match &node.kind {
             Kind::Folder(place) => self.check_place(place, || Ok(status))?,
-            Kind::Splits => {}
+            Kind::Splits | Kind::Placeholder => {}
             Kind::Real(_) | Kind::View(..) if status.version.identity == then.version.identity => {}
             Kind::Real(_) | Kind::View(..) => return Err(Errno::STALE),
         }

@@ -20,6 +20,8 @@ pub struct Listing {
     names: Vec<u8>,
     /// Where each name ends.
     entries: Vec<(usize, FileType)>,
+    /// Given after the last entry, in place of the end.
+    pub failure: Option<Errno>,
 }
 
 impl Listing {

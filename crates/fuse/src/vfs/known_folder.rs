@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use lzofs_storage::{Folder, Identity, Version};
 use lzofs_table::NameFilter;
@@ -17,6 +18,8 @@ pub struct KnownFolder {
     pub checked: Mutex<Option<CheckedRights>>,
     /// The names of the latest listing, which hold while the folder has this version.
     pub listed: Mutex<Option<Arc<(Version, NameFilter)>>>,
+    /// Whether its latest listing failed, and showed placeholders.
+    pub has_placeholders: AtomicBool,
 }
 
 /// The folder against which the kernel has checked its callers' rights.
@@ -52,6 +55,7 @@ impl KnownFolder {
             parent_key,
             checked: Mutex::new(checked),
             listed: Mutex::default(),
+            has_placeholders: AtomicBool::new(false),
         }
     }
 

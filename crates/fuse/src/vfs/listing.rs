@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_core::names;
 use lzofs_storage::is_valid_name;
@@ -17,10 +18,13 @@ use super::lookup::Purpose;
 use super::nodes::{Kind, Node, child_key};
 use super::{Attr, Result, Vfs};
 
+/// These say that the caller has left, or that the folder is gone or is another by now.
+const PASSED_ON: [Errno; 3] = [Errno::INTR, Errno::NOENT, Errno::STALE];
+
 impl Vfs {
     pub fn open_folder(&self, inode: u64) -> Result<u64> {
         let node = self.nodes.get(inode)?;
-        if !self.config.allow_other {
+        if !self.config.allow_other && !self.config.is_table {
             self.check_access(inode, rustix::fs::Access::READ_OK)?;
         }
         // Java takes a failed `readdir` for the end of the folder, and only a failed open for an error.
@@ -69,7 +73,8 @@ impl Vfs {
                 break;
             }
         }
-        Ok(())
+        let failure = listing.failure.filter(|_| entry(position).is_none());
+        failure.map_or(Ok(()), Err)
     }
 
     /// Looks up entries of an open folder where that takes no waiting. Each success counts as one
@@ -102,7 +107,16 @@ impl Vfs {
                 listing.push(&name, FileType::RegularFile);
             }
         } else {
-            self.list_mirror(&folder, &mut listing)?;
+            match self.list_mirror(&folder, &mut listing) {
+                Err(errno) if self.config.is_table && !PASSED_ON.contains(&errno) => {
+                    for name in self.suffixes.placeholders() {
+                        listing.push(name.as_bytes(), FileType::RegularFile);
+                    }
+                    listing.failure = Some(errno);
+                }
+                listed => listed?,
+            }
+            (folder.place.has_placeholders).store(listing.failure.is_some(), Relaxed);
         }
         Ok(listing)
     }
@@ -129,8 +143,21 @@ impl Vfs {
                 .enqueue(&folder.place.path.as_path().into(), shown.sources);
         }
         for (name, target) in shown.names {
+            if self.config.is_table && target.file_type() == FileType::RegularFile {
+                self.suffixes.learn_from(&name);
+            }
             listing.push(&name, target.file_type());
         }
-        Ok(())
+        self.tree.warn_once(&*folder.storage, &shown.remarks);
+        for (name, fault) in &shown.remarks.faults {
+            let path = folder.storage.address().join(name);
+            self.reports.error(&path, "fault", fault);
+        }
+        shown
+            .remarks
+            .faults
+            .is_empty()
+            .then_some(())
+            .ok_or(Errno::IO)
     }
 }

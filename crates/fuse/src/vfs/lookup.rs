@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_core::client::Source;
 use lzofs_core::hadoop_index;
@@ -18,6 +19,7 @@ use super::attr::Attr;
 use super::folders::OpenFolder;
 use super::known_folder::{CheckedRights, KnownFolder};
 use super::nodes::{Bytes, Kind, Node, child_key};
+use super::placeholders::is_placeholder;
 use super::retries::Pinned;
 use super::{Caller, Result, Vfs};
 
@@ -113,6 +115,11 @@ impl Vfs {
                 )?;
                 (Arc::clone(&parent.name), found)
             }
+            _ if is_placeholder(name) && folder.place.has_placeholders.load(Relaxed) => {
+                // Spark opens no file of zero bytes.
+                let (kind, size, status) = (Kind::Placeholder, 1, parent.status());
+                (name.into(), Described { kind, size, status })
+            }
             _ => search.entry(name)?,
         };
         let place = Arc::clone(&folder.place);
@@ -159,7 +166,10 @@ impl NameLookup<'_> {
         let view = match tree.is_lzop(storage, name.as_bytes()) {
             Ok(true) => self.view(name, Bytes::Plain),
             Ok(false) => {
-                if let Some(format) = tree.binary_format(storage, name.as_bytes()) {
+                let is_zlib = name.as_bytes().ends_with(b".deflate");
+                let zlib =
+                    is_zlib.then_some("a zlib stream, which no engine outside Hadoop decodes");
+                if let Some(format) = tree.binary_format(storage, name.as_bytes()).or(zlib) {
                     let message = format!("it is {format}, and is shown as it is");
                     (self.vfs.reports).warn(&storage.address().join(name), &message);
                 }

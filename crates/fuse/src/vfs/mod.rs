@@ -12,6 +12,7 @@ mod lookup;
 mod nodes;
 mod observer;
 mod open;
+mod placeholders;
 mod read;
 mod reports;
 mod retries;
@@ -71,6 +72,7 @@ pub struct Vfs {
     nodes: Nodes,
     handles: Handles,
     retries: Retries,
+    suffixes: placeholders::Suffixes,
 }
 
 impl Vfs {
@@ -108,6 +110,7 @@ impl Vfs {
             tree,
             handles: Handles::default(),
             retries: Retries::default(),
+            suffixes: Default::default(),
             config,
             root,
             client,

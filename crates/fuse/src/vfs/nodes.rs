@@ -33,6 +33,8 @@ pub enum Kind {
     Splits,
     /// With the block map's digest; `None` if the source could not be read.
     View(Bytes, Option<u32>),
+    /// A file that never opens. See [`super::placeholders`].
+    Placeholder,
 }
 
 /// A big table has hundreds of thousands, so the nodes of one source share its name and status.
@@ -62,6 +64,7 @@ impl Node {
         let mut hasher = DefaultHasher::new();
         match &kind {
             Kind::Folder(_) => 0.hash(&mut hasher),
+            Kind::Placeholder => 4.hash(&mut hasher),
             Kind::Splits => 1.hash(&mut hasher),
             Kind::Real(file_type) => {
                 (2, file_type.as_raw_mode(), status.version.identity).hash(&mut hasher)
@@ -126,7 +129,7 @@ impl Node {
         match &self.kind {
             Kind::Folder(place) => Ok(place),
             Kind::Splits => Ok(&self.folder),
-            Kind::Real(..) | Kind::View(..) => Err(Errno::NOTDIR),
+            Kind::Real(..) | Kind::View(..) | Kind::Placeholder => Err(Errno::NOTDIR),
         }
     }
 }

@@ -35,6 +35,7 @@ impl Vfs {
                 Err(Errno::STALE) if digest.is_none() && is_last_try => Err(Errno::IO),
                 opened => opened,
             },
+            Kind::Placeholder => Err(Errno::IO),
             Kind::Folder(..) | Kind::Splits => Err(Errno::ISDIR),
         };
         // Where no second try comes, a later open would get the file that was pinned for it.

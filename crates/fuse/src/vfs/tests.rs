@@ -52,6 +52,9 @@ fn names(vfs: &Vfs, inode: u64) -> Result<Vec<OsString>> {
         names.push(name.to_owned());
         false
     });
+    // The kernel asks again, to hear that nothing follows.
+    let listed =
+        listed.and_then(|()| vfs.read_folder(handle, names.len() as u64, |_, _, _, _| true));
     vfs.close(handle);
     listed.map(|()| names.split_off(2))
 }

@@ -66,7 +66,7 @@ pub fn bucket(url: &Url, options: &RemoteOptions) -> Result<Bucket> {
     if let Some(token) = settings.token {
         builder = builder.with_config(AzureConfigKey::SasKey, token);
     }
-    Ok(Bucket::plain(built(builder.build())?))
+    Ok(Bucket::plain(built(builder.build())?).with_real_folders())
 }
 
 struct Settings {

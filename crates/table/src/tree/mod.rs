@@ -1,6 +1,7 @@
 //! Which names a folder of sources shows, and what each stands for. Lookups, listings and the
 //! commands' walks all ask here, so they cannot disagree.
 
+mod admission;
 mod decoded;
 mod filter;
 mod heads;
@@ -12,8 +13,9 @@ mod spark_log;
 mod table;
 mod target;
 mod views;
-mod walk;
+pub(crate) mod walk;
 
+pub use admission::Memory;
 pub use filter::NameFilter;
 pub use rules::Tree;
 pub use target::{Target, View, Views};

@@ -1,33 +1,28 @@
 //! The rules of one mount or walk, applied to a name or to a whole folder.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use globset::GlobMatcher;
 use lzofs_codec::Codec;
+use lzofs_core::client::Client;
+use lzofs_core::{compression, names};
 use lzofs_format::error::{Error, Result};
-use lzofs_storage::{Entry, FileType, Folder, Found, Status, is_valid_name};
+use lzofs_storage::{FileType, Folder, Found, Status, is_valid_name};
 
+use super::admission::{Admitted, Memory, Remarks};
 use super::decoded::{Probe, Siblings};
 use super::filter::NameFilter;
 use super::heads::{Head, Heads};
 use super::pairs::Pairs;
-use super::parallel::ask_each;
 use super::spark_log::SparkLogs;
-use super::{Target, View, Views, hive_writes, views};
+use super::{Target, View, Views, views};
+use crate::left_out::{Reason, Warnings};
 use crate::selection::Selection;
-use lzofs_core::client::Client;
-use lzofs_core::compression;
-use lzofs_core::names;
-use lzofs_core::split::tails;
 
 /// Stands in for [`Folder::stat`], for a caller that knows some answers.
-type Stat<'a> = &'a dyn Fn(&OsStr) -> Result<Option<Status>>;
-
-type Entries = Vec<(Box<[u8]>, FileType)>;
+pub(super) type Stat<'a> = &'a dyn Fn(&OsStr) -> Result<Option<Status>>;
 
 /// What a folder shows, in order of name.
 pub struct Shown {
@@ -36,6 +31,7 @@ pub struct Shown {
     pub sources: Vec<Box<[u8]>>,
     /// Of every real entry, hidden or not, if the folder had to be listed.
     pub listed: Option<NameFilter>,
+    pub remarks: Remarks,
 }
 
 pub struct Tree {
@@ -45,13 +41,14 @@ pub struct Tree {
     views: Views,
     /// Shows one decoded file for each data file.
     pub(super) is_table: bool,
-    selection: Selection,
+    pub(super) selection: Selection,
     /// Whether a table's Snappy and LZ4 files get their plain names, which costs a look at each `.lz4`.
     decodes_codecs: bool,
     client: Arc<Client>,
-    heads: Heads,
+    pub(super) heads: Heads,
     pairs: Pairs,
-    spark_logs: SparkLogs,
+    pub(super) spark_logs: SparkLogs,
+    pub(super) memory: Arc<Memory>,
 }
 
 impl Tree {
@@ -77,7 +74,14 @@ impl Tree {
             heads: Heads::default(),
             pairs: Pairs::default(),
             spark_logs: SparkLogs::default(),
+            memory: Arc::default(),
         }
+    }
+
+    /// For a caller that makes a new tree for each question.
+    pub fn with_memory(mut self, memory: &Arc<Memory>) -> Self {
+        self.memory = Arc::clone(memory);
+        self
     }
 
     /// For a reader that wants a table's files and not their names in a mount.
@@ -114,7 +118,11 @@ impl Tree {
 
     /// `warn` hears of each view that is left out.
     pub fn list(&self, folder: &dyn Folder, warn: &dyn Fn(&[u8], &str)) -> Result<Shown> {
-        let (real, listed) = self.entries(folder)?;
+        let Admitted {
+            entries: real,
+            listed,
+            mut remarks,
+        } = self.admit(folder)?;
         let mut shown = Vec::with_capacity(real.len());
         for (at, (name, file_type)) in real.iter().enumerate() {
             let probe: Probe<'_> = &|name| Ok(find_near(&real, at, name));
@@ -151,6 +159,9 @@ impl Tree {
                     None => {}
                 }
             }
+            if self.is_table && shown.len() == first_shown {
+                (remarks.left_out).push((OsStr::from_bytes(name).into(), Reason::Duplicate));
+            }
             shown[first_shown..].sort_unstable_by(|a, b| a.0.cmp(&b.0));
         }
         // Quick, since few names are still out of place.
@@ -161,6 +172,7 @@ impl Tree {
         Ok(Shown {
             names: shown,
             listed,
+            remarks,
             sources: files
                 .map(|entry| entry.0)
                 .filter(|name| names::is_source_name(name))
@@ -168,46 +180,17 @@ impl Tree {
         })
     }
 
-    /// A glob matches a source with or without its suffix, unless it spells out the name of a real
-    /// file: then that file is meant, and not its namesake.
-    pub fn is_excluded(&self, folder: &dyn Folder, name: &[u8]) -> Result<bool> {
-        let matches = |glob: &GlobMatcher, name: &OsStr| {
-            tails(&folder.address().join(name)).any(|tail| glob.is_match(tail))
-        };
-        for glob in &self.selection.excludes {
-            if matches(glob, OsStr::from_bytes(name)) {
-                return Ok(true);
-            }
-            let plain = OsString::from_vec(names::plain_name(name).unwrap_or_default());
-            let last = glob.glob().glob().rsplit('/').next().unwrap_or_default();
-            let is_spelled_out =
-                || plain == last || globset::escape(&plain.to_string_lossy()) == last;
-            if !plain.is_empty()
-                && matches(glob, &plain)
-                && !(is_spelled_out() && folder.stat(&plain)?.is_some())
-            {
-                return Ok(true);
-            }
+    /// Logs what a listing of `folder` calls for, unless its table has had such a warning.
+    pub fn warn_once(&self, folder: &dyn Folder, remarks: &Remarks) {
+        let (top, mut warnings) = (self.root.address(), Warnings::default());
+        let below = folder.address().strip_prefix(top).unwrap_or("".as_ref());
+        for (name, reason) in &remarks.left_out {
+            warnings.note_left_out(top, &below.join(name), *reason);
         }
-        Ok(false)
-    }
-
-    /// Whether an entry is left out for its name alone.
-    fn hides_name(&self, folder: &dyn Folder, name: &[u8], is_folder: bool) -> Result<bool> {
-        let path = || folder.address().join(OsStr::from_bytes(name));
-        let is_included = match is_folder {
-            _ if self.selection.includes.is_empty() => true,
-            true => self.selection.may_take_below(self.root.address(), &path()),
-            false => self.selection.take_file(self.root.address(), &path()),
-        };
-        Ok(!is_included
-            || self.is_whole_table() && names::is_bookkeeping(name, is_folder)
-            || self.is_excluded(folder, name)?)
-    }
-
-    /// A file that was asked for by itself is shown whatever it holds.
-    fn is_whole_table(&self) -> bool {
-        self.is_table && self.only.is_none()
+        if remarks.has_writes {
+            warnings.note_writes(top, below);
+        }
+        warnings.log(|topic| self.memory.warned.put(topic.clone(), ()).is_none());
     }
 
     fn head(&self, folder: &dyn Folder, name: &[u8]) -> Result<Head> {
@@ -246,7 +229,7 @@ impl Tree {
 
     /// Whether a regular file is decoded as one of Hadoop's Snappy or LZ4 codec. One that cannot be
     /// read is, so that its reader meets the failure.
-    fn is_in_blocks(&self, folder: &dyn Folder, name: &[u8]) -> Result<bool> {
+    pub(super) fn is_in_blocks(&self, folder: &dyn Folder, name: &[u8]) -> Result<bool> {
         match compression::hadoop_codec(name).filter(|_| self.decodes_codecs) {
             Some(Codec::Lz4) => match self.head(folder, name) {
                 Err(Error::Interrupted) => Err(Error::Interrupted),
@@ -271,95 +254,6 @@ impl Tree {
             _ => siblings.among_views(name, self.views),
         }
     }
-
-    /// The type of a real entry, if the rules let it in.
-    fn probe(&self, folder: &dyn Folder, name: &[u8], stat: Stat<'_>) -> Result<Option<FileType>> {
-        let name_in_folder = OsStr::from_bytes(name);
-        let is_other = |only: &OsString| only != name_in_folder;
-        if !is_valid_name(name) || self.only.as_ref().is_some_and(is_other) {
-            return Ok(None);
-        }
-        let Some(status) = stat(name_in_folder)? else {
-            return Ok(None);
-        };
-        let is_folder = status.file_type() == FileType::Directory;
-        let is_hidden = self.hides_name(folder, name, is_folder)?
-            || self.is_whole_table()
-                && match is_folder {
-                    true => {
-                        hive_writes::is_write(name)
-                            && replaced_writes(&folder.list()?).contains(name)
-                    }
-                    false => self.has_no_rows(folder, name_in_folder, &status)?,
-                };
-        Ok((!is_hidden).then_some(status.file_type()))
-    }
-
-    fn has_no_rows(&self, folder: &dyn Folder, name: &OsStr, status: &Status) -> Result<bool> {
-        // Its rows are there under the name of its set.
-        if folder.is_volume(name)? {
-            return Ok(true);
-        }
-        let log = self.spark_logs.governing(&*self.root, folder)?;
-        if log.is_some_and(|log| !log.holds(folder, name.as_bytes())) {
-            return Ok(true);
-        }
-        match status
-            .is_file()
-            .then(|| self.heads.holds_nothing(folder, name, status))
-        {
-            Some(Err(Error::Interrupted)) => Err(Error::Interrupted),
-            // A file that cannot be read is shown, so that its reader meets the failure.
-            answer => Ok(matches!(answer, Some(Ok(true)))),
-        }
-    }
-
-    /// The real entries that `probe` would find, in order, and a filter of all that were listed.
-    pub(super) fn entries(&self, folder: &dyn Folder) -> Result<(Entries, Option<NameFilter>)> {
-        if let Some(only) = &self.only {
-            let found = self.probe(folder, only.as_bytes(), &|name| folder.stat(name))?;
-            let entry = found.map(|file_type| (only.as_bytes().into(), file_type));
-            return Ok((Vec::from_iter(entry), None));
-        }
-        let entries = folder.list()?;
-        let listed = NameFilter::of(&entries);
-        let replaced = replaced_writes(if self.is_table { &entries } else { &[] });
-        let mut shown = Vec::with_capacity(entries.len());
-        for Entry { name, file_type } in entries {
-            let name: Box<[u8]> = name.into_os_string().into_vec().into();
-            let is_folder = file_type == FileType::Directory;
-            if !replaced.contains(&name) && !self.hides_name(folder, &name, is_folder)? {
-                shown.push((name, file_type));
-            }
-        }
-        if self.is_table {
-            // Once here, and not by every thread at once.
-            self.spark_logs.governing(&*self.root, folder)?;
-            let probe = |(name, file_type): &(Box<[u8]>, FileType)| match file_type {
-                FileType::Directory => Ok(Some(*file_type)),
-                _ => {
-                    // The answer is kept, so the listing need not wait for one file after another.
-                    self.is_in_blocks(folder, name)?;
-                    self.probe(folder, name, &|name| folder.stat(name))
-                }
-            };
-            let found = ask_each(folder, &shown, probe)?;
-            let kept = shown.into_iter().zip(found);
-            shown = kept
-                .filter_map(|((name, _), file_type)| Some((name, file_type?)))
-                .collect();
-        }
-        shown.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        Ok((shown, Some(listed)))
-    }
-}
-
-fn replaced_writes(entries: &[Entry]) -> HashSet<Box<[u8]>> {
-    let folders = entries
-        .iter()
-        .filter(|entry| entry.file_type == FileType::Directory);
-    let replaced = hive_writes::replaced(folders.map(|entry| entry.name.as_bytes()));
-    replaced.into_iter().map(Box::from).collect()
 }
 
 /// Looks for a name among sorted entries. Most that one entry's views ask about sort next to it.

@@ -1,23 +1,24 @@
 //! A Spark streaming job commits its files in a log, `_spark_metadata`. Files that a failed attempt
 //! left beside them hold rows that a later attempt wrote again, so Spark reads only those in the log.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use lzofs_format::error::{Error, Result};
-use lzofs_storage::{FileType, Folder, Version};
+use lzofs_storage::{Entry, FileType, Folder, Version};
 use percent_encoding::percent_decode_str;
 
 use lzofs_core::names;
 use lzofs_core::recent::Recent;
 
+use super::admission::FRESH_FOR;
+use crate::partitions;
+
 const LOG: &str = "_spark_metadata";
-/// Every lookup asks, so the answer for a folder is kept, for no longer than the kernel keeps a name.
-const FRESH_FOR: Duration = Duration::from_millis(900);
 const REMEMBERED: usize = 4096;
 const MAX_BATCH_LEN: u64 = 1 << 30;
 
@@ -25,24 +26,82 @@ pub struct Committed {
     /// The address of the folder that has the log.
     table: PathBuf,
     batches: Vec<(Box<OsStr>, Version)>,
-    /// Each file name with the paths that the job wrote it to. The table may have moved since.
-    paths: HashMap<OsString, Vec<PathBuf>>,
+    /// The names that each folder below the table must have: its files, and the folders of others.
+    expected: HashMap<PathBuf, BTreeMap<OsString, FileType>>,
 }
 
 impl Committed {
     /// A file that was compressed afterwards counts too.
     pub fn holds(&self, folder: &dyn Folder, name: &[u8]) -> bool {
-        let below = folder
-            .address()
-            .strip_prefix(&self.table)
-            .unwrap_or("".as_ref());
-        let is_logged = |name: &[u8]| {
-            let name = OsStr::from_bytes(name);
-            let mut paths = self.paths.get(name).into_iter().flatten();
-            paths.any(|path| path.ends_with(below.join(name)))
-        };
+        let expected = self.expected.get(self.below_table(folder));
+        let is_logged =
+            |name: &[u8]| expected.is_some_and(|all| all.contains_key(OsStr::from_bytes(name)));
         is_logged(name) || names::plain_name(name).is_some_and(|plain| is_logged(&plain))
     }
+
+    /// The names that the log expects in `folder`, and that its `entries` lack.
+    pub fn missing(&self, folder: &dyn Folder, entries: &[Entry]) -> Vec<(&OsStr, FileType)> {
+        let present = names_of(entries);
+        let expected = self.expected.get(self.below_table(folder));
+        let expected = expected.into_iter().flatten();
+        expected
+            .filter(|(name, _)| !present.contains(name.as_bytes()))
+            .map(|(name, file_type)| (&**name, *file_type))
+            .collect()
+    }
+
+    fn below_table<'a>(&self, folder: &'a dyn Folder) -> &'a Path {
+        let below = folder.address().strip_prefix(&self.table);
+        below.unwrap_or("".as_ref())
+    }
+}
+
+/// With the names that they had before they were compressed.
+fn names_of(entries: &[Entry]) -> HashSet<Vec<u8>> {
+    let names = entries.iter().map(|entry| entry.name.as_bytes());
+    let both = names.flat_map(|name| [Some(name.to_vec()), names::plain_name(name)]);
+    both.flatten().collect()
+}
+
+/// The log has whole paths, and the table may have moved. So where it was is told from the names that
+/// its folder has now: best from a partition's, and else from any other in a file's path.
+fn expected_names(
+    paths: &HashSet<PathBuf>,
+    in_table: &HashSet<Vec<u8>>,
+) -> HashMap<PathBuf, BTreeMap<OsString, FileType>> {
+    let is_in_table = |name: &OsStr| in_table.contains(name.as_bytes());
+    let partitions = |path: &Path| {
+        partitions::at_end_of(path.parent().unwrap_or(path))
+            .iter()
+            .count()
+    };
+    let earlier_places: HashSet<&Path> = (paths.iter())
+        .filter_map(|path| {
+            let mut folders = path.ancestors().skip(1).take(partitions(path));
+            folders
+                .find(|folder| folder.file_name().is_some_and(is_in_table))?
+                .parent()
+        })
+        .collect();
+    let mut expected: HashMap<PathBuf, BTreeMap<_, _>> = HashMap::new();
+    for path in paths {
+        let names = Vec::from_iter(path.iter());
+        let place = path
+            .ancestors()
+            .find(|place| earlier_places.contains(place));
+        let first = (place.map(|place| place.iter().count()))
+            .or_else(|| names.iter().rposition(|name| is_in_table(name)))
+            .unwrap_or(names.len().saturating_sub(partitions(path) + 1));
+        for at in first..names.len() {
+            let file_type = match at + 1 < names.len() {
+                true => FileType::Directory,
+                false => FileType::RegularFile,
+            };
+            let folder = expected.entry(names[first..at].iter().collect());
+            folder.or_default().insert(names[at].into(), file_type);
+        }
+    }
+    expected
 }
 
 type Answer = Option<Arc<Committed>>;
@@ -107,7 +166,7 @@ fn read(table: &dyn Folder, earlier: Answer) -> Result<Arc<Committed>> {
     if let Some(same) = earlier.filter(|earlier| earlier.batches == batches) {
         return Ok(same);
     }
-    let mut paths: HashMap<OsString, Vec<PathBuf>> = HashMap::new();
+    let mut paths = HashSet::new();
     for (name, _) in &batches {
         let invalid = |cause: &str| Error::failed(format_args!("batch {} {cause}", name.display()));
         let file = log.open(name)?;
@@ -125,16 +184,15 @@ fn read(table: &dyn Folder, earlier: Answer) -> Result<Arc<Committed>> {
                 .as_str()
                 .ok_or_else(|| invalid("has an entry with no path"))?;
             let path = PathBuf::from(OsString::from_vec(percent_decode_str(uri).collect()));
-            let same_name = paths
-                .entry(path.file_name().unwrap_or_default().into())
-                .or_default();
-            same_name.retain(|other| *other != path);
-            same_name.extend((entry["action"] != "delete").then_some(path));
+            match entry["action"] == "delete" {
+                true => paths.remove(&path),
+                false => paths.insert(path),
+            };
         }
     }
     Ok(Arc::new(Committed {
         table: table.address().into(),
         batches,
-        paths,
+        expected: expected_names(&paths, &names_of(&table.list()?)),
     }))
 }

@@ -1,9 +1,8 @@
-//! Finding the files below a folder. The remote folders of one depth are all listed at once.
+//! Finding the files below a folder. Many remote folders are listed at once.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,94 +13,195 @@ use lzofs_threads::{for_each_in_parallel, interrupt};
 
 use super::parallel::ask_each;
 use super::{Target, Tree};
+use crate::left_out::Reason;
 use crate::selection::Pattern;
 
-enum Item<T> {
-    File(PathBuf, T),
-    Folder(PathBuf),
+/// Folders are taken so many at a time, and what lies below them next, so that a storage need not
+/// keep the listings of a whole depth.
+const BATCH: usize = 4096;
+
+/// What a caller makes of a file, or why it leaves the file out.
+pub(crate) type Looked<T> = Result<std::result::Result<T, Reason>>;
+
+/// Paths are those below the root, in order.
+pub(crate) struct Walked<T> {
+    /// A failure stands for a file, or for all the files of a folder.
+    pub files: Vec<(PathBuf, Result<T>)>,
+    pub left_out: Vec<(PathBuf, Reason)>,
+    /// The folders that hold writes of Hive.
+    pub transactional: Vec<PathBuf>,
 }
 
-impl Tree {
-    /// What `look` makes of each regular file, and in a table of each link to no file, in the order
-    /// of their paths. Paths are those below the root, and links to folders are not followed.
-    ///
-    /// A failure takes the place of all its folder's files. Once `gives_up` says so of one, the
-    /// folders that are left fail with `Interrupted`.
-    pub(crate) fn walk<T: Send + Sync>(
-        &self,
-        pattern: Option<&Pattern>,
-        look: impl Fn(&Arc<dyn Folder>, &Path, Status) -> Result<Option<T>> + Sync,
-        gives_up: impl Fn(&Error) -> bool + Sync,
-    ) -> Vec<(PathBuf, Result<T>)> {
-        let threads = match self.root.profile() {
-            profile if profile.is_metered => profile.connections,
-            _ => 1,
+pub(crate) struct Walk<'a, T> {
+    pub tree: &'a Tree,
+    pub pattern: Option<&'a Pattern>,
+    /// Gets each regular file.
+    pub look: &'a (dyn Fn(&dyn Folder, &Path, Status) -> Looked<T> + Sync),
+    /// Once it says so of a failure, the folders that are left fail with `Interrupted`.
+    pub gives_up: &'a (dyn Fn(&Error) -> bool + Sync),
+}
+
+impl<T: Send + Sync> Walk<'_, T> {
+    /// Links to folders are not followed.
+    pub fn run(&self) -> Walked<T> {
+        let profile = self.tree.root.profile();
+        let threads = if profile.is_metered {
+            profile.connections
+        } else {
+            1
         };
-        let (found, has_given_up) = (Mutex::new(Vec::new()), AtomicBool::new(false));
-        let mut level = vec![PathBuf::new()];
-        while !level.is_empty() {
+        let found = Mutex::new(Walked {
+            files: Vec::new(),
+            left_out: Vec::new(),
+            transactional: Vec::new(),
+        });
+        let has_given_up = AtomicBool::new(false);
+        // In reverse order, so that the first comes off the end.
+        let mut pending = vec![PathBuf::new()];
+        while !pending.is_empty() {
+            let mut batch = pending.split_off(pending.len().saturating_sub(BATCH));
+            batch.reverse();
+            if profile.is_metered && !has_given_up.load(Relaxed) {
+                let families = Vec::from_iter(batch.chunk_by(|a, b| a.parent() == b.parent()));
+                // The listings themselves meet any failure again.
+                for_each_in_parallel(families.len(), threads, |at| {
+                    drop(self.announce(families[at]))
+                });
+            }
             let below = Mutex::new(Vec::new());
-            for_each_in_parallel(level.len(), threads, |at| {
-                let items = match has_given_up.load(Relaxed) {
-                    true => Err((level[at].clone(), Error::Interrupted)),
-                    false => self.items(&level[at], pattern, &look),
+            for_each_in_parallel(batch.len(), threads, |at| {
+                let visited = match has_given_up.load(Relaxed) {
+                    true => Err(Error::Interrupted),
+                    false => self.visit(&batch[at], &found),
                 };
-                match items {
-                    Ok(items) => items.into_iter().flatten().for_each(|item| match item {
-                        Item::File(path, file) => found.lock().push((path, Ok(file))),
-                        Item::Folder(path) => below.lock().push(path),
-                    }),
-                    Err((path, error)) => {
-                        has_given_up.fetch_or(gives_up(&error), Relaxed);
-                        found.lock().push((path, Err(error)));
+                match visited {
+                    Ok(folders) => below.lock().extend(folders),
+                    Err(error) => {
+                        has_given_up.fetch_or((self.gives_up)(&error), Relaxed);
+                        found.lock().files.push((batch[at].clone(), Err(error)));
                     }
                 }
             });
-            level = below.into_inner();
+            let mut below = below.into_inner();
+            below.sort_unstable_by(|a: &PathBuf, b| b.cmp(a));
+            pending.append(&mut below);
         }
         let mut found = found.into_inner();
-        found.sort_by(|a, b| a.0.cmp(&b.0));
+        found.files.sort_by(|a, b| a.0.cmp(&b.0));
+        found.left_out.sort_by(|a, b| a.0.cmp(&b.0));
         found
     }
 
-    /// Only the folder at hand is open, however deep the tree.
-    fn items<T: Send + Sync>(
-        &self,
-        path: &Path,
-        pattern: Option<&Pattern>,
-        look: impl Fn(&Arc<dyn Folder>, &Path, Status) -> Result<Option<T>> + Sync,
-    ) -> std::result::Result<Vec<Option<Item<T>>>, (PathBuf, Error)> {
-        let failed = |error| (path.to_owned(), error);
-        interrupt::check().map_err(failed)?;
-        let folder = self.root.folder(path).map_err(failed)?;
-        let targets = match self.is_table {
-            true => self.list(&*folder, &|_, _| {}).map_err(failed)?.names,
-            false => (self.entries(&*folder).map_err(failed)?.0.into_iter())
-                .map(|(name, kind)| (name, Target::Real(kind)))
-                .collect(),
+    fn may_take_below(&self, folder: &Path) -> bool {
+        self.pattern.is_none_or(|all| all.may_take_below(folder))
+    }
+
+    fn takes_file(&self, path: &Path) -> bool {
+        self.pattern.is_none_or(|all| all.takes_file(path))
+    }
+
+    /// Adds a folder's files to `found`, and returns its subfolders. Only the folder at hand is open,
+    /// however deep the tree.
+    fn visit(&self, path: &Path, found: &Mutex<Walked<T>>) -> Result<Vec<PathBuf>> {
+        interrupt::check()?;
+        let folder = self.tree.root.folder(path)?;
+        let (targets, remarks) = if self.tree.is_table {
+            let shown = self.tree.list(&*folder, &|_, _| {})?;
+            (shown.names, shown.remarks)
+        } else {
+            let admitted = self.tree.admit(&*folder)?;
+            let real = |(name, file_type)| (name, Target::Real(file_type));
+            (
+                admitted.entries.into_iter().map(real).collect(),
+                admitted.remarks,
+            )
         };
-        ask_each(&*folder, &targets, |(name, target)| {
+        let (mut folders, mut files, mut left_out) = (Vec::new(), Vec::new(), remarks.left_out);
+        for (name, target) in &targets {
             let name = OsStr::from_bytes(match target {
                 Target::View(_, source) => source,
                 _ => name,
             });
-            let child = path.join(name);
-            // A mount shows a table's link, and an engine may find rows behind it.
-            let is_wanted =
-                |kind| kind == FileType::RegularFile || kind == FileType::Symlink && self.is_table;
-            if target.file_type() == FileType::Directory {
-                let is_taken = pattern.is_none_or(|pattern| pattern.may_take_below(&child));
-                return Ok(is_taken.then_some(Item::Folder(child)));
+            match target.file_type() {
+                FileType::Directory => folders.push(path.join(name)),
+                FileType::RegularFile => files.push(path.join(name)),
+                // In a table, that is among the faults.
+                FileType::Symlink => {}
+                _ if self.tree.is_table => left_out.push((name.into(), Reason::NotAFile)),
+                _ => {}
             }
-            if is_wanted(target.file_type())
-                && pattern.is_none_or(|pattern| pattern.takes_file(&child))
-                && let Some(status) = folder.stat(name).map_err(failed)?
-                && is_wanted(status.file_type())
-            {
-                let file = look(&folder, &child, status).map_err(|error| (child.clone(), error))?;
-                return Ok(file.map(|file| Item::File(child, file)));
+        }
+        folders.retain(|folder| self.may_take_below(folder));
+        files.retain(|file| self.takes_file(file));
+        let looked = ask_each(&*folder, &files, |file| {
+            let status = folder.stat(file.file_name().unwrap_or_default())?;
+            let look = |status| (self.look)(&*folder, file, status);
+            status.filter(Status::is_file).map(look).transpose()
+        })?;
+
+        let mut found = found.lock();
+        for (file, looked) in files.into_iter().zip(looked) {
+            match looked {
+                Some(Ok(made)) => found.files.push((file, Ok(made))),
+                Some(Err(reason)) => found.left_out.push((file, reason)),
+                None => {}
             }
-            Ok(None)
-        })
+        }
+        let is_in_reach = |path: &Path| self.takes_file(path) || self.may_take_below(path);
+        let left_out = left_out
+            .into_iter()
+            .map(|(name, why)| (path.join(name), why));
+        (found.left_out).extend(left_out.filter(|(path, _)| is_in_reach(path)));
+        let faults = remarks.faults.into_iter();
+        let faults = faults.map(|(name, error)| (path.join(name), Err(error)));
+        (found.files).extend(faults.filter(|(path, _)| is_in_reach(path)));
+        (found.transactional).extend(remarks.has_writes.then(|| path.to_owned()));
+        Ok(folders)
+    }
+
+    /// Lets a bucket fetch all that lies below some sibling folders in a few flat listings.
+    fn announce(&self, siblings: &[PathBuf]) -> Result<()> {
+        match siblings {
+            [first, _, ..] if !self.rules_out_some_below(first)? => {
+                let names = Vec::from_iter(siblings.iter().filter_map(|path| path.file_name()));
+                let parent = self.tree.root.folder(first.parent().unwrap_or(first))?;
+                parent.expect_walk(&names)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a flat listing would take in folders that a glob rules out. The first folder at each
+    /// depth stands for the others.
+    fn rules_out_some_below(&self, folder: &Path) -> Result<bool> {
+        let selection = &self.tree.selection;
+        let globs = selection.includes.iter().chain(&selection.excludes);
+        let globs = Vec::from_iter(globs.chain(self.pattern.map(|pattern| &pattern.whole)));
+        let mut next = (!globs.is_empty()).then(|| folder.to_owned());
+        while let Some(path) = next.take() {
+            let folder = self.tree.root.folder(&path)?;
+            let entries = folder.list()?.into_iter();
+            for entry in entries.filter(|entry| entry.file_type == FileType::Directory) {
+                let (name, child) = (entry.name.to_string_lossy(), path.join(&*entry.name));
+                // `hr=03` rules out other hours, though this day may have no other.
+                let key = name.find('=').map(|at| &name[..=at]);
+                let names_key = |key| {
+                    let levels = globs.iter().flat_map(|glob| glob.glob().glob().split('/'));
+                    let mut values = levels.filter_map(|level| level.strip_prefix(key));
+                    values.any(|value| value != "*")
+                };
+                let reason =
+                    self.tree
+                        .reason_in_name(&*folder, name.as_bytes(), entry.file_type)?;
+                if key.is_some_and(names_key)
+                    || reason == Some(Reason::Excluded)
+                    || !self.may_take_below(&child)
+                {
+                    return Ok(true);
+                }
+                next = next.or(reason.is_none().then_some(child));
+            }
+        }
+        Ok(false)
     }
 }
