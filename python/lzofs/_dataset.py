@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from lzofs._options import Character, Location, PartsOptions
+from lzofs import _native
+from lzofs._options import LOCATION_TYPES, Character, Location, PartsOptions, to_keywords
 
 if TYPE_CHECKING:
     import pyarrow.dataset
@@ -13,33 +15,75 @@ if TYPE_CHECKING:
 
 
 def dataset(
-    source: Location | Iterable[Location],
+    source: Location | Iterable[Location] | None = None,
     schema: pyarrow.Schema | None = None,
     *,
-    format: Literal["csv", "hive", "json", "lines"] = "csv",
+    format: Literal["csv", "hive", "json", "lines"] | None = None,
     column_names: Sequence[str] | None = None,
     delimiter: Character | None = None,
     block_size: int = 1 << 20,
+    ddl: str | None = None,
+    encoding: str | None = None,
+    null_value: str | None = None,
+    skip_rows: int | None = None,
+    bad_values: Literal["error", "null"] = "error",
+    infer: Literal["sample", "all"] = "sample",
+    partitions: bool = True,
     **options: Unpack[PartsOptions],
 ) -> pyarrow.dataset.Dataset:
-    """Returns a table as an Arrow dataset, with a fragment for each part.
+    """Returns a table as an Arrow dataset. A value arrives as it was meant, or the read raises.
 
-    `k=v` folders are columns, and a filter on them opens no other file. Damage raises.
+    `k=v` folders are columns, and a filter on them opens no other file.
 
     Args:
-        source: As for `parts`.
-        schema: The columns' types, which may include those of the folders. Without it they are
-            inferred from the start of one file.
-        format: "csv" is RFC 4180, with a header in each file unless `column_names` is given.
-            "hive" is Hive's text. "json" has one object on each line. "lines" gives one column,
-            `value`.
+        source: As for `parts`. It may be left out for the `LOCATION` of `ddl`.
+        schema: The columns' types, which may include those of the folders. Without it or `ddl`,
+            they are inferred.
+        format: "csv", the default, is RFC 4180, with a header in each file unless `column_names`
+            is given. "hive" is Hive's text. "json" has one object on each line. "lines" gives one
+            column, `value`.
         column_names: Of the fields of "csv" or "hive", in order.
-        delimiter: What separates those fields, if not a comma or Hive's `\\x01`.
-        block_size: How many bytes Arrow parses at once. A longer row is an error.
+        delimiter: What separates those fields, if not the header's own or Hive's `\\x01`.
+        block_size: A row with more bytes than this is an error.
+        ddl: Hive's `CREATE TABLE`, which gives the columns and the format. Other options win.
+        encoding: Of files with no byte-order mark, if not UTF-8.
+        null_value: The text that stands for null, if not Hive's `\\N` or CSV's empty field.
+        skip_rows: How many lines to skip at the top of each file, before any header.
+        bad_values: "null" gives null for a value that does not fit, and U+FFFD for bytes that are
+            not text, and logs a warning with their count.
+        infer: Whether types come from the starts of the first and last files, or from all rows.
+        partitions: Whether folders are columns.
         options: Those of `parts`.
     """
-    from lzofs._arrow.datasets import build
-    from lzofs._arrow.formats import text_format
+    from lzofs._datasets import TextDataset
+    from lzofs._scans import Table
 
-    text = text_format(format, column_names, delimiter, block_size)
-    return build(source, schema, text, options)
+    if isinstance(column_names, str):
+        raise TypeError("column_names must be a list of names")
+    keywords = to_keywords(options, PartsOptions)
+    for name in ("header_lines", "record_delimiter", "field_separator", "csv_glob"):
+        if keywords.pop(name, None) and options.get(name):
+            raise ValueError(f"dataset takes no {name}: format and skip_rows say what a row is")
+    separator = to_keywords({"field_separator": delimiter or None}, PartsOptions)
+    given: dict[str, Any] = {
+        "schema": schema,
+        "format": format,
+        "column_names": None if column_names is None else [*column_names],
+        "delimiter": separator.get("field_separator"),
+        "quote": keywords.pop("quote", None),
+        "escape": keywords.pop("escape", None),
+        "block_size": str(block_size),
+        "ddl": ddl,
+        "encoding": encoding,
+        "null_value": null_value,
+        "skip_rows": None if skip_rows is None else str(skip_rows),
+        "bad_values": bad_values,
+        "infer": infer,
+        "partitions": partitions,
+        "has_split_size": "split_size" in keywords or "parts" in keywords,
+    }
+    row_keywords = {name: value for name, value in given.items() if value is not None}
+    sources = [source] if isinstance(source, LOCATION_TYPES) else source
+    paths = None if sources is None else [os.fsdecode(one) for one in sources]
+    files = _native.list_row_parts(paths, keywords, row_keywords)
+    return TextDataset(Table(files, keywords, row_keywords))

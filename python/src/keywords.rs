@@ -15,21 +15,21 @@ use pyo3::types::PyDict;
 
 pub struct Keywords(pub Options);
 
-struct Given<'py>(Bound<'py, PyDict>);
+pub struct Given<'py>(pub Bound<'py, PyDict>);
 
 fn invalid(name: &str, text: &str, cause: impl Display) -> PyErr {
     PyValueError::new_err(format!("invalid value '{text}' for {name}: {cause}"))
 }
 
 impl<'py> Given<'py> {
-    fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+    pub fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
         let value = self.0.get_item(name)?;
         value
             .map(|value| value.extract().map_err(Into::into))
             .transpose()
     }
 
-    fn parsed<T, E: Display>(
+    pub fn parsed<T, E: Display>(
         &self,
         name: &str,
         parse: fn(&str) -> Result<T, E>,

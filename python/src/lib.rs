@@ -10,6 +10,8 @@ mod open_file;
 mod parts;
 mod path_tree;
 mod reader;
+mod rows;
+mod scan;
 mod tree;
 mod writer;
 
@@ -26,6 +28,8 @@ mod _native {
     use crate::{
         parts::{list_parts, open_part, partition_in},
         reader::{Reader, open_file, open_stream},
+        rows::{Rows, list_row_parts},
+        scan::{Batch, Scan, end_scans},
         tree::Tree,
         writer::{Writer, create_file, create_stream},
     };

@@ -19,7 +19,7 @@ use crate::reader::Reader;
 type Bounds = (u64, u64, u64);
 /// The location, the ticket, the partition, and each part's compressed size, with its bounds if a
 /// scan found them.
-type Listed = (OsString, String, Partition, Vec<(u64, Option<Bounds>)>);
+pub type Listed = (OsString, String, Partition, Vec<(u64, Option<Bounds>)>);
 
 #[pyfunction]
 pub fn list_parts(

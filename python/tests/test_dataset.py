@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
 from s3 import counting_endpoint, upload
-from support import in_every_codec, lzop, run, write_tree
+from support import in_every_codec, lzop, run, wait_until, write_tree
 
 import lzofs
 
@@ -36,11 +36,21 @@ def test_every_way_in_counts_a_table_of_every_codec(mixed):
     assert pickle.loads(pickle.dumps(phones)).to_table().to_pandas().shape == (ALL_ROWS, 3)
 
 
+def example(heading):
+    page = (Path(__file__).parents[2] / "docs/datasets.md").read_text()
+    return page.split(f"# {heading}\n")[1].split("```")[1].removeprefix("python")
+
+
+def test_the_first_example_of_the_docs_keeps_nullable_integers_exact(tmp_path):
+    write_tree(tmp_path, {"dt=2016-05-01/a.lzo": lzop(b"9007199254740993\x01MI\n\\N\x01MI\n")})
+    names = {}
+    exec(example("Typed rows").replace("s3://logs/phones", str(tmp_path)), names)
+    assert names["frame"]["id"].dropna().tolist() == [9007199254740993]
+
+
 def test_the_recipe_of_the_docs_writes_parquet(mixed, tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs/tables.md").read_text()
-    recipe = page.split("## Moving a table to Parquet")[1].split("```")[1].removeprefix("python")
     monkeypatch.chdir(tmp_path)
-    exec(recipe.replace("s3://logs/phones", mixed), {})
+    exec(example("Moving a table to Parquet").replace("s3://logs/phones", mixed), {})
     written = ds.dataset("phones.parquet", partitioning="hive")
     assert written.count_rows() == ALL_ROWS
     assert written.to_table(filter=ds.field("dt") == 4)["id"].to_pylist() == [*range(ROWS)]
@@ -105,14 +115,109 @@ def test_damage_fails_the_query(tmp_path):
         duckdb.sql("SELECT count(*) FROM phones").fetchall()
 
 
-def test_python_exits_cleanly_from_a_scan_that_a_query_has_left(tmp_path):
+@pytest.fixture
+def days(tmp_path):
+    files = {f"dt={day}/a.lzo": lzop(b"id,tag\n%d,x\n%d,y\n" % (day, -day)) for day in (1, 2)}
+    return lzofs.dataset(write_tree(tmp_path, files))
+
+
+def test_each_way_to_read_gives_the_rows(days):
+    ids = [1, -1, 2, -2]
+    is_x = ds.field("tag") == "x"
+    assert days.to_table(columns=["dt", "id"]).to_pydict() == {"dt": [1, 1, 2, 2], "id": ids}
+    assert days.to_table(columns={"n": ds.field("id") * 2}, filter=is_x)["n"].to_pylist() == [2, 4]
+    assert days.to_table(columns=["id"], filter=ds.field(1) == "y")["id"].to_pylist() == [-1, -2]
+    assert [batch.num_rows for batch in days.to_batches(batch_size=1)] == [1] * 4
+    assert days.scanner(columns=["id"], filter=is_x).to_table()["id"].to_pylist() == [1, 2]
+    assert days.head(3)["id"].to_pylist() == ids[:3]
+    assert days.take([3, 0])["id"].to_pylist() == [-2, 1]
+    assert (days.count_rows(), days.count_rows(filter=is_x)) == (4, 2)
+    assert days.filter(is_x).filter(ds.field("dt") == 2).to_table()["id"].to_pylist() == [2]
+    assert days.sort_by("id").to_table()["id"].to_pylist() == sorted(ids)
+    assert days.join(days, "id", right_suffix="2").count_rows() == 4
+    assert duckdb.sql("SELECT count(*) FROM days a JOIN days b USING (tag)").fetchall() == [(8,)]
+    of_polars = polars.scan_pyarrow_dataset(days).filter(polars.col("dt") == 2).select("id")
+    assert of_polars.collect()["id"].to_list() == [2, -2]
+
+
+def test_what_reads_around_the_dataset_fails(days):
+    for around in [ds.Scanner.from_dataset(days), ds.dataset([days, days])]:
+        with pytest.raises(OSError, match=r"call scanner\(\)"):
+            around.to_table()
+
+
+def test_only_the_columns_and_files_of_a_query_are_parsed(tmp_path):
+    write_tree(tmp_path, {"dt=1/a": b"1\x01x\n", "dt=2/a": b"x\x01x\n"})
+    pairs = duckdb.from_arrow(lzofs.dataset(tmp_path, ddl="CREATE TABLE t (a int, b int)"))
+    assert pairs.filter("dt = 1").select("a").fetchall() == [(1,)]
+    with pytest.raises(duckdb.Error, match="dt=1/a', line 1: in column 'b'"):
+        pairs.select("b").fetchall()
+
+
+@pytest.mark.parametrize("is_remote", [False, True], ids=["disk", "s3"])
+def test_the_fragments_hold_each_row_once(tmp_path, csv, is_remote):
+    write_tree(tmp_path, {"dt=1/a.lzo": lzop(b"A title\n" + csv)})
+    table = lzofs.dataset(upload(tmp_path) if is_remote else tmp_path, skip_rows=1, parts=3)
+    fragments = pickle.loads(pickle.dumps([*table.get_fragments()]))
+    assert len(fragments) == 3
+    assert pa.concat_tables(fragment.to_table() for fragment in fragments) == table.to_table()
+    assert not [*table.get_fragments(ds.field("dt") == 2)]
+
+
+def test_a_pickle_has_no_password(tmp_path):
+    write_tree(tmp_path, {"a": b"1\n"})
+    ddl = "CREATE TABLE t (a int) LOCATION 'https://user:hidden@127.0.0.1/t'"
+    table = lzofs.dataset(tmp_path, ddl=ddl, endpoint_url="http://user:hidden@127.0.0.1:1")
+    assert b"hidden" not in pickle.dumps(table)
+
+
+def test_the_warning_of_an_engines_query_comes_with_no_further_call(tmp_path, caplog):
+    write_tree(tmp_path, {"a": b"1\nx\ny\n"})
+    numbers = lzofs.dataset(tmp_path, ddl="CREATE TABLE t (a int)", bad_values="null")
+    assert duckdb.from_arrow(numbers).sum("a").fetchall() == [(1,)]
+    wait_until(lambda: caplog.messages)
+    assert "U+FFFD: 2, the first in" in caplog.messages[0]
+
+
+LEAVE = {
+    "duckdb": 'held = duckdb.sql("FROM phones LIMIT 5").fetchall()',
+    "batches": "held = phones.to_batches(); next(held)",
+    "scanner": "held = phones.scanner().to_reader(); held.read_next_batch()",
+    "thread": "threading.Thread(target=phones.to_table, daemon=True).start()",
+}
+
+
+@pytest.mark.parametrize("leave", LEAVE.values(), ids=LEAVE)
+def test_a_process_may_fork_and_exit_with_a_scan_half_read(tmp_path, leave):
     write_tree(tmp_path, {str(number): TEXT for number in range(300)})
     script = f"""
-import duckdb, lzofs
+import os, threading, lzofs
+{"import duckdb" if "duckdb" in leave else ""}
 phones = lzofs.dataset({str(tmp_path)!r}, format="hive")
-print(len(duckdb.sql("FROM phones LIMIT 5").fetchall()))
+{leave}
+if not (child := os.fork()):
+    print(phones.count_rows(), flush=True)
+    os._exit(0)
+print(os.waitpid(child, 0)[1])
 """
-    assert run(sys.executable, "-c", script) == b"5\n"
+    assert run(sys.executable, "-c", script) == b"600000\n0\n"
+
+
+def test_a_child_cannot_go_on_with_its_parents_scan_and_exits(tmp_path):
+    write_tree(tmp_path, {str(number): TEXT for number in range(30)})
+    script = f"""
+import os, lzofs
+batches = lzofs.dataset({str(tmp_path)!r}, format="hive").to_batches()
+next(batches)
+if child := os.fork():
+    print(os.waitpid(child, 0)[1], sum(batch.num_rows for batch in batches))
+else:
+    try:
+        next(batches)
+    except ValueError as error:
+        print("another process" in str(error), flush=True)
+"""
+    assert run(sys.executable, "-c", script) == b"True\n0 58000\n"
 
 
 def test_a_part_that_ends_while_its_scan_starts_hangs_nothing(tmp_path):

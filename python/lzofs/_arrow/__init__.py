@@ -1,1 +1,0 @@
-"""What `lzofs.dataset` needs pyarrow for."""
