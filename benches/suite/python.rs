@@ -15,8 +15,11 @@ pub fn run(datasets: &Datasets) -> Outcome {
 }
 
 pub fn run_tables(datasets: &Datasets) -> Outcome {
-    let csv = &datasets.csv;
-    run_script("python/benches/tables.py", &[&csv.plain, &csv.lzo])
+    let (csv, ten_times) = (&datasets.csv, datasets.repeated_csv(10)?);
+    run_script(
+        "python/benches/tables.py",
+        &[&csv.plain, &csv.lzo, &ten_times],
+    )
 }
 
 pub fn run_spark(datasets: &Datasets) -> Outcome {

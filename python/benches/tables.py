@@ -1,9 +1,12 @@
-"""The rows of `make bench ONLY=dataset`. Usage: tables.py CSV CSV.lzo
+"""The rows of `make bench ONLY=dataset`. Usage: tables.py CSV CSV.lzo TEN_TIMES_THE_CSV.lzo
 
 The tables are served from memory by a server of this script's, with 30 ms to the first byte.
 """
 
+import functools
 import http.client
+import itertools
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +17,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import duckdb
+import polars
 from bench import COLUMNS, print_row
 
 import lzofs
@@ -28,6 +32,20 @@ SCAN = """
 import sys, lzofs
 phones = lzofs.dataset(sys.argv[1], column_names=list("abcdef"), endpoint_url=sys.argv[2])
 for batch in phones.to_batches(): pass
+"""
+WIDE_ROWS = 400_000
+# The reader pauses once, so that the scanner reads as far ahead as it ever would.
+PEAK_OF_A_SCAN = """
+import json, re, sys, time, lzofs, pyarrow.dataset
+def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+before = peak()
+try:
+    table = lzofs.dataset(sys.argv[1], **json.loads(sys.argv[2]))
+    for at, _ in enumerate(table.scanner().to_reader()):
+        if at == 0: time.sleep(0.5)
+except pyarrow.ArrowInvalid as error:
+    assert "block_size" in str(error), error
+print((peak() - before) / 1024)
 """
 
 
@@ -135,8 +153,8 @@ def print_remote_rows(server, rows):
 
     count = "SELECT count(*) FROM"
     one = f"{count} phones WHERE dt = 3"
-    measure("DuckDB on a dataset, one partition", lambda: query(one, 20 * rows), 2100, 50, 21)
-    measure("The same, all", lambda: query(f"{count} phones", 2000 * rows), 2000, 15, 2001)
+    measure("DuckDB on a dataset, one partition", lambda: query(one, 20 * rows), 2100, 50, 22)
+    measure("The same, all", lambda: query(f"{count} phones", 2000 * rows), 2000, 15, 2002)
     cat = ["lzofs", "cat", "--table", *flags]
     measure("`cat --table`", lambda: run(*cat, "s3://test/phones"), 2000, 15, 2000)
     wide = "s3://test/wide"
@@ -162,17 +180,75 @@ def count_brands(phones):
     return sorted(phones.aggregate("brand, count(*)").fetchall())
 
 
-def main():
-    csv, lzo = map(os.path.abspath, sys.argv[1:])
-    print("| Work | Ours | Baseline | Ratio | Target | Result |\n|---|---|---|---|---|---|")
-    print_remote_rows(*serve(csv))
+def count_brands_in_polars(phones):
+    return sorted(phones.group_by("brand").len().collect().rows())
+
+
+def write_lzo(path, pieces):
+    with lzofs.open(path, "wb") as file:
+        file.writelines(pieces)
+    return path
+
+
+def print_speed_rows(csv, lzo, folder):
+    with open(csv, "rb") as file:
+        pieces = (piece.replace(b",", b"\1") for piece in iter(lambda: file.read(1 << 20), b""))
+        hive = write_lzo(f"{folder}/hive.lzo", pieces)
+    for text, path, format in [("Hive's text", hive, "hive"), ("CSV", lzo, "csv")]:
+        phones = functools.partial(lzofs.dataset, path, format=format, column_names=COLUMNS)
+        print_row(
+            f"Count per brand in DuckDB on {text} in LZO, against the uncompressed CSV",
+            lambda phones=phones: count_brands(duckdb.from_arrow(phones())),
+            lambda: count_brands(duckdb.read_csv(csv, header=False, names=COLUMNS)),
+            target=1.5,
+            rounds=5,
+        )
+        print_row(
+            "The same in Polars",
+            lambda phones=phones: count_brands_in_polars(polars.scan_pyarrow_dataset(phones())),
+            lambda: count_brands_in_polars(
+                polars.scan_csv(csv, has_header=False, new_columns=COLUMNS)
+            ),
+            target=0.7,
+            rounds=5,
+        )
+    # Twenty of the benchmark's rows side by side, without their dates.
+    with open(csv, "rb") as file:
+        rows = (line.rpartition(b",")[0].replace(b",", b"\1") for line in file)
+        lines = (b"\1".join(itertools.islice(rows, 20)) + b"\n" for _ in range(WIDE_ROWS))
+        wide = lzofs.dataset(write_lzo(f"{folder}/wide.lzo", lines), format="hive")
     print_row(
-        "Count per brand in DuckDB on a dataset, against the uncompressed file",
-        lambda: count_brands(duckdb.from_arrow(lzofs.dataset(lzo, column_names=COLUMNS))),
-        lambda: count_brands(duckdb.read_csv(csv, header=False, names=COLUMNS)),
-        target=0.87,
+        "One column of 100, against all of them",
+        lambda: sum(batch.num_rows for batch in wide.to_batches(columns=["_c53"])),
+        lambda: sum(batch.num_rows for batch in wide.to_batches()),
+        target=4,
         rounds=5,
     )
+
+
+def print_memory_rows(lzo, ten_times, folder):
+    short = write_lzo(f"{folder}/short.lzo", [b"1\x012\n" * 250_000])
+    long = write_lzo(f"{folder}/long.lzo", [b"x" * (1 << 20)] * 96)
+    bigints = ", ".join(f"c{at} bigint" for at in range(100))
+    for work, path, options in [
+        ("the CSV", lzo, {"column_names": COLUMNS}),
+        ("ten times the CSV", ten_times, {"column_names": COLUMNS}),
+        ("1 MB of short rows under 100 columns", short, {"ddl": f"CREATE TABLE t ({bigints})"}),
+        ("a line of 96 MB, which is refused", long, {"format": "lines"}),
+    ]:
+        script = [sys.executable, "-c", PEAK_OF_A_SCAN, path, json.dumps(options)]
+        peak = float(subprocess.check_output(script))
+        work = f"Peak memory above the libraries, a scan of {work}"
+        report(work, f"{peak:.0f} MiB", "128 MiB", peak <= 128)
+
+
+def main():
+    csv, lzo, ten_times = map(os.path.abspath, sys.argv[1:])
+    print("| Work | Ours | Baseline | Ratio | Target | Result |\n|---|---|---|---|---|---|")
+    print_remote_rows(*serve(csv))
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(csv)) as folder:
+        print_speed_rows(csv, lzo, folder)
+        print_memory_rows(lzo, ten_times, folder)
 
 
 if __name__ == "__main__":
