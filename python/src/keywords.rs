@@ -92,6 +92,7 @@ impl<'py> Given<'py> {
             .parsed("parts", str::parse)?
             .map(SplitSize::AtMostParts);
         let lines = SplitRules::lines(parts.or(bytes).unwrap_or_default());
+        let escape = self.parsed("escape", options::escape)?.unwrap_or_default();
         let rules = SplitRules {
             delimiter: self
                 .parsed("record_delimiter", options::delimiter)?
@@ -99,7 +100,8 @@ impl<'py> Given<'py> {
             header_lines: self.parsed("header_lines", str::parse)?.unwrap_or(0),
             quote: self.parsed("quote", options::quote)?.unwrap_or_default(),
             field_separator: self.parsed("field_separator", options::character)?,
-            escape: self.parsed("escape", options::character)?,
+            escape: escape.byte,
+            escapes_only_in_quotes: escape.is_only_in_quotes,
             ..lines
         };
         let as_keywords =

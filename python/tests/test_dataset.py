@@ -164,6 +164,16 @@ def test_the_fragments_hold_each_row_once(tmp_path, csv, is_remote):
     assert not [*table.get_fragments(ds.field("dt") == 2)]
 
 
+def test_parts_and_fragments_follow_sparks_escape(tmp_path):
+    write_tree(tmp_path, {"a.lzo": lzop(b'C:\\,"\\"\n"\n' * 100_000)})
+    options = {"escape": "quoted-backslash", "parts": 3}
+    assert [part.open().read(4) for part in lzofs.parts(tmp_path, **options)] == [b"C:\\,"] * 3
+    table = lzofs.dataset(tmp_path, column_names=["a", "b"], **options)
+    found = [fragment.to_table() for fragment in table.get_fragments()]
+    assert len(found) == 3
+    assert pa.concat_tables(found).to_pylist() == [{"a": "C:\\", "b": '"\n'}] * 100_000
+
+
 def test_a_pickle_has_no_password(tmp_path):
     write_tree(tmp_path, {"a": b"1\n"})
     ddl = "CREATE TABLE t (a int) LOCATION 'https://user:hidden@127.0.0.1/t'"

@@ -120,10 +120,9 @@ impl FromStr for Escape {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "quoted-backslash" => Ok(Self::QuotedBackslash),
-            _ => lzofs_core::options::character(text).map(Self::Anywhere),
-        }
+        let escape = lzofs_core::options::escape(text)?;
+        let anywhere = escape.byte.filter(|_| !escape.is_only_in_quotes);
+        Ok(anywhere.map_or(Self::QuotedBackslash, Self::Anywhere))
     }
 }
 

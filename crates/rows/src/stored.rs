@@ -110,6 +110,7 @@ impl RowOptions {
                 .escape
                 .filter(|_| syntax.escapes_line_ends)
                 .map(Escape::byte),
+            escapes_only_in_quotes: syntax.escape == Some(Escape::QuotedBackslash),
             ..SplitRules::lines(size.unwrap_or_default())
         };
         // The core finds cuts in bytes, where half of a character may look like an escape.
