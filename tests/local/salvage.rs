@@ -81,7 +81,9 @@ fn damage_costs_only_the_files_in_the_blocks_that_it_touched() {
         assert_eq!(verified.status.code(), Some(1));
         let gaps = &json(&verified.stdout)[0]["gaps"];
         assert_eq!(gaps.as_array().unwrap().len(), 1);
-        assert_eq!(gaps[0]["exact"], touched.len() == 1);
+        // Many zeros may hide any number of headers, and bytes that are gone leave no trace.
+        let is_countable = touched.len() <= 512 && file.len() == sound.len();
+        assert_eq!(gaps[0]["exact"], is_countable);
     }
 }
 

@@ -1,6 +1,6 @@
 //! How a file ends, in the words that logs and reports use.
 
-use crate::error::{Damage, Outcome};
+use crate::error::{Damage, Outcome, Tolerance};
 
 /// What follows a file's last whole block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,17 +12,74 @@ pub enum Ending {
     /// Zeros from the last end marker on, which are probably padding.
     Zeros { offset: u64 },
     /// lzop accepts the last end marker, but what follows it stands for lost data: zeros where more
-    /// blocks were due, or too many other bytes to drop. Either counts as a truncation.
-    Suspect { damage: Damage, is_zeros: bool },
+    /// blocks were due, or other bytes that must not be dropped. Either counts as a truncation.
+    Suspect { damage: Damage, tail: Tail },
     /// `lost` is the least number of decompressed bytes that are missing, and never zero.
     Damaged { damage: Damage, lost: u32 },
+}
+
+/// What makes the bytes after an end marker suspect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tail {
+    Zeros,
+    /// They are few, but hold a line end.
+    Lines,
+    Long,
+}
+
+fn at_the_end(outcome: Outcome, offset: u64, cause: impl ToString) -> Damage {
+    Damage {
+        cure: (outcome == Outcome::Truncated).then_some(Tolerance::Truncated),
+        ..Damage::new(outcome, offset, cause)
+    }
+}
+
+/// Whether a compressed file, or the file that was compressed, is named as a tar.
+pub(crate) fn is_tar_name(name: &[u8]) -> bool {
+    let name = name.to_ascii_lowercase();
+    [".tar", ".tar.lzo", ".tzo"]
+        .iter()
+        .any(|suffix| name.ends_with(suffix.as_bytes()))
 }
 
 impl Ending {
     pub fn damaged(outcome: Outcome, offset: u64, cause: impl ToString) -> Self {
         Self::Damaged {
-            damage: Damage::new(outcome, offset, cause),
+            damage: at_the_end(outcome, offset, cause),
             lost: 1,
+        }
+    }
+
+    /// Of an lzop file whose last whole block ends with the file, at `offset`.
+    pub(crate) fn unterminated(offset: u64) -> Self {
+        let cause = "the file ends after a whole block, without an end marker";
+        let damage = Damage {
+            cure: Some(Tolerance::Unterminated),
+            ..Damage::new(Outcome::Truncated, offset, cause)
+        };
+        Self::Damaged { damage, lost: 1 }
+    }
+
+    pub(crate) fn suspect(tail: Tail, offset: u64, cause: impl ToString) -> Self {
+        let damage = at_the_end(Outcome::Truncated, offset, cause);
+        Self::Suspect { damage, tail }
+    }
+
+    /// The same for a file of this name. A tar knows its own end, so a few lines after it are no rows.
+    pub fn for_name(self, name: &[u8]) -> Self {
+        match is_tar_name(name) {
+            true => self.for_tar(),
+            false => self,
+        }
+    }
+
+    pub(crate) fn for_tar(self) -> Self {
+        match self {
+            Self::Suspect {
+                damage: Damage { offset, .. },
+                tail: Tail::Lines,
+            } => Self::Garbage { offset },
+            other => other,
         }
     }
 
@@ -42,14 +99,22 @@ impl Ending {
     }
 
     /// The damage that a reader must meet, and the bytes that it stands for.
-    pub fn loss(&self, allow_truncated: bool) -> Option<(&Damage, u32)> {
+    pub fn loss(&self, tolerance: impl Into<Tolerance>) -> Option<(&Damage, u32)> {
         let lost = match self {
             Self::Damaged { lost, .. } => *lost,
             _ => 1,
         };
-        let is_accepted = |damage: &Damage| allow_truncated && damage.outcome == Outcome::Truncated;
+        let tolerance = tolerance.into();
+        let is_accepted = |damage: &Damage| damage.cure.is_some_and(|cure| cure <= tolerance);
         let damage = self.damage().filter(|damage| !is_accepted(damage))?;
         Some((damage, lost))
+    }
+
+    /// The warning about damage that `tolerance` accepts. A reader who expects no end marker gets
+    /// none about that.
+    pub fn tolerated(&self, tolerance: Tolerance) -> Option<String> {
+        let is_warned = tolerance == Tolerance::Truncated && self.loss(tolerance).is_none();
+        (self.damage().filter(|_| is_warned)).map(Damage::without_advice)
     }
 
     /// The oddities that lose no data, in a file of `members` members that ends this way.

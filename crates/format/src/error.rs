@@ -126,13 +126,42 @@ impl Outcome {
     }
 }
 
+/// Which early ends a reader takes for clean ones. Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Tolerance {
+    #[default]
+    Strict,
+    /// A file that ends exactly after a whole block, as when its writer never closes the stream.
+    Unterminated,
+    /// Any truncation.
+    Truncated,
+}
+
+impl Tolerance {
+    pub fn new(allow_unterminated: bool, allow_truncated: bool) -> Self {
+        match (allow_unterminated, allow_truncated) {
+            (_, true) => Self::Truncated,
+            (true, false) => Self::Unterminated,
+            (false, false) => Self::Strict,
+        }
+    }
+}
+
+impl From<bool> for Tolerance {
+    fn from(allow_truncated: bool) -> Self {
+        Self::new(false, allow_truncated)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{} at offset {offset}: {cause}", outcome.name())]
+#[error("{}", self.advising("--allow-unterminated", "--allow-truncated"))]
 pub struct Damage {
     pub outcome: Outcome,
     /// Position in the compressed file.
     pub offset: u64,
     pub cause: String,
+    /// The least tolerance under which the file reads without this error, if any does.
+    pub cure: Option<Tolerance>,
 }
 
 impl Damage {
@@ -141,6 +170,31 @@ impl Damage {
             outcome,
             offset,
             cause: cause.to_string(),
+            cure: None,
+        }
+    }
+
+    /// The message, for a reader that has applied the cure or cannot.
+    pub fn without_advice(&self) -> String {
+        let (outcome, offset, cause) = (self.outcome.name(), self.offset, &self.cause);
+        format!("{outcome} at offset {offset}: {cause}")
+    }
+
+    /// The message, with the two options spelled as a front end has them.
+    pub fn advising(&self, allow_unterminated: &str, allow_truncated: &str) -> String {
+        self.without_advice() + &self.advice(allow_unterminated, allow_truncated)
+    }
+
+    /// The clause that names the cure, if there is one.
+    pub fn advice(&self, allow_unterminated: &str, allow_truncated: &str) -> String {
+        match self.cure {
+            Some(Tolerance::Unterminated) => format!(
+                "; if its writer leaves the marker out, as Flink does, use {allow_unterminated}"
+            ),
+            Some(Tolerance::Truncated) => {
+                format!("; reading with {allow_truncated} gives the whole blocks")
+            }
+            Some(Tolerance::Strict) | None => String::new(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::BlockMap;
 use crate::Container;
-use crate::error::Damage;
+use crate::error::{Damage, Tolerance};
 
 const ENTRY_LEN: u64 = 8;
 
@@ -21,8 +21,8 @@ pub enum Obstacle {
 }
 
 /// Whether an index may be put beside a file with this content. No other module decides that.
-pub fn check_indexable(map: &BlockMap, allow_truncated: bool) -> Result<(), Obstacle> {
-    match (map.ending.loss(allow_truncated), map.member_count()) {
+pub fn check_indexable(map: &BlockMap, tolerance: impl Into<Tolerance>) -> Result<(), Obstacle> {
+    match (map.ending.loss(tolerance), map.member_count()) {
         (Some((damage, _)), _) => Err(Obstacle::Damaged(damage.clone())),
         _ if map.container() == Some(Container::Hadoop) => Err(Obstacle::NotLzop),
         (None, 0 | 1) => Ok(()),

@@ -32,7 +32,7 @@ pub use block::{
     unpack_batch,
 };
 pub use block_map::{Block, BlockMap, MAX_BLOCKS};
-pub use ending::Ending;
+pub use ending::{Ending, Tail};
 pub use input::Input;
 pub use pipe::Pipe;
 pub use search::{Search, Surroundings, check_landing};

@@ -66,9 +66,15 @@ impl Search {
         (self.block_len + self.block_len / 16 + 1024) as u64
     }
 
-    /// Splits must hold a few blocks.
+    /// Splits must hold a few blocks. One in which no block starts would shift the numbers of all
+    /// later parts, which only a scan can know.
     pub fn suits(self, split_size: u64) -> bool {
-        split_size >= 4 * self.block_len as u64
+        split_size >= self.lead()
+    }
+
+    /// How far before its cut a search starts to read.
+    pub fn lead(self) -> u64 {
+        2 * self.stride()
     }
 
     /// The first block at or after `cut` and those near it, in a file of `size` bytes; `None` where the

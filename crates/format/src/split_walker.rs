@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use crate::error::Result;
+use crate::error::{Result, Tolerance};
 use crate::{Format, Input, Search, Step, Walker, check_landing};
 
 pub struct SplitWalker {
@@ -64,7 +64,7 @@ impl SplitWalker {
             Step::Member(..) => false,
             Step::Block { offset, .. } => offset >= cut,
             // Damage that no reader can accept is the better error.
-            Step::End(ending) => ending.loss(true).is_none(),
+            Step::End(ending) => ending.loss(Tolerance::Truncated).is_none(),
         };
         if let Some(cut) = self.next_cut.take_if(is_past) {
             self.check_next_start(input, cut, &step)?;

@@ -1,16 +1,16 @@
 //! A block map as the store keeps it. Numbers are little-endian, but for the two lengths of a
 //! block, which are as in its frame.
 //!
-//! For what follows an end marker, an entry says only what is there: nothing of note, zeros or other
-//! bytes. Whether that means lost data is judged when the entry is read, so every release applies its
-//! own rule to the entries of any other.
+//! For what follows an end marker, an entry says only what is there: nothing of note, zeros, lines or
+//! other bytes. Whether that means lost data is judged when the entry is read, so every release
+//! applies its own rule to the entries of any other.
 
 use lzofs_codec::Codec;
 
 use super::block_map::{BlockMap, CONTINUES_GROUP, MAX_BLOCKS, MAX_MEMBERS};
 use crate::error::{Damage, Outcome};
 use crate::lzop::{END_MARKER, trailer};
-use crate::{Container, Ending, Format, Frame, STANDARD_BLOCK};
+use crate::{Container, Ending, Format, Frame, STANDARD_BLOCK, Tail};
 
 // A release that does not know one of these codes refuses the entry, and scans.
 /// In place of a member's filter, for the formats that are not lzop's.
@@ -20,6 +20,7 @@ const FORMAT_CODES: [(u32, Format); 3] = [
     (u32::MAX - 2, Format::hadoop(Codec::Lz4)),
 ];
 const ENDS_IN_ZEROS: u8 = 5;
+const ENDS_IN_LINES: u8 = 6;
 const DAMAGE_CODES: [Outcome; 3] = [Outcome::Truncated, Outcome::Corrupt, Outcome::Unreadable];
 
 /// Not for the map of plain text, which takes no reading to build.
@@ -46,15 +47,22 @@ pub fn encode_map(map: &BlockMap, out: &mut Vec<u8>) {
         Ending::Garbage { offset }
         | Ending::Suspect {
             damage: Damage { offset, .. },
-            is_zeros: false,
+            tail: Tail::Long,
         } => {
             out.push(1);
             out.extend(offset.to_le_bytes());
         }
+        Ending::Suspect {
+            damage,
+            tail: Tail::Lines,
+        } => {
+            out.push(ENDS_IN_LINES);
+            out.extend(damage.offset.to_le_bytes());
+        }
         Ending::Zeros { offset }
         | Ending::Suspect {
             damage: Damage { offset, .. },
-            is_zeros: true,
+            tail: Tail::Zeros,
         } => {
             let is_after_full_block = last_len(map) == Some(STANDARD_BLOCK);
             out.extend([ENDS_IN_ZEROS, u8::from(is_after_full_block)]);
@@ -74,6 +82,13 @@ pub fn encode_map(map: &BlockMap, out: &mut Vec<u8>) {
 fn last_len(map: &BlockMap) -> Option<usize> {
     let last = (map.members.last()?.first_block..map.block_count()).next_back()?;
     Some(map.block(last).frame.decoded_len)
+}
+
+fn ends_with_a_block(map: &BlockMap) -> bool {
+    let container = map.members.last().map(|member| member.format.container());
+    container == Some(Container::Lzop)
+        && last_len(map).is_some()
+        && map.blocks_end() == map.file_size
 }
 
 /// How a file ends that has at most zeros after its last end marker. `marker` says where that is,
@@ -141,7 +156,9 @@ pub fn decode_map(bytes: &[u8]) -> Option<BlockMap> {
     }
     map.ending = match fields.take()? {
         [0] => ending_in_zeros(&map, None),
-        [1] => trailer::of_other_bytes(fields.u64()?..map.file_size),
+        [code @ (1 | ENDS_IN_LINES)] => {
+            trailer::of_other_bytes(fields.u64()?..map.file_size, code == ENDS_IN_LINES)
+        }
         [ENDS_IN_ZEROS] => {
             let [_is_after_full_block] = fields.take()?;
             ending_in_zeros(&map, Some(fields.u64()?))
@@ -150,8 +167,11 @@ pub fn decode_map(bytes: &[u8]) -> Option<BlockMap> {
             let outcome = *DAMAGE_CODES.get(usize::from(code) - 2)?;
             let offset = fields.u64()?;
             let lost = fields.u32().filter(|&lost| lost > 0)?;
-            let damage = Damage::new(outcome, offset, str::from_utf8(fields.0).ok()?);
-            Ending::Damaged { damage, lost }
+            let cause = str::from_utf8(fields.0).ok()?;
+            match outcome == Outcome::Truncated && ends_with_a_block(&map) {
+                true => Ending::unterminated(offset),
+                false => Ending::damaged(outcome, offset, cause).losing(lost as usize),
+            }
         }
     };
     map.entries.shrink_to_fit();

@@ -3,7 +3,7 @@ use lzofs_codec::Codec;
 use lzofs_samples::{deflate, hadoop, member, member_with, text};
 
 use super::{BlockMap, Container, STANDARD_BLOCK, Unpack, Walker, unpack_batch};
-use crate::error::Outcome;
+use crate::error::{Outcome, Tolerance};
 use crate::{decode_map, encode_map};
 
 const CODECS: [Codec; 3] = [Codec::Lzo1x, Codec::Snappy, Codec::Lz4];
@@ -176,9 +176,10 @@ fn outcome_with(file: &[u8], tail: &[u8]) -> Outcome {
     let (map, mut stored) = (scan(&file), Vec::new());
     encode_map(&map, &mut stored);
     assert_eq!(decode_map(&stored).as_ref(), Some(&map));
-    assert_eq!(map.ending.loss(true), None);
+    assert_eq!(map.ending.loss(Tolerance::Truncated), None);
     let outcome = read(&file).1;
-    assert_eq!(map.ending.loss(false).is_some(), outcome > Outcome::Warning);
+    let is_lossy = map.ending.loss(Tolerance::Unterminated).is_some();
+    assert_eq!(is_lossy, outcome > Outcome::Warning);
     outcome
 }
 
@@ -211,10 +212,40 @@ fn zeros_where_more_blocks_were_due_are_a_truncation_unless_tar_may_have_added_t
 }
 
 #[test]
-fn more_than_4_kib_of_other_bytes_at_the_end_are_a_truncation() {
+fn only_a_file_that_ends_exactly_after_a_block_is_unterminated() {
+    let file = [member(text(1, 300).chunks(100)), member([&b"x"[..]])].concat();
+    let ends = Vec::from_iter(scan(&file).blocks().map(|block| block.bytes().end));
+    for len in 1..file.len() {
+        let (map, mut stored) = (scan(&file[..len]), Vec::new());
+        encode_map(&map, &mut stored);
+        assert_eq!(decode_map(&stored).as_ref(), Some(&map), "{len}");
+        let Some(damage) = map.ending.damage() else {
+            continue;
+        };
+        let is_unterminated = ends.contains(&(len as u64));
+        let is_accepted = map.ending.loss(Tolerance::Unterminated).is_none();
+        assert_eq!(is_accepted, is_unterminated, "{len}");
+        assert!(map.ending.loss(Tolerance::Strict).is_some());
+        assert_eq!(map.ending.loss(Tolerance::Truncated), None);
+        let cure = match is_unterminated {
+            true => "--allow-unterminated",
+            false => "--allow-truncated",
+        };
+        assert!(damage.to_string().contains(cure), "{damage}");
+    }
+}
+
+#[test]
+fn a_line_or_more_than_4_kib_of_other_bytes_at_the_end_are_a_truncation() {
     let (file, rows) = (member([&b"x"[..]]), text(8, 600_000));
-    assert_eq!(outcome_with(&file, &rows[..4096]), Outcome::Warning);
-    assert_eq!(outcome_with(&file, &rows[..4097]), Outcome::Truncated);
+    assert_eq!(outcome_with(&file, &[b'a'; 4096]), Outcome::Warning);
+    assert_eq!(outcome_with(&file, &[b'a'; 4097]), Outcome::Truncated);
+    for lines in [&b"\n"[..], b"1,a\r2,b", &rows[..4096]] {
+        assert_eq!(outcome_with(&file, lines), Outcome::Truncated);
+        let ending = scan(&[&file, lines].concat()).ending;
+        assert_eq!(ending.clone().for_name(b"a.tar.csv.lzo"), ending);
+        assert_eq!(ending.for_name(b"a.tar.lzo").damage(), None);
+    }
     assert_eq!(outcome_with(&file, &rows), Outcome::Truncated);
     assert_eq!(
         outcome_with(&file, &[&[0; 5000], &rows[..9]].concat()),
@@ -236,7 +267,7 @@ fn an_end_that_an_earlier_release_stored_as_harmless_is_judged_again() {
         stored[..8].copy_from_slice(&(longer.len() as u64).to_le_bytes());
         stored.splice(stored.len() - 1.., stored_end);
         let map = decode_map(&stored).unwrap();
-        assert!(map == scan(&longer) && map.ending.loss(false).is_some());
+        assert!(map == scan(&longer) && map.ending.loss(Tolerance::Strict).is_some());
     }
 }
 

@@ -65,6 +65,8 @@ fn zeros_or_rows_that_stand_for_lost_data_are_a_warning_and_keep_the_input() {
     for (tail, code, message) in [
         ("head -c 99999 /dev/zero >>z.lzo", 2, "only zeros"),
         ("seq 9999 >>z.lzo", 2, "not LZO"),
+        ("echo 1,a >>z.lzo", 2, "not LZO"),
+        ("printf 1,a >>z.lzo", 2, "garbage"),
         ("truncate -s %10240 z.lzo", 0, ""),
     ] {
         let script = format!("head -c 262144 big | real >z.lzo; {tail}; lzop -dU z.lzo");

@@ -221,7 +221,7 @@ fn attributes_and_deleting() {
         lzop -U <a
         rm a; lzop -dNU multi.lzo
         : >a.lzo; lzop -U a
-        echo junk >>x.lzo; lzop -dU x.lzo
+        echo junk >>x.lzo; lzop -d x.lzo
         ",
     );
 }

@@ -112,17 +112,17 @@ impl<'a> Members<'a> {
     pub fn end(&self, ending: &Ending, log: &mut Log<'_>) -> Result<bool, Failure> {
         let name = self.input.name();
         match ending {
-            Ending::Damaged { damage, .. } => Err(Failure::about(name)(damage)),
+            Ending::Damaged { damage, .. } => Err(Failure::about(name)(damage.without_advice())),
             _ if self.count == 0 => Err(Failure::about(name)(NOT_LZOP)),
             // Tapes and disks are padded.
             Ending::Clean | Ending::Zeros { .. } => Ok(true),
             Ending::Garbage { .. } => {
                 log.warn(name, ending.warnings(1).concat());
-                Ok(true)
+                Ok(false)
             }
             // lzop fails over neither, and scripts go by its exit codes.
             Ending::Suspect { damage, .. } => {
-                log.warn(name, damage);
+                log.warn(name, damage.without_advice());
                 Ok(false)
             }
         }

@@ -10,15 +10,15 @@ use memchr::memmem;
 
 use super::END_MARKER;
 use super::header::MAGIC;
-use crate::error::{Damage, Outcome, Result};
-use crate::{Ending, Format, Frame, Input, MAX_BLOCK, STANDARD_BLOCK, be_u32};
+use crate::error::{Outcome, Result};
+use crate::{Ending, Format, Frame, Input, MAX_BLOCK, STANDARD_BLOCK, Tail, be_u32};
 
 const CHUNK: usize = 256 << 10;
 /// More than the longest pattern, so that none is lost between two chunks.
 const OVERLAP: usize = 16;
 /// What a writer may add to fill a sector or a page.
 const MAX_PADDING: u64 = 4096;
-/// What may be dropped with only a warning, such as a signature or a web server's footer.
+/// What may be dropped with only a warning, if it holds no line end.
 const MAX_GARBAGE: u64 = 4096;
 /// tar fills its last record, which is a whole number of its blocks.
 const TAR_RECORD: u64 = 10 << 10;
@@ -48,12 +48,14 @@ pub fn judge(
     }
 
     let mut all_zeros = true;
+    let mut has_lines = false;
     let mut offset = start;
     let (end, ends_with_marker) = loop {
         input.release_before(offset);
         let chunk = input.peek(offset, CHUNK)?;
         if chunk.iter().fold(0, |any, byte| any | byte) != 0 {
             all_zeros = false;
+            has_lines |= holds_a_line_end(chunk);
             if memmem::find(chunk, &MAGIC).is_some() {
                 return Ok(corrupt("other bytes and then a member"));
             }
@@ -70,7 +72,7 @@ pub fn judge(
         (true, _) => of_zeros(start..end, format, last_len),
         // A zeroed sector, then the tail of a stored block, which has no edge to find.
         (false, Some(0)) if ends_with_marker => corrupt(REST_OF_A_BLOCK),
-        (false, _) => of_other_bytes(start..end),
+        (false, _) => of_other_bytes(start..end, has_lines),
     })
 }
 
@@ -87,10 +89,7 @@ pub fn of_zeros(zeros: Range<u64>, format: Format, last_len: Option<usize>) -> E
     let may_be_from_tar = len < TAR_RECORD && zeros.end.is_multiple_of(TAR_BLOCK);
     if was_more_due && !may_be_from_tar {
         let cause = "there are only zeros where more blocks were due, as a crash leaves them";
-        Ending::Suspect {
-            damage: Damage::new(Outcome::Truncated, offset, cause),
-            is_zeros: true,
-        }
+        Ending::suspect(Tail::Zeros, offset, cause)
     } else if was_more_due || len > MAX_PADDING {
         Ending::Zeros { offset }
     } else {
@@ -107,19 +106,32 @@ fn fills_hadoop(len: usize) -> bool {
 }
 
 /// How a file ends that has `bytes` after its last end marker, with no member or block among them.
-pub fn of_other_bytes(bytes: Range<u64>) -> Ending {
+pub fn of_other_bytes(bytes: Range<u64>, has_lines: bool) -> Ending {
     let (offset, len) = (bytes.start, bytes.end.saturating_sub(bytes.start));
-    if len <= MAX_GARBAGE {
-        return Ending::Garbage { offset };
-    }
+    let tail = match len <= MAX_GARBAGE {
+        true if has_lines => Tail::Lines,
+        true => return Ending::Garbage { offset },
+        false => Tail::Long,
+    };
     let cause = format!(
         "{len} bytes that are not LZO follow the end marker, as when rows are appended \
          without compressing them"
     );
-    Ending::Suspect {
-        damage: Damage::new(Outcome::Truncated, offset, cause),
-        is_zeros: false,
-    }
+    Ending::suspect(tail, offset, cause)
+}
+
+/// Looks at the garbage that a stored block map ends in, since older releases took rows for that.
+pub fn judge_again(input: &mut impl Input, ending: Ending) -> Result<Ending> {
+    let Ending::Garbage { offset } = ending else {
+        return Ok(ending);
+    };
+    let bytes = input.peek(offset, MAX_GARBAGE as usize)?;
+    let range = offset..offset + bytes.len() as u64;
+    Ok(of_other_bytes(range, holds_a_line_end(bytes)))
+}
+
+fn holds_a_line_end(bytes: &[u8]) -> bool {
+    memchr::memchr2(b'\n', b'\r', bytes).is_some()
 }
 
 /// Whether a compressed payload ends, or a full stored block starts, somewhere in `bytes`.

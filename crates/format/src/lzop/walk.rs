@@ -2,6 +2,7 @@
 
 use super::header::{Header, HeaderError, MAGIC};
 use super::{END_MARKER, trailer};
+use crate::ending::is_tar_name;
 use crate::error::{Outcome, Result};
 use crate::{Ending, Format, Frame, Input, MAX_FRAME_HEADER, Step};
 
@@ -24,6 +25,8 @@ pub struct Walk {
     stage: Stage,
     /// Decompressed, of the member's latest block.
     last_len: Option<usize>,
+    /// By the name in the first header, which is all that a pipe has.
+    is_tar: bool,
 }
 
 impl Walk {
@@ -31,7 +34,7 @@ impl Walk {
         Self {
             offset,
             stage: Stage::InMember(format),
-            last_len: None,
+            ..Self::default()
         }
     }
 
@@ -44,7 +47,11 @@ impl Walk {
                 self.member(input, Outcome::Corrupt)
             }
             Stage::AfterMember(format) => {
-                trailer::judge(input, self.offset, format, self.last_len).map(Step::End)
+                let ending = trailer::judge(input, self.offset, format, self.last_len)?;
+                Ok(Step::End(match self.is_tar {
+                    true => ending.for_tar(),
+                    false => ending,
+                }))
             }
         }
     }
@@ -64,7 +71,10 @@ impl Walk {
             let bytes = input.peek(self.offset, wanted)?;
             match Header::parse(bytes) {
                 Ok(header) => {
-                    *self = Self::at_block(self.offset + header.len as u64, header.format);
+                    *self = Self {
+                        is_tar: self.is_tar || self.offset == 0 && is_tar_name(&header.name),
+                        ..Self::at_block(self.offset + header.len as u64, header.format)
+                    };
                     return Ok(Step::Member(header.format, Some(header)));
                 }
                 Err(HeaderError::Incomplete { needed }) if bytes.len() == wanted => wanted = needed,
@@ -88,6 +98,9 @@ impl Walk {
             self.offset += END_MARKER.len() as u64;
             self.stage = Stage::AfterMember(format);
             return self.step(input);
+        }
+        if bytes.is_empty() && self.last_len.is_some() {
+            return Ok(Step::End(Ending::unterminated(offset)));
         }
         if bytes.len() < LENGTHS {
             return Ok(self.damaged(Outcome::Truncated, "the file ends without an end marker"));

@@ -2,11 +2,12 @@
 //!
 //! Blocks are taken one after another for as long as they decode and pass their checksums. One that
 //! does not becomes a gap. If its lengths still lead to the next block, the gap has its true length.
-//! Otherwise `resume.rs` looks for the next place that can be trusted, and the length is a guess, in
-//! whole blocks so that a tar stays aligned.
+//! Otherwise `resume.rs` looks for the next place that can be trusted, and `gap.rs` counts the blocks
+//! before it. Where that is a guess, it is still in whole blocks, so that a tar stays aligned.
 //!
 //! The input is read once and only a few blocks of it are kept, so it may be a pipe.
 
+mod gap;
 mod resume;
 #[cfg(test)]
 mod tests;
@@ -14,11 +15,12 @@ mod tests;
 use std::fmt;
 use std::ops::Range;
 
-use self::resume::{Link, Sizes, link_at};
+use self::gap::Remains;
+use self::resume::{Found, Link, Sizes, link_at};
 use crate::error::{Error, Result};
 use crate::lzop::{END_MARKER, Header, trailer};
 use crate::search::{decode, is_whole};
-use crate::{Container, Format, Frame, Input, length_is_wrong};
+use crate::{Container, Format, Frame, Input, STANDARD_BLOCK, length_is_wrong};
 
 /// The longest header that lzop writes, with the end marker before it.
 const MAX_HEADER: u64 = 310;
@@ -197,21 +199,61 @@ impl Salvage {
         {
             return Ok((None, false));
         }
-        let mut sizes = self.sizes.clone();
-        found.frame.inspect(|&frame| sizes.note(frame));
         let skipped = found.offset - start;
         let may_be_header = start == 0 || ended_member.is_some();
-        let len = match skipped <= LESS_THAN_A_BLOCK || may_be_header && skipped <= MAX_HEADER {
-            true => 0,
-            false => sizes.guess_content(skipped),
+        let holds_no_block = skipped <= LESS_THAN_A_BLOCK || may_be_header && skipped <= MAX_HEADER;
+        let (len, is_known) = match holds_no_block {
+            true => (0, false),
+            false => self.content_before(input, &found)?,
         };
         // Nothing is skipped where only the kind of checksum had been mistaken.
         let is_gap = skipped > 0 || found.format.is_none();
-        let gap = is_gap.then(|| self.skip_to(found.offset, len, false));
+        let gap = is_gap.then(|| self.skip_to(found.offset, len, is_known));
         if let Some(format) = found.format {
             self.enter_member(format, found.first_block);
         }
         Ok((gap, found.format.is_some()))
+    }
+
+    /// How much content the bytes that a search has passed over held, and whether that is certain.
+    fn content_before(&self, input: &mut impl Input, found: &Found) -> Result<(u64, bool)> {
+        let (skipped, mut sizes) = (found.offset - self.offset, self.sizes.clone());
+        found.frame.inspect(|&frame| sizes.note(frame));
+        let format = self.format.or(found.format);
+        let format = format.filter(|format| format.container() == Container::Lzop);
+        let (Some(format), Some(block_len), ..=gap::MAX_COUNTED) =
+            (format, self.sizes.even_len(), skipped)
+        else {
+            return Ok((sizes.guess_content(skipped), false));
+        };
+        let next_len = found.frame.map(|frame| frame.decoded_len);
+        // With no block before the gap, one after it says how long they are, unless it is the last.
+        let block_len = match (self.output_len, found.frame) {
+            (0, Some(next)) => {
+                let end = found.offset + next.total_len() as u64;
+                match link_at(input, end, found.format)? {
+                    Link::Block(_) => next.decoded_len,
+                    _ => block_len,
+                }
+            }
+            _ => block_len,
+        };
+        let remains = Remains {
+            bytes: input.peek(self.offset, skipped as usize)?,
+            format,
+            block_len,
+            is_at_top: self.offset == 0,
+            neighbours: [self.sizes.latest_in_file, found.frame.map(Frame::total_len)],
+            sizes: &sizes,
+        };
+        let count = remains.count();
+        // Before a header or the end of the file, the last block may have been a short one.
+        let are_all_full = found.format == Some(format)
+            && next_len.is_some_and(|len| len == block_len || block_len == STANDARD_BLOCK);
+        Ok((
+            count.blocks * block_len as u64,
+            count.is_certain && are_all_full,
+        ))
     }
 
     fn skip_to(&mut self, offset: u64, lost_len: u64, is_known: bool) -> Gap {

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 
 use lzofs_codec::Codec;
 
+use super::gap;
 use crate::error::Result;
 use crate::lzop::{END_MARKER, Header, MAGIC};
 use crate::search::{MAX_BLOCK_LEN, decode, is_whole};
@@ -33,6 +34,8 @@ pub struct Sizes {
     /// Decompressed, of the member's latest block.
     pub latest: Option<usize>,
     largest: usize,
+    /// What the latest block takes in the file.
+    pub latest_in_file: Option<usize>,
     /// Whether a member has had a longer block after a shorter one, which lzop never writes.
     are_uneven: bool,
     in_file: u64,
@@ -44,6 +47,7 @@ impl Sizes {
         let len = frame.decoded_len;
         self.are_uneven |= self.latest.is_some_and(|latest| latest < len);
         (self.latest, self.largest) = (Some(len), self.largest.max(len));
+        self.latest_in_file = Some(frame.total_len());
         self.in_file += frame.total_len() as u64;
         self.content += len as u64;
     }
@@ -58,6 +62,11 @@ impl Sizes {
     /// Whether a block that is not its member's last is unlikely to have this length.
     pub fn rules_out(&self, len: usize) -> bool {
         !self.are_uneven && self.latest.is_some_and(|latest| latest != len)
+    }
+
+    /// The length of every block but a member's last, as far as the blocks so far suggest one.
+    pub fn even_len(&self) -> Option<usize> {
+        (!self.are_uneven && !self.rules_out(self.usual())).then(|| self.usual())
     }
 
     /// What `skipped` bytes of the file may have held, in whole blocks.
@@ -173,6 +182,7 @@ pub struct Found {
 }
 
 /// The first place at or after `start` that can be trusted. `known` is the format before it.
+/// The input keeps what was passed over, if that is little enough to count its blocks.
 pub fn find(
     input: &mut impl Input,
     start: u64,
@@ -183,7 +193,9 @@ pub fn find(
     let formats = formats_to_try(known);
     let max_len = sizes.largest.max(MAX_BLOCK_LEN);
     loop {
-        input.release_before(at);
+        if at - start > gap::MAX_COUNTED {
+            input.release_before(at);
+        }
         let bytes = input.peek(at, CHUNK + MAGIC.len())?;
         let len = bytes.len().min(CHUNK);
         let has_data = bytes.iter().fold(0, |any, byte| any | byte) != 0;

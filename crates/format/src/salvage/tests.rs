@@ -5,7 +5,7 @@ use lzofs_samples::{ADLER32, CRC32, deflate, member, member_with, text};
 
 use super::{Gap, Salvage, Saved};
 use crate::error::Error;
-use crate::{BlockMap, Pipe};
+use crate::{BlockMap, Pipe, STANDARD_BLOCK};
 
 const BLOCK: usize = 4096;
 
@@ -141,5 +141,65 @@ fn files_without_checksums_go_on_after_a_lost_start() {
         let (saved, gaps) = salvage(&file[512..]);
         assert!(saved.iter().map(|block| &block.1[..]).eq(blocks().skip(1)));
         assert_eq!(gaps.len(), 1);
+    }
+}
+
+/// Blocks as a disk has them: empty, nearly empty, of text, and of files that are compressed already.
+fn disk_image(rng: &mut Rng) -> Vec<Vec<u8>> {
+    let block = |kind: &u8| {
+        let mut block = match kind {
+            b'0' => Vec::new(),
+            b'.' => noise(rng, 9000),
+            b't' => text(rng.u64(..), STANDARD_BLOCK),
+            b'n' => noise(rng, STANDARD_BLOCK),
+            _ => {
+                // The start of one `.lzo`, and the end of another with its filesystem's padding.
+                let mut half_empty = noise(rng, 40_000);
+                half_empty.resize(STANDARD_BLOCK, 0);
+                let nested = member([&half_empty[..]; 2]);
+                [&nested[..60_000], &noise(rng, 50_000), &nested[70_000..]].concat()
+            }
+        };
+        block.resize(STANDARD_BLOCK, 0);
+        block
+    };
+    b"t0n.t000n0zt.nnt".iter().map(block).collect()
+}
+
+#[test]
+fn a_zeroed_sector_over_one_header_shifts_nothing() {
+    let mut rng = Rng::with_seed(1);
+    let blocks = disk_image(&mut rng);
+    let sound = member(blocks.iter().map(Vec::as_slice));
+    let map = BlockMap::of_pipe(&sound[..]).unwrap().0;
+    let headers = Vec::from_iter(map.blocks().map(|block| block.offset as usize));
+    for pair in headers.windows(2) {
+        let (header, mut runs) = (pair[0], sound[pair[0]..pair[1]].split(|&byte| byte != 0));
+        let has_zeros = runs.any(|run| run.len() > 400);
+        for sector in [512, 4096] {
+            let befores = [rng.usize(..sector), 0, sector - 3];
+            let starts = befores.map(|before| header.saturating_sub(before));
+            // The last starts inside the lengths, and leaves ones that look sound.
+            for start in starts.into_iter().chain([header + 6]) {
+                let mut file = sound.clone();
+                file[start..start + sector].fill(0);
+                let is_hit = |at: &&usize| **at + 8 > start && **at < start + sector;
+                let (saved, gaps) = salvage(&file);
+                let is_in_place = |(offset, content): &(u64, Vec<u8>)| {
+                    blocks.get(*offset as usize / STANDARD_BLOCK) == Some(content)
+                };
+                let is_right = saved.iter().all(is_in_place)
+                    && saved.last().unwrap().0 == map.block(headers.len() - 1).start;
+                let is_exact = gaps.iter().all(|gap| gap.is_exact);
+                let case = format!("{sector} bytes at {start}: {gaps:?}");
+                assert!(
+                    is_right || headers.iter().filter(is_hit).count() > 1,
+                    "{case}"
+                );
+                assert!(is_right || !is_exact, "{case}");
+                // A block's own long run of zeros could be a second bad sector.
+                assert!(is_exact || sector > 512 || has_zeros, "{case}");
+            }
+        }
     }
 }
