@@ -16,7 +16,7 @@ impl Location {
             Self::Url(url) => remotes.sites()?.find(url),
         };
         Ok(match found? {
-            Found::Folder(folder) => Found::Folder(Joined::over(folder, None)),
+            Found::Folder(folder) => Found::Folder(Arc::new(Joined::new(folder))),
             Found::File(folder, name) => {
                 let (folder, name) = Joined::file(folder, name)?;
                 Found::File(folder, name)

@@ -16,7 +16,7 @@ pub use profile::Profile;
 pub use remotes::{Connect, OUTLASTED_RETRIES, RemoteOptions, Remotes, Sites, Traffic};
 pub use status::{FileType, Status};
 pub use version::{Change, Identity, Mark, Time, Version};
-pub use volumes::without_later_volumes;
+pub use volumes::{is_volume_name, without_later_volumes};
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -102,7 +102,14 @@ pub trait Folder: Send + Sync {
         Ok(())
     }
 
-    /// Whether a file is a volume of a set, whose bytes the folder also has under the set's name.
+    /// The names with a `prefix` that ends in a dot, if asking for them all costs less than a `stat`
+    /// of each that may be there.
+    fn names_starting(&self, _prefix: &OsStr) -> Result<Option<Vec<OsString>>> {
+        Ok(None)
+    }
+
+    /// Whether a file is a volume that holds no rows of its own: the folder has its bytes under its
+    /// set's name, or it is left over from another set.
     fn is_volume(&self, _name: &OsStr) -> Result<bool> {
         Ok(false)
     }
@@ -224,6 +231,11 @@ pub trait Object: Send + Sync {
 
     /// Why some ranges cannot be read, as where a set of volumes lacks one.
     fn holes(&self) -> Vec<Damage> {
+        Vec::new()
+    }
+
+    /// What its reader should know of how it is stored, such as which volumes were left out.
+    fn warnings(&self) -> Vec<String> {
         Vec::new()
     }
 

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_format::error::{Damage, Error, Result};
 use lzofs_threads::sync::Mutex;
 
-use super::set::{Set, Volume};
-use crate::{Change, Folder, Object, Profile, Status, shown};
+use super::set::Set;
+use crate::{Change, Folder, Object, Profile, Status};
 
 /// A set may have more volumes than a process has descriptors.
 const MAX_OPEN: usize = 32;
@@ -30,15 +30,20 @@ impl OpenSet {
         }
     }
 
-    fn volume(&self, position: usize, then: &Status) -> Result<Arc<dyn Object>> {
+    fn volume(&self, position: usize) -> Result<Arc<dyn Object>> {
         if let Some((_, file)) = self.open.lock().iter().find(|open| open.0 == position) {
             return Ok(Arc::clone(file));
         }
-        let file = match self.folder.open(&self.set.volumes[position].name) {
+        let volume = &self.set.volumes[position];
+        let file = match self.folder.open(&volume.name) {
             Err(Error::Absent(_)) => return Err(Error::Changed),
             file => file?,
         };
-        if then.change_to(file.status(), false) != Change::None {
+        if volume
+            .status
+            .map(|then| then.change_to(file.status(), false))
+            != Some(Change::None)
+        {
             return Err(Error::Changed);
         }
         let mut open = self.open.lock();
@@ -51,31 +56,24 @@ impl OpenSet {
 
     /// The volume that holds `offset`, and where it ends.
     fn position_of(&self, offset: u64) -> (usize, u64) {
-        let volumes = &self.set.volumes;
-        let next = volumes.partition_point(|volume| volume.start <= offset);
-        let end = volumes.get(next).map_or(u64::MAX, |next| next.start);
-        (next - 1, end)
+        let starts = &self.set.starts;
+        let next = starts.partition_point(|&start| start <= offset);
+        (next - 1, starts.get(next).copied().unwrap_or(u64::MAX))
     }
 
     /// Reads a range that lies within one volume.
     fn read_within(&self, position: usize, offset: u64, pieces: &mut [&mut [u8]]) -> Result<()> {
-        let volume = &self.set.volumes[position];
-        let Some(status) = &volume.status else {
+        if let Some(hole) = self.set.hole(position) {
             pieces.iter_mut().for_each(|piece| piece.fill(0));
-            return (self.has_zeros_for_holes.then_some(())).ok_or_else(|| missing(volume).into());
-        };
-        let file = self.volume(position, status)?;
-        file.read_pieces(offset - volume.start, pieces)?;
+            return self.has_zeros_for_holes.then_some(()).ok_or(hole.into());
+        }
+        let file = self.volume(position)?;
+        file.read_pieces(offset - self.set.starts[position], pieces)?;
         // Asked here, since the volume may be closed by the time that a reader asks the set.
         (file.change()? == Change::None)
             .then_some(())
             .ok_or(Error::Changed)
     }
-}
-
-fn missing(volume: &Volume) -> Damage {
-    let cause = format!("the volume {} is missing", shown(&volume.name));
-    Damage::new(Outcome::Corrupt, volume.start, cause)
 }
 
 impl Object for OpenSet {
@@ -111,12 +109,12 @@ impl Object for OpenSet {
     }
 
     fn holes(&self) -> Vec<Damage> {
-        let absent = self
-            .set
-            .volumes
-            .iter()
-            .filter(|volume| volume.status.is_none());
-        absent.map(missing).collect()
+        let positions = 0..self.set.volumes.len();
+        positions.filter_map(|at| self.set.hole(at)).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.set.warnings()
     }
 
     fn with_holes_as_zeros(&self) -> Option<Arc<dyn Object>> {
