@@ -6,6 +6,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
 use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use hdfs_native::WriteOptions;
 use support::mount::{Mount, folder};
@@ -46,9 +47,14 @@ fn by_host_name(hdfs: &Cluster, key: &str) -> (Command, TempDir) {
     (cat, settings)
 }
 
+/// How far the ports of a DataNode are from the NameNode's, its own number aside.
+const FOR_DATA: u16 = 0;
+const FOR_QUESTIONS: u16 = 2;
+
 /// Passes on at most `bytes` of each of a DataNode's first `connections`, and then dies.
-fn relay(node: u16, connections: usize, bytes: u64) {
+fn relay(node: u16, service: u16, connections: usize, bytes: u64) {
     let port: u16 = name_node().rsplit(':').next().unwrap().parse().unwrap();
+    let port = port + service;
     let listener = TcpListener::bind((format!("127.0.0.{node}"), port + node)).unwrap();
     thread::spawn(move || {
         for client in listener.incoming().flatten().take(connections) {
@@ -66,18 +72,33 @@ fn relay(node: u16, connections: usize, bytes: u64) {
     });
 }
 
-/// The relays' ports are fixed, so the two cases take turns.
+/// The relays' ports are fixed, so the cases take turns.
 pub fn with_every_data_node_dead_the_error_says_so() {
     let hdfs = Cluster::new();
     let options = WriteOptions::default().replication(2).block_size(512 << 10);
     hdfs.put_with("a.lzo", &MEDIUM.lzo, options);
     let (mut cat, _settings) = by_host_name(&hdfs, "a.lzo");
-    assert_says(&fail(&mut cat, 1), &["no DataNode"]);
+    let options = WriteOptions::default().replication(2);
+    let mut open = hdfs.client.create(&hdfs.path("b.lzo"), options).unwrap();
+    open.write_bytes(SMALL.lzo.clone().into()).unwrap();
+    open.hsync().unwrap();
+    let (mut cat_open, _settings) = by_host_name(&hdfs, "b.lzo");
+    thread::scope(|scope| {
+        scope.spawn(|| assert_says(&fail(&mut cat_open, 1), &["still being written"]));
+        assert_says(&fail(&mut cat, 1), &["no DataNode"]);
+    });
 
     // One dies in mid-read, and the other has the blocks too.
-    relay(2, 2, 200_000);
-    relay(3, usize::MAX, u64::MAX);
+    relay(2, FOR_DATA, 2, 200_000);
+    relay(3, FOR_DATA, usize::MAX, u64::MAX);
     MEDIUM.assert_is_output_of(&mut cat);
+
+    // Only a DataNode knows how long an open file is, and this one is back after a pause.
+    thread::spawn(|| {
+        thread::sleep(Duration::from_secs(5));
+        relay(3, FOR_QUESTIONS, usize::MAX, u64::MAX);
+    });
+    SMALL.assert_is_output_of(&mut cat_open);
 }
 
 pub fn a_dead_name_node_is_named() {

@@ -76,7 +76,7 @@ fn a_rewrite_of_the_same_size_and_time_is_another_version() {
 
 #[test]
 fn a_file_that_is_truncated_and_appended_to_is_never_mixed() {
-    let (hdfs, old, new) = (Cluster::new(), noise(1, 6 << 20), noise(2, 6 << 20));
+    let (hdfs, old, new) = (Cluster::new(), noise(1, 6 << 20), noise(2, 7 << 20));
     hdfs.put_with("a.csv", &old, WriteOptions::default());
     let mount = Mount::new(hdfs.url(""), &[]);
     let held = File::open(mount.path("a.csv")).unwrap();
@@ -86,6 +86,29 @@ fn a_file_that_is_truncated_and_appended_to_is_never_mixed() {
     file.write_bytes(new[1000..].to_vec().into()).unwrap();
     file.close().unwrap();
     assert_errno(read_range(&held, FAR), libc::ESTALE, "the old version");
+}
+
+#[test]
+fn an_open_view_survives_appends() {
+    let hdfs = Cluster::new();
+    hdfs.put_with("a.lzo", &MEDIUM.lzo, WriteOptions::default());
+    let mount = Mount::new(hdfs.url(""), &["--cache-size=8M"]);
+    let [plain, lzo] = ["a", "a.lzo"].map(|name| File::open(mount.path(name)).unwrap());
+    let check = |range: std::ops::Range<usize>| {
+        // The NameNode is asked again only after this long.
+        std::thread::sleep(Duration::from_millis(300));
+        for (file, bytes) in [(&plain, &MEDIUM.plain), (&lzo, &MEDIUM.lzo)] {
+            let read = read_range(file, range.clone()).unwrap();
+            assert_same(&read, &bytes[range.clone()], "the version that was opened");
+        }
+    };
+    let mut file = hdfs.client.append(&hdfs.path("a.lzo")).unwrap();
+    file.write_bytes(SMALL.lzo.clone().into()).unwrap();
+    file.hsync().unwrap();
+    check(FAR);
+    file.close().unwrap();
+    check(0..MEDIUM.lzo.len());
+    assert_eq!(lzo.metadata().unwrap().len(), MEDIUM.lzo.len() as u64);
 }
 
 #[test]
@@ -124,7 +147,7 @@ fn a_file_that_is_being_written_reads_as_it_does_in_hadoop() {
 }
 
 #[test]
-fn an_open_file_is_part_of_a_table_and_fails_if_no_data_node_knows_its_length() {
+fn an_open_file_is_part_of_a_table() {
     let hdfs = Cluster::new();
     let create = |key| (hdfs.client.create(&hdfs.path(key), WriteOptions::default())).unwrap();
     let (mut file, _unwritten) = (create("a.lzo"), create("b.lzo"));
@@ -138,19 +161,6 @@ fn an_open_file_is_part_of_a_table_and_fails_if_no_data_node_knows_its_length() 
         &parts.collect::<Vec<_>>().concat(),
         &SMALL.plain,
         "the table",
-    );
-
-    // Under their host names, the DataNodes cannot be reached.
-    let settings = configuration(&[("dfs.client.use.datanode.hostname", "true")]);
-    let mut verify = lzofs(&["verify", "--json", &hdfs.url("")]);
-    let output = verify
-        .env("HADOOP_CONF_DIR", settings.path())
-        .output()
-        .unwrap();
-    assert_eq!(output.status.code(), Some(1));
-    assert_says(
-        &String::from_utf8_lossy(&output.stdout),
-        &["still being written"],
     );
 }
 

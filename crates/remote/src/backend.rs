@@ -78,7 +78,8 @@ pub trait Backend: Send + Sync {
         false
     }
 
-    /// The keys with a prefix, as far as their next slash.
+    /// The keys with a prefix, as far as their next slash. Unless the storage is flat, the prefix is
+    /// a folder's, or ends in a dot and gets only its first page.
     async fn list(&self, prefix: &str, page: Option<&str>, most: Option<usize>) -> Attempt<Page>;
 
     /// The first page of the keys with a prefix, however deep. `None` if the storage cannot tell.

@@ -1,6 +1,6 @@
 //! A folder of a site.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -105,6 +105,13 @@ impl Folder for RemoteFolder {
             },
         });
         Ok(entries.collect())
+    }
+
+    fn names_starting(&self, prefix: &OsStr) -> Result<Option<Vec<OsString>>> {
+        let Some(start) = prefix.to_str().filter(|_| self.key(prefix).is_some()) else {
+            return Ok(None);
+        };
+        (self.site).run(async |session| session.names_starting(&self.prefix, start).await)
     }
 
     fn unlisted(&self) -> Result<Vec<Unlisted>> {

@@ -24,12 +24,15 @@ pub enum Question {
 }
 
 impl Question {
-    /// Those that could tell of a key, widest first: its folder, its name as far as each dot, its
-    /// whole name as a prefix, and the key alone.
+    /// Those that could tell of a key, widest first: its folder, its name as far as each dot, with
+    /// that dot and without, its whole name as a prefix, and the key alone.
     pub fn all_about(key: &str) -> impl Iterator<Item = Self> {
         let name = key.rfind('/').map_or(0, |slash| slash + 1);
         let dots = key.match_indices('.').map(|(at, _)| at);
-        let ends = [name].into_iter().chain(dots.filter(move |&at| at > name));
+        let ends = [name].into_iter().chain(
+            dots.filter(move |&at| at > name)
+                .flat_map(|at| [at, at + 1]),
+        );
         let prefixes = ends.chain([key.len()]).map(|end| key[..end].to_owned());
         prefixes.map(Self::Prefix).chain([Self::Key(key.into())])
     }

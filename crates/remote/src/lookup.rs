@@ -1,6 +1,7 @@
 //! Finding names with few requests.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -115,6 +116,32 @@ impl Session {
             Err(error @ Error::Refused(_)) => Err(refusal.unwrap_or(error)),
             result => result,
         }
+    }
+
+    /// The names in `folder` that begin with `start`, which ends in a dot. `None` unless one request
+    /// tells them all.
+    pub async fn names_starting(&self, folder: &str, start: &str) -> Result<Option<Vec<OsString>>> {
+        let pick = |answer: &Answer| match answer {
+            Answer::Names(names, _) => {
+                let from = names.partition_point(|(name, _)| **name < *start);
+                let alike = names[from..].iter().map(|(name, _)| &**name);
+                let alike = alike.take_while(|name| name.starts_with(start));
+                Some(alike.map(OsString::from).collect())
+            }
+            _ => None,
+        };
+        let prefix = format!("{folder}{start}");
+        let wider = Question::all_about(&prefix).filter(|it| matches!(it, Question::Prefix(_)));
+        let mut known = wider.filter_map(|asked| self.listings.known(&asked));
+        if let Some(names) = known.find_map(|answer| pick(&answer)) {
+            return Ok(Some(names));
+        }
+        let (question, ask) = (
+            Question::Prefix(prefix.clone()),
+            self.first_page(folder, &prefix),
+        );
+        let answer = if_present(self.listings.answer(&question, ask).await)?;
+        Ok(answer.map_or(Some(Vec::new()), |answer| pick(&answer)))
     }
 
     /// Once many lookups have wanted names that start alike, as those of a set of volumes do, all

@@ -320,10 +320,15 @@ impl Place {
 
     /// One page, with the blocks of each file. A file lists as itself.
     pub async fn listing(&self, after: &str) -> Attempt<Listing> {
+        self.page(after, true).await
+    }
+
+    /// Without blocks, it costs the NameNode little.
+    pub async fn page(&self, after: &str, needs_blocks: bool) -> Attempt<Listing> {
         let request = ListingRequest {
             path: self.path.clone(),
             after: after.into(),
-            needs_blocks: true,
+            needs_blocks,
         };
         let reply: ListingReply = self.cluster.ask("getListing", request).await?;
         Ok(reply.listing.ok_or_else(absent)?)

@@ -1,16 +1,24 @@
 //! What the NameNode's entry says about a file's length, version and readers.
 
 use std::num::NonZeroU64;
+use std::time::Duration;
 
 use lzofs_storage::Mark;
+use tokio::time::{Instant, sleep};
 
 use super::cluster::Place;
-use super::messages::{Block, Entry};
+use super::messages::{Block, Entry, Located};
 use super::open_block;
-use crate::backend::{Item, READ, SEARCH};
+use crate::backend::{Attempt, Item, READ, Remedy, SEARCH};
+use crate::retry::Meter;
 
-/// Asks DataNodes only if the file is still being written.
-pub async fn item_of(place: &Place, entry: &Entry) -> Item {
+/// With one last attempt, this stays within the 60 seconds for which any read is retried.
+pub const DATA_NODE_PATIENCE: Duration = Duration::from_secs(45);
+const PAUSE: Duration = Duration::from_millis(500);
+
+/// Asks DataNodes only if the file is still being written, and tries again until the `deadline`.
+/// Their silence then fails this one file, and not the listing that it is in.
+pub async fn item_of(place: &Place, entry: &Entry, deadline: Instant) -> Item {
     let public_rights = public_rights(entry);
     if entry.is_folder() {
         return Item {
@@ -21,7 +29,7 @@ pub async fn item_of(place: &Place, entry: &Entry) -> Item {
     let blocks = entry.blocks.as_ref();
     let (size, failure) = match blocks.and_then(|blocks| blocks.open()) {
         None => (entry.length, None),
-        Some(open) => match open_block::visible_length(place, open).await {
+        Some(open) => match visible_length_by(deadline, place, open).await {
             Ok(length) => (open.offset.saturating_add(length), None),
             Err(fault) => {
                 let what = "the file is still being written, and its length is unknown";
@@ -44,13 +52,41 @@ pub async fn item_of(place: &Place, entry: &Entry) -> Item {
     }
 }
 
-/// Whether the bytes of the item with this tag are still the start of the file. They are while it
-/// has the block that was its last: a truncation removes that block or gives it a new generation.
-pub fn still_holds(entry: &Entry, item_tag: &str) -> bool {
-    let blocks = entry.blocks.iter();
+async fn visible_length_by(deadline: Instant, place: &Place, open: &Located) -> Attempt<u64> {
+    loop {
+        match open_block::visible_length(place, open).await {
+            Err(fault) if fault.remedy == Remedy::Waiting && Instant::now() < deadline => {
+                tracing::debug!("trying again: {fault}");
+                sleep(PAUSE).await;
+                Meter::current().note_progress();
+            }
+            length => return length,
+        }
+    }
+}
+
+/// What has become of the block that was the last of some version of a file.
+#[derive(PartialEq, Eq)]
+pub enum LastBlock {
+    /// So that version's bytes are still the start of the file.
+    Untouched,
+    /// It has a new generation, which an append gives it, and so does a truncation.
+    Reopened,
+    Gone,
+}
+
+pub fn last_block_of(item_tag: &str, now: &Entry) -> LastBlock {
+    let blocks = now.blocks.iter();
     let blocks = blocks.flat_map(|blocks| blocks.last.iter().chain(&blocks.all));
-    let mut candidates = blocks.map(|located| Some(&located.block)).chain([None]);
-    candidates.any(|block| tag(entry, block) == item_tag)
+    let mut blocks = blocks.map(|located| &located.block);
+    let mut candidates = blocks.clone().map(Some).chain([None]);
+    if candidates.any(|block| tag(now, block) == item_tag) {
+        LastBlock::Untouched
+    } else if blocks.any(|block| item_tag.starts_with(&format!("{} {} ", now.file_id, block.id))) {
+        LastBlock::Reopened
+    } else {
+        LastBlock::Gone
+    }
 }
 
 fn tag(entry: &Entry, last: Option<&Block>) -> String {
