@@ -7,7 +7,7 @@ use support::operating::namespace::{as_user, isolated};
 use support::operating::{Site, assert_says, unit};
 use support::{fail, limited, names_in, succeed};
 
-const DOCUMENTED_OPTIONS: &str = "ro,allow_other,views=plain+splits,split-size=64M";
+const DOCUMENTED_OPTIONS: &str = "ro,views=plain+splits,split-size=64M";
 
 /// mount(8) with an empty environment, as at boot, but for where the index store goes.
 fn mount(site: &Site) -> Command {
@@ -42,7 +42,8 @@ fn assert_is_the_documented_mount(site: &Site) {
     assert_eq!(site.findmnt("SOURCE"), site.source.to_str().unwrap());
     assert_says(&site.findmnt("OPTIONS"), &["ro,nosuid,nodev"]);
     assert_eq!(names_in(&site.mountpoint), ["a.csv", "a.csv.lzo.splits"]);
-    site.assert_reads_with(as_user("cat"));
+    site.assert_reads_with(limited("cat"));
+    fail(as_user("cat").arg(site.mountpoint.join("a.csv")), 1);
 }
 
 #[test]
