@@ -93,9 +93,7 @@ impl Content for Piped {
         if stream.has_ended && !had_ended {
             warn_about(
                 &self.name,
-                &stream
-                    .summary()
-                    .warnings(self.client.settings.allow_truncated),
+                &stream.summary().warnings(self.client.settings.tolerance()),
             );
         }
         match slice {

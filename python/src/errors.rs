@@ -13,6 +13,7 @@ pub fn to_python(py: Python<'_>, error: &Error, path: &Path) -> PyErr {
     let (mut message, path) = (error.to_string(), path.as_os_str().to_owned());
     let errno = match error {
         Error::Damaged(damage) => {
+            let message = damage.advising("allow_unterminated=True", "allow_truncated=True");
             return DamageError::new_err((message, path, damage.offset, damage.outcome.name()));
         }
         Error::Changed => {

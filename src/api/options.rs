@@ -14,6 +14,8 @@ use lzofs_storage::{Location, RemoteOptions};
 pub struct ArchiveOptions {
     /// Ends a truncated file cleanly after its last whole block, as Hadoop does.
     pub allow_truncated: bool,
+    /// Takes a file that ends exactly after a whole block, with no end marker, for complete.
+    pub allow_unterminated: bool,
     /// Does not check the file against Hadoop's `.crc` file.
     pub ignore_crc: bool,
     /// A folder or URL that keeps block maps between processes. By default none are kept.
@@ -34,6 +36,7 @@ impl ArchiveOptions {
         Ok(Settings {
             index_dir: (index_dir.map(|dir| Location::parse(dir)?.absolute())).transpose()?,
             allow_truncated: self.allow_truncated,
+            allow_unterminated: self.allow_unterminated,
             ignore_crc: self.ignore_crc,
             remote: RemoteOptions {
                 endpoint_url: self.endpoint_url.clone(),

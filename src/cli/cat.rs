@@ -1,13 +1,14 @@
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use indicatif::ProgressBar;
 use lzofs_command::streams::raw_stdout;
-use lzofs_core::client::Client;
+use lzofs_core::client::{Client, Source};
 use lzofs_core::options;
-use lzofs_core::part::{Access, Part, PartId, Portion};
+use lzofs_core::part::{Access, LastLines, Part, PartId, Portion, Tail};
 use lzofs_core::read::stream::Event;
 use lzofs_core::split::SplitPolicy;
 use lzofs_format::error::Error;
@@ -27,6 +28,7 @@ use super::{pipe, report, salvage, splits};
   lzofs cat --parts 8 --part 3 --header-lines 1 big.csv.lzo
   lzofs cat --part 3 s3://logs/big.csv.lzo
   lzofs cat --offset 5G --length 4K big.csv.lzo
+  lzofs cat --tail 10 s3://logs/big.csv.lzo
   lzofs cat --table --include 'dt=2016-05-*' s3://logs/phones
   ssh host cat big.csv.lzo | lzofs cat -")]
 pub struct Args {
@@ -56,6 +58,10 @@ pub struct Args {
     /// Stop after this many decompressed bytes of each file or part
     #[arg(long, value_name = "SIZE", value_parser = options::size)]
     length: Option<u64>,
+
+    /// Only the last N lines of each file, found from its end
+    #[arg(long, value_name = "N", conflicts_with_all = ["table", "salvage", "part", "scan", "offset", "length"])]
+    tail: Option<u64>,
 
     /// Go on after damage, and write zeros for what is lost
     #[arg(long, conflicts_with_all = ["part", "scan", "offset", "length", "allow_truncated"])]
@@ -143,10 +149,21 @@ pub fn run(args: &Args) -> Result<(), Failure> {
             "--table needs a folder, a glob or a regular file",
         ));
     }
+    let tail = match (args.tail, policy.rules.delimiter) {
+        (Some(_), None) => return Err(Failure::usage("--tail needs a --record-delimiter")),
+        (count, delimiter) => count.zip(delimiter),
+    };
     let client = args
         .reading
         .client(args.reading.settings(args.allow_truncated)?);
     let output = raw_stdout()?;
+    // Only the reader of a pipe, such as `head`, can leave early.
+    if output
+        .metadata()
+        .is_ok_and(|meta| meta.file_type().is_fifo() || meta.file_type().is_socket())
+    {
+        client.engine.start_slowly();
+    }
     if args.table {
         return copy_tables(args, &client, &policy, &output);
     }
@@ -154,8 +171,8 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     for file in without_later_volumes(&args.files, &client.remotes()) {
         let copied = match is_pipe(file) {
             _ if args.salvage => copy_salvaged(args, &client, file, &output),
-            true => copy_pipe(args, &client, &file.name(), &output),
-            false => copy_file(args, &client, &policy, file, &output),
+            true => copy_pipe(args, &client, &file.name(), tail, &output),
+            false => copy_file(args, &client, &policy, file, tail, &output),
         };
         match copied {
             Ok(()) | Err(Stop::LengthReached) => continue,
@@ -206,9 +223,10 @@ fn copy_file(
     client: &Arc<Client>,
     policy: &SplitPolicy,
     file: &Location,
+    tail: Option<(u64, u8)>,
     output: &File,
 ) -> Result<(), Stop> {
-    let (source, path) = (client.open_at(file)?, file.name());
+    let (source, path) = (open(client, file)?, file.name());
     let portion = match args.part {
         Some(number) => Portion::Named {
             id: PartId::Number(number),
@@ -217,15 +235,26 @@ fn copy_file(
         },
         None => Portion::Whole,
     };
-    let end = args.offset.saturating_add(args.length.unwrap_or(u64::MAX));
-    let mut reader = Part::new(client, &source, portion).open(Access::Through(args.offset..end))?;
+    let part = Part::new(client, &source, portion);
+    let tail = tail.map(|(count, delimiter)| part.tail(count, delimiter));
+    let mut position = match tail.transpose()? {
+        None => args.offset,
+        Some(Tail::From(position)) => position,
+        Some(Tail::Held(lines, warnings, end)) => {
+            write_lines(args, &lines, output)?;
+            warn_about(&path, &warnings);
+            return Ok(end?);
+        }
+    };
+    let end = position.saturating_add(args.length.unwrap_or(u64::MAX));
+    let mut reader = part.open(Access::Through(position..end))?;
     warn_about(&path, &reader.take_warnings(false));
     let total = reader
         .known_size()
-        .map(|size| size.min(end).saturating_sub(args.offset));
+        .map(|size| size.min(end).saturating_sub(position));
     let mut output = Output::new(output, args, total);
     // The reader does the skipping.
-    let mut position = std::mem::take(&mut output.to_skip);
+    output.to_skip = 0;
     let mut copy = || {
         while position < end
             && let Some(slice) = reader.slice_at(position)?
@@ -239,6 +268,33 @@ fn copy_file(
     drop(output);
     warn_about(&path, &reader.take_warnings(true));
     copied
+}
+
+/// Whoever gives a folder or a glob probably wants its rows.
+fn open(client: &Client, file: &Location) -> Result<Source, Error> {
+    client.open_at(file).map_err(|error| {
+        let has_wildcard = || {
+            file.name()
+                .as_os_str()
+                .as_encoded_bytes()
+                .iter()
+                .any(|byte| b"*?[{".contains(byte))
+        };
+        let what = match error.cause().map(io::Error::kind) {
+            Some(ErrorKind::IsADirectory) => "it is a folder",
+            Some(ErrorKind::NotFound) if has_wildcard() => "no file has that very name",
+            _ if file.as_path().is_some_and(Path::is_dir) => "it is a folder",
+            _ => return error,
+        };
+        Error::failed(format_args!(
+            "{what}; `cat --table` reads a folder or a glob"
+        ))
+    })
+}
+
+fn write_lines(args: &Args, lines: &LastLines, output: &File) -> Result<(), Stop> {
+    let mut output = Output::new(output, args, None);
+    lines.pieces().try_for_each(|piece| output.write(piece))
 }
 
 fn copy_salvaged(args: &Args, client: &Client, file: &Location, output: &File) -> Result<(), Stop> {
@@ -260,15 +316,30 @@ fn copy_salvaged(args: &Args, client: &Client, file: &Location, output: &File) -
     saved.gaps.is_empty().then_some(()).ok_or(Stop::Gaps)
 }
 
-fn copy_pipe(args: &Args, client: &Client, path: &Path, output: &File) -> Result<(), Stop> {
-    let mut output = Output::new(output, args, None);
+fn copy_pipe(
+    args: &Args,
+    client: &Client,
+    path: &Path,
+    tail: Option<(u64, u8)>,
+    file: &File,
+) -> Result<(), Stop> {
+    let mut output = Output::new(file, args, None);
+    let mut kept = tail.map(|(count, delimiter)| LastLines::new(count, delimiter));
     let summary = pipe::decompress(path, client.settings.threads, |event| match event {
-        Event::Block(_, content) => output.write(content),
+        Event::Block(_, content) => match &mut kept {
+            Some(lines) => {
+                lines.push(content);
+                Ok(())
+            }
+            None => output.write(content),
+        },
         Event::Member(_) => Ok(()),
     })?;
     drop(output);
-    warn_about(path, &summary.warnings(args.allow_truncated));
-    match summary.ending.loss(args.allow_truncated) {
+    kept.map_or(Ok(()), |lines| write_lines(args, &lines, file))?;
+    let tolerance = client.settings.tolerance();
+    warn_about(path, &summary.warnings(tolerance));
+    match summary.ending.loss(tolerance) {
         Some((damage, _)) => Err(Stop::Read(damage.clone().into())),
         None => Ok(()),
     }

@@ -80,7 +80,7 @@ fn index(
     }
     let layout = client.layout(opened)?;
     let map = &layout.map;
-    match hadoop_index::check_indexable(map, args.allow_truncated) {
+    match hadoop_index::check_indexable(map, client.settings.tolerance()) {
         Err(Obstacle::Damaged(damage)) => return Err(damage.into()),
         Err(obstacle @ Obstacle::SeveralMembers(_)) => return Err(with_rewrite(path, &obstacle)),
         Err(obstacle @ Obstacle::NotLzop) => return Ok(passed_over(&obstacle.to_string())),
@@ -88,7 +88,7 @@ fn index(
     }
     if args.verify {
         let (_, summary) = verify::decode_all(client, opened, advance)?;
-        if let Some((damage, _)) = summary.ending.loss(args.allow_truncated) {
+        if let Some((damage, _)) = summary.ending.loss(client.settings.tolerance()) {
             return Err(damage.clone().into());
         }
     }

@@ -6,6 +6,7 @@ use lzofs_core::compression::hadoop_codec;
 use lzofs_core::names;
 use lzofs_core::read::stream::Summary;
 use lzofs_core::scan;
+use lzofs_format::error::Tolerance;
 use lzofs_format::lzop::Header;
 use lzofs_format::{BlockMap, Container, STANDARD_BLOCK};
 use lzofs_storage::local::StoppableInput;
@@ -141,7 +142,7 @@ fn describe(
     line("compressed", format!("{} bytes", map.file_size));
     line("decompressed", format!("{} bytes", map.content_len));
     summary
-        .warnings(false)
+        .warnings(Tolerance::Strict)
         .into_iter()
         .for_each(|warning| line("warning", warning));
     line("Hadoop", or(obstacles.join("; "), "reads it"));
@@ -175,7 +176,7 @@ fn describe(
             "compressed_size": map.file_size,
             "decompressed_size": map.content_len,
             "checksums": checksums,
-            "warnings": summary.warnings(false),
+            "warnings": summary.warnings(Tolerance::Strict),
             "hadoop_obstacles": obstacles,
         }),
         is_failure: damage.is_some(),

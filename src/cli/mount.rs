@@ -5,7 +5,7 @@ use lzofs_core::client::Settings;
 use lzofs_core::options;
 use lzofs_fuse::mount::{self, background};
 use lzofs_fuse::vfs::Config;
-use lzofs_storage::{Location, shown};
+use lzofs_storage::{Location, Scheme, shown};
 use lzofs_table::Views;
 
 use super::failure::Failure;
@@ -81,6 +81,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<(), Failure> {
     let failed =
         |error| Failure::Failed(format!("cannot mount {}: {error}", shown(&args.mountpoint)));
+    let opens_a_bucket = args.allow_other
+        && matches!(&args.source, Location::Url(url) if !matches!(url.scheme, Scheme::Hdfs | Scheme::Web));
     let config = Config {
         root: args.source,
         mountpoint: args.mountpoint.clone(),
@@ -106,6 +108,12 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let log_file = args.log_file.as_deref();
     logging::start(log_file, !args.foreground)
         .map_err(Failure::about(log_file.unwrap_or(Path::new("the log"))))?;
+    if opens_a_bucket {
+        tracing::warn!(
+            "{}: under --allow-other, every local user reads these objects with this mount's credentials",
+            shown(&config.root.name())
+        );
+    }
     let outcome = mount::serve(config, &args.kernel.into());
     // Standard error may be gone by now.
     if let Err(error) = &outcome

@@ -52,6 +52,10 @@ pub struct ReadOptions {
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = options::size)]
     index_dir_size: u64,
 
+    /// Take a file that ends exactly after a whole block, with no end marker, for complete, as Flink's are
+    #[arg(long)]
+    allow_unterminated: bool,
+
     /// Do not check files against Hadoop's .crc files
     #[arg(long)]
     ignore_crc: bool,
@@ -70,6 +74,7 @@ impl ReadOptions {
                 .map_err(Failure::about("--index-dir".as_ref()))?,
             index_dir_size: self.index_dir_size,
             allow_truncated,
+            allow_unterminated: self.allow_unterminated,
             ignore_crc: self.ignore_crc,
             remote: self.storage.remote(),
             connect: crate::CONNECT,

@@ -51,7 +51,7 @@ pub fn run<E: From<Error> + Send>(
     let salvage = match subject {
         Subject::File(source) => {
             let salvage = salvage::of_source(client, &source, sink)?;
-            all.warnings = source.holes().iter().map(Damage::to_string).collect();
+            all.warnings = source.notes_on_volumes();
             salvage
         }
         Subject::StandardInput => {
@@ -77,6 +77,7 @@ impl Salvaged {
     pub fn finding(self) -> Finding {
         let (gaps, saved) = (&self.gaps, self.saved_bytes);
         let outcome = match gaps.is_empty() {
+            true if self.has_checksums && !self.warnings.is_empty() => Outcome::Warning,
             true => Outcome::Ok,
             false if saved == 0 => Outcome::Unreadable,
             false => Outcome::Corrupt,

@@ -7,7 +7,7 @@ use lzofs_core::compression::Compression;
 use lzofs_core::part::{Access, Part, Portion};
 use lzofs_core::read::stream::{Event, Summary};
 use lzofs_format::Ending;
-use lzofs_format::error::{Error, Result};
+use lzofs_format::error::{Error, Result, Tolerance};
 use lzofs_storage::Location;
 use lzofs_table::Wanted;
 use lzofs_threads::sync::Mutex;
@@ -77,7 +77,7 @@ pub fn run(args: &Args) -> std::result::Result<(), Failure> {
             Subject::File(opened) => decode_all(client, &opened, advance)?,
             Subject::StandardInput => decode_pipe(path, client.settings.threads)?,
         };
-        Ok(finding(good_bytes, &summary))
+        Ok(finding(good_bytes, summary, client.settings.tolerance()))
     };
     let outcome = walk.examine_all(&args.paths, examine, |cause| Finding {
         text: Some(format!("unreadable: {cause}")),
@@ -136,12 +136,17 @@ fn ending_in(error: Error, so_far: Summary) -> Result<Summary> {
     Ok(Summary { ending, ..so_far })
 }
 
-fn finding(good_bytes: u64, summary: &Summary) -> Finding {
+fn finding(good_bytes: u64, mut summary: Summary, tolerance: Tolerance) -> Finding {
+    if summary.ending.damage().is_some() && summary.ending.loss(tolerance).is_none() {
+        summary.ending = Ending::Clean;
+    }
     let (damage, outcome) = (summary.ending.damage(), summary.outcome());
-    let (has_checksums, warnings) = (summary.has_checksums(), summary.warnings(false));
+    let (has_checksums, warnings) = (summary.has_checksums(), summary.warnings(tolerance));
     let mut notes = vec![match damage {
         Some(damage) => format!(
-            "{damage}; {good_bytes} good bytes come before that{}",
+            "{}; {good_bytes} good bytes come before that{}{}",
+            damage.without_advice(),
+            damage.advice("--allow-unterminated", "--allow-truncated"),
             salvage::hint(damage)
         ),
         None => format!("{}, {good_bytes} bytes", outcome.name()),

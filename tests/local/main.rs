@@ -19,4 +19,5 @@ mod real_lzop;
 mod salvage;
 mod systemd;
 mod tables;
+mod tail;
 mod volumes;

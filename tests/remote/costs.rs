@@ -1,6 +1,8 @@
 //! Each row of the table in docs/remote.md, as the server counts it.
 
 use std::fs::{self, File};
+use std::io::Read;
+use std::process::Stdio;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -86,6 +88,45 @@ fn cat_and_verify_fetch_each_byte_once_in_large_requests() {
             requests.len()
         );
     }
+}
+
+#[test]
+fn a_small_part_costs_no_more_than_a_large_one() {
+    let (sample, rig) = large();
+    let local = folder();
+    let copy = local.path().join("a.lzo");
+    fs::write(&copy, &sample.lzo).unwrap();
+    // The last two are smaller than a block may be, and so need the file's block map.
+    for (size, part) in [
+        ("600K", "1"),
+        ("600K", "50"),
+        ("150K", "300"),
+        ("20K", "400"),
+    ] {
+        let arguments = ["cat", "--split-size", size, "--part", part];
+        let output = succeed(&mut rig.lzofs(&arguments, "a.lzo"));
+        assert_same(&output, &succeed(lzofs(&arguments).arg(&copy)), size);
+        let (requests, bytes) = rig.proxy.take_traffic();
+        assert!(bytes <= 8 * MIB, "{size}: {bytes}");
+        assert!(size != "600K" || requests.len() < 16, "{}", requests.len());
+    }
+}
+
+#[test]
+fn the_first_or_the_last_lines_cost_at_most_8_mib() {
+    let (sample, rig) = large();
+    let lines = succeed(&mut rig.lzofs(&["cat", "--tail=1000"], "a.lzo"));
+    assert!(sample.plain.ends_with(&lines));
+    assert_eq!(lines.split_inclusive(|&byte| byte == b'\n').count(), 1000);
+    let (requests, bytes) = rig.proxy.take_traffic();
+    assert!(bytes <= 2 * MIB && requests.len() <= 4, "{bytes}");
+
+    let mut cat = rig.lzofs(&["cat"], "a.lzo");
+    let mut cat = cat.stdout(Stdio::piped()).spawn().unwrap();
+    cat.stdout.take().unwrap().read_exact(&mut [0; 99]).unwrap();
+    cat.wait().unwrap();
+    let (_, bytes) = rig.proxy.take_traffic();
+    assert!(bytes <= 8 * MIB, "{bytes}");
 }
 
 #[test]

@@ -3,11 +3,15 @@
 //! A file that is opened by itself must be in blocks, so that a wrong file is an error. A table's file
 //! may also be plain text, or solid, as gzip is.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use lzofs_codec::Codec;
 use lzofs_format::Walker;
 use lzofs_format::error::{Damage, Error, Outcome};
 use lzofs_format::lzop::MAGIC;
 use lzofs_format::sniff::{self, SolidCodec};
+use lzofs_storage::is_volume_name;
 
 use crate::names;
 
@@ -56,7 +60,10 @@ impl Compression {
             return Err(format);
         }
         let by_suffix = SOLID_SUFFIXES.iter().find(|known| name.ends_with(known.0));
-        let is_in_blocks = head.starts_with(&MAGIC) || names::is_source_name_in_any_case(name);
+        let is_in_blocks = head.starts_with(&MAGIC)
+            || names::is_source_name_in_any_case(name)
+            // A piece from the middle of a set may look like text.
+            || is_volume_name(OsStr::from_bytes(name));
         match SolidCodec::of(head).or(by_suffix.map(|known| known.1)) {
             _ if is_in_blocks => Ok(Self::of_name(name)),
             Some(codec) => Ok(Self::Solid(codec)),

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::ops::Range;
 use std::sync::Arc;
 
-use lzofs_format::error::{Error, Outcome, Result, if_present};
+use lzofs_format::error::{Error, Outcome, Result, Tolerance, if_present};
 use lzofs_format::{Container, Ending};
 use lzofs_storage::{Folder, MAX_NAME, Object, Status};
 use lzofs_threads::Budget;
@@ -140,7 +140,8 @@ impl Sums {
     /// How a file ends whose own framing gives `ending`, and whose blocks stop at `blocks_end`.
     pub fn ending(&self, file: &dyn Object, blocks_end: u64, ending: Ending) -> Result<Ending> {
         let coverage = self.coverage;
-        if ending.damage().is_some() {
+        // A file with no end marker may be whole, and then its `.crc` has the last word.
+        if ending.loss(Tolerance::Unterminated).is_some() {
             return Ok(ending);
         }
         let start = blocks_end.next_multiple_of(coverage.piece);

@@ -25,6 +25,7 @@ pub fn of_source<E: From<Error> + Send>(
     let object = PagedFile::wrap(&object, &client.engine, Reading::Anywhere);
     let mut salvage = Salvage::default();
     let frames = Frames::new(ObjectReader::new(Arc::clone(&object), 0));
+    let frames = frames.of_file(source.name(), &*object);
     let streamed = decompress(
         frames,
         || {},

@@ -12,7 +12,9 @@ use lzofs_core::client::{Client, Source};
 use lzofs_core::{names, options};
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::local::Links;
-use lzofs_storage::{Folder, Found, Location, Profile, Scheme, Status, without_later_volumes};
+use lzofs_storage::{
+    Folder, Found, Location, Profile, Scheme, Status, is_volume_name, without_later_volumes,
+};
 
 use crate::left_out::{Reason, Warnings};
 use crate::outage::Outages;
@@ -225,9 +227,16 @@ impl Search<'_> {
 
     /// Why a file in a folder is not one of those wanted.
     fn passes_over(&self, tree: &Tree, folder: &dyn Folder, path: &Path) -> Option<Reason> {
-        let name = path.file_name().unwrap_or_default().as_bytes();
+        let os_name = path.file_name().unwrap_or_default();
+        let name = os_name.as_bytes();
         match self.wanted {
             Wanted::Table => None,
+            // A rotated file, or the first volume of a set whose name a real file has.
+            Wanted::LzoFiles
+                if is_volume_name(os_name) && !matches!(folder.is_volume(os_name), Ok(true)) =>
+            {
+                None
+            }
             _ if !names::is_source_name(name) => Some(match tree.is_misnamed(folder, name) {
                 true => Reason::Misnamed,
                 false => Reason::NoLzoSuffix,

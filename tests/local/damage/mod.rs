@@ -1,6 +1,7 @@
 //! Damaged files through a mount: no wrong byte, and no clean end with data missing.
 
 mod archive;
+mod ends;
 mod framing;
 mod readers;
 

@@ -28,6 +28,8 @@ pub struct Known {
     parts: Mutex<Vec<(SplitRules, Arc<Deferred<PartList>>)>>,
     /// Whether anyone has waited for its scan, or for one that resumes it.
     pub(super) is_awaited: Arc<AtomicBool>,
+    /// Whether its scan is for one small part, and should rather be slow than fetch much.
+    pub(crate) spares_bytes: AtomicBool,
     /// Under which the cache keeps the bytes that its scan had to pay for.
     pub(crate) pages: CacheId,
     /// A shorter version of the same file, whose scan this one can resume.
@@ -54,6 +56,7 @@ impl Known {
             layout: Deferred::default(),
             parts: Mutex::default(),
             is_awaited,
+            spares_bytes: AtomicBool::new(false),
             pages: CacheId::unique(),
             earlier: Mutex::new(earlier),
             needs_full_scan,

@@ -54,9 +54,11 @@ pub struct Source {
 }
 
 impl Source {
-    /// The volumes that are missing, if it is a set of them.
-    pub fn holes(&self) -> Vec<Damage> {
-        self.unpaged.holes()
+    /// The volumes that are missing or left over, if it is a set of them.
+    pub fn notes_on_volumes(&self) -> Vec<String> {
+        let holes = self.unpaged.holes();
+        let holes = holes.iter().map(Damage::to_string);
+        holes.chain(self.unpaged.warnings()).collect()
     }
 
     pub fn name(&self) -> &OsStr {
@@ -365,6 +367,7 @@ impl Client {
         let mut map = self.map(source)?;
         self.catalog
             .charge(&source.path, &source.known, map.heap_bytes());
+        map.ending = map.ending.for_name(source.name().as_bytes());
         let mut crc = None;
         let container = map.container().unwrap_or(Container::Hadoop);
         if map.lacks_checksums()
@@ -375,14 +378,8 @@ impl Client {
             }
             crc = Some((version, check.verdict));
         }
-        let (path, allow_truncated) = (source.path.clone(), self.settings.allow_truncated);
-        Ok(Layout::new(
-            path,
-            &*source.object,
-            map,
-            crc,
-            allow_truncated,
-        ))
+        let (path, tolerance) = (source.path.clone(), self.settings.tolerance());
+        Ok(Layout::new(path, &*source.unpaged, map, crc, tolerance))
     }
 
     fn map(&self, source: &Source) -> Result<BlockMap> {
@@ -395,7 +392,7 @@ impl Client {
             && (map.member_count() > 0 || source.compression == Compression::LZO)
         {
             self.counters.loaded.fetch_add(1, Relaxed);
-            return Ok(map);
+            return scan::with_garbage_judged(file, map);
         }
         if self.settings.expects_reads && known.is_awaited.load(Relaxed) {
             file.expect_whole_read();
@@ -403,6 +400,7 @@ impl Client {
         let earlier = earlier.and_then(|earlier| earlier.layout.wait().ok());
         let earlier = earlier.filter(|layout| !layout.is_outdated());
         let (started, turn) = (Instant::now(), self.scheduler.turn(&known.is_awaited));
+        let turn = turn.sparing_bytes(known.spares_bytes.load(Relaxed));
         let map = scan::scan_from(
             &source.compression.walker(),
             file,

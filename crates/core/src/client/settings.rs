@@ -8,6 +8,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use lzofs_format::error::Tolerance;
 use lzofs_storage::{Connect, Location, RemoteOptions};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,7 @@ pub struct Settings {
     /// Whether a file whose size someone waits for is likely to be read next, as in a mount.
     pub expects_reads: bool,
     pub allow_truncated: bool,
+    pub allow_unterminated: bool,
     pub ignore_crc: bool,
     pub remote: RemoteOptions,
     /// `None` in a build without remote storage.
@@ -39,10 +41,15 @@ impl Settings {
             trusts_store: true,
             expects_reads: false,
             allow_truncated: false,
+            allow_unterminated: false,
             ignore_crc: false,
             remote: RemoteOptions::default(),
             connect: None,
         }
+    }
+
+    pub fn tolerance(&self) -> Tolerance {
+        Tolerance::new(self.allow_unterminated, self.allow_truncated)
     }
 
     /// The store that `--index-dir` names. Without that option it is `lzofs` in the user's cache folder.

@@ -19,7 +19,7 @@ fn with_crc(file: &[u8], crc: &[u8], settings: &Settings) -> (Vec<u8>, Outcome, 
             (bytes, Ok(())) => (
                 bytes,
                 reading.summary().outcome(),
-                reading.summary().warnings(false).concat(),
+                reading.summary().warnings(Default::default()).concat(),
             ),
             (bytes, Err(Error::Damaged(damage))) => (bytes, damage.outcome, damage.cause),
             (_, Err(error)) => panic!("{error}"),

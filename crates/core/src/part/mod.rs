@@ -16,19 +16,22 @@ mod reader;
 #[cfg(test)]
 mod search_tests;
 mod stream;
+mod tail;
 
 pub use extent_reader::ExtentReader;
 pub use reader::{PartReader, may_search};
 pub use stream::{Access, Stream, stored_bytes};
+pub use tail::{LastLines, Tail};
 
 use std::io::ErrorKind;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use lzofs_format::cuts::Cuts;
+use lzofs_format::cuts::{Cuts, compressed_ranges};
 use lzofs_format::error::{Error, Result};
 
 use crate::client::{Client, Source};
-use crate::split::{Extent, SplitRules};
+use crate::split::{Extent, PartList, SplitRules};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PartId {
@@ -84,15 +87,51 @@ impl Part {
         };
         Ok((ExtentReader::new(&self.client, file, extent), warnings))
     }
+
+    /// The same where bytes cost money. Of the file's content, it fetches only what is near the top
+    /// and near this part.
+    fn scanned_alone(&self) -> Result<(ExtentReader, Vec<String>)> {
+        let Portion::Named { id, rules, .. } = self.portion else {
+            return self.scanned();
+        };
+        self.source.known.spares_bytes.store(true, Relaxed);
+        let file = self.client.indexed(&self.source)?;
+        let cuts = Cuts::new(file.layout.map.file_size, rules.size);
+        let mut ranges = compressed_ranges(&file.layout.map, rules.size)?;
+        let number = match id {
+            PartId::Number(number) if number < ranges.len() as u64 => number as usize,
+            PartId::Number(number) => return Err(no_such_part(number, ranges.len() - 1)),
+            PartId::OfRange(range) => {
+                ranges.partition_point(|it| cuts.range_at(it.bytes.start) <= range) - 1
+            }
+        };
+        let own_range = cuts.range_at(ranges[number].bytes.start);
+        // The first part ends no sooner than the header, and the next one says where this one ends.
+        ranges.truncate(number + 2);
+        ranges.drain(number.min(1)..number);
+        let list = PartList::build(&self.client.engine, &file, ranges, rules)?;
+        let id = match id {
+            PartId::Number(_) => PartId::OfRange(own_range),
+            of_range => of_range,
+        };
+        let extent = pick(&list.parts, cuts, id)?;
+        let warnings = [file.layout.warnings(), list.warnings].concat();
+        Ok((ExtentReader::new(&self.client, file, extent), warnings))
+    }
+}
+
+fn no_such_part(number: u64, last: usize) -> Error {
+    let cause = format!("it has no part {number}; the last is {last}");
+    Error::new(ErrorKind::InvalidInput, cause)
 }
 
 fn pick(parts: &[Extent], cuts: Cuts, id: PartId) -> Result<Extent> {
     let last = parts.len() - 1;
     match id {
-        PartId::Number(number) => parts.get(number as usize).cloned().ok_or_else(|| {
-            let cause = format!("it has no part {number}; the last is {last}");
-            Error::new(ErrorKind::InvalidInput, cause)
-        }),
+        PartId::Number(number) => parts
+            .get(number as usize)
+            .cloned()
+            .ok_or_else(|| no_such_part(number, last)),
         PartId::OfRange(range) => {
             let range_of = |part: &Extent| cuts.range_at(part.compressed.start);
             let part = &parts[parts.partition_point(|part| range_of(part) <= range) - 1];

@@ -17,6 +17,9 @@ use crate::split::{NextPartStart, SplitRules};
 /// Decoding this much is cheaper than a scan.
 const MAX_SKIP: u64 = 1 << 20;
 
+/// Up to this size, a part must not pay for the boundaries of all the others.
+const SMALL_SPLIT: u64 = 8 << 20;
+
 enum Way {
     Undecided,
     Streamed(Stream),
@@ -71,6 +74,11 @@ impl Part {
             .then_some((rules, range, last))
     }
 
+    fn has_small_splits(&self, rules: SplitRules) -> bool {
+        let size = self.source.object.status().size();
+        Cuts::new(size, rules.size).size <= SMALL_SPLIT && !rules.needs_context()
+    }
+
     /// For a reader that scans with no search of its own, while that of the next part may search.
     fn next_start(&self) -> Result<Option<NextPartStart>> {
         let findings = match self.searchable() {
@@ -120,7 +128,10 @@ impl PartReader {
     }
 
     fn scan(&mut self, next_start: Option<NextPartStart>) -> Result<ExtentReader> {
-        let (reader, warnings) = self.part.scanned()?;
+        let (reader, warnings) = match self.part.searchable() {
+            Some((rules, ..)) if self.part.has_small_splits(rules) => self.part.scanned_alone()?,
+            _ => self.part.scanned()?,
+        };
         if let Some(next_start) = next_start {
             let mut blocks = reader.file.layout.map.blocks();
             let next = blocks.find(|block| block.offset >= reader.extent.compressed.end);
@@ -213,7 +224,7 @@ impl PartReader {
                 let all = |_| {
                     stream
                         .summary()
-                        .warnings(self.part.client.settings.allow_truncated)
+                        .warnings(self.part.client.settings.tolerance())
                 };
                 self.warnings.take().map(all).unwrap_or_default()
             }

@@ -21,7 +21,7 @@ use crate::split::{NextPartStart, PartStart, Quote, SearchedPart, SplitRules, re
 /// A part's last record ends in the next part's first batch, and a walk may look one block further.
 const MARGIN: u64 = 768 << 10;
 
-type Bytes = Box<dyn Read + Send>;
+pub(super) type Bytes = Box<dyn Read + Send>;
 
 /// What is known of the reads to come.
 pub enum Access {
@@ -52,9 +52,9 @@ impl Stream {
         }
     }
 
-    fn whole(client: &Client, blocks: Blocks<Bytes>) -> Self {
-        let allow_truncated = client.settings.allow_truncated;
-        Self::new(SearchedPart::new(blocks, None, None, None, allow_truncated))
+    pub(super) fn whole(client: &Client, blocks: Blocks<Bytes>) -> Self {
+        let tolerance = client.settings.tolerance();
+        Self::new(SearchedPart::new(blocks, None, None, None, tolerance))
     }
 
     /// All the content of bytes that can be read only once.
@@ -210,8 +210,8 @@ impl Part {
         let found = start.map(|start| (start.offset, start.format));
         let blocks = self.blocks(found, expected_end, access)?;
         let start = start.zip(Some(findings.header));
-        let allow_truncated = self.client.settings.allow_truncated;
-        let part = SearchedPart::new(blocks, start, rules.delimiter, next_start, allow_truncated);
+        let tolerance = self.client.settings.tolerance();
+        let part = SearchedPart::new(blocks, start, rules.delimiter, next_start, tolerance);
         Ok(Searched::Found(Stream::new(part)))
     }
 
@@ -224,20 +224,31 @@ impl Part {
     ) -> Result<Blocks<Bytes>> {
         let expected = found.map_or(0, |(offset, _)| offset)..expected_end;
         let bytes = stored_bytes(&self.client, &self.source, expected, access)?;
+        Ok(self.blocks_in(bytes, found, expected_end))
+    }
+
+    /// The same, given the file's bytes from that place on.
+    pub(super) fn blocks_in(
+        &self,
+        bytes: Bytes,
+        found: Option<(u64, Format)>,
+        expected_end: u64,
+    ) -> Blocks<Bytes> {
         if let Compression::Solid(codec) = self.source.compression {
             let content: Bytes = Box::new(SolidReader::new(codec, bytes));
             let frames = Frames::new(content).starting_with(Walker::plain());
-            return Ok(Blocks::new(frames, &self.client.decoders, expected_end));
+            return Blocks::new(frames, &self.client.decoders, expected_end);
         }
         let mut frames = match found {
             Some((offset, format)) => Frames::at_block(bytes, offset, format),
             None => Frames::new(bytes).starting_with(self.source.compression.walker()),
         };
+        frames = frames.of_file(self.source.name(), &*self.source.unpaged);
         if self.source.object.profile().can_seek {
             let (client, source) = (Arc::clone(&self.client), self.source.clone());
             frames = frames
                 .with_crc(move |container| Ok(client.crc_of(&source, container)?.map(|crc| crc.1)));
         }
-        Ok(Blocks::new(frames, &self.client.decoders, expected_end))
+        Blocks::new(frames, &self.client.decoders, expected_end)
     }
 }

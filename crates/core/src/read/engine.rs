@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::cache::Cache;
 use super::prefetcher::Prefetcher;
+
+/// More than a reader such as `head` takes to fill its pipe and leave.
+const SLOW_START: u64 = 2 << 20;
 
 #[derive(Default)]
 pub struct Counters {
@@ -27,6 +31,11 @@ impl Engine {
             cache: Cache::new(cache_size),
             prefetcher: Prefetcher::new(cache_size, threads),
         })
+    }
+
+    /// Fetches little ahead at first, for a command whose reader may want only a few lines.
+    pub fn start_slowly(&self) {
+        self.prefetcher.slow_start.store(SLOW_START, Relaxed);
     }
 
     /// Bytes cached, and the most there may be.

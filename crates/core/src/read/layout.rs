@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use lzofs_format::error::{Damage, Outcome};
+use lzofs_format::error::{Damage, Outcome, Tolerance};
 use lzofs_format::{BlockMap, STANDARD_BLOCK};
 use lzofs_storage::{Object, Status, Version};
 use lzofs_threads::Budget;
@@ -32,7 +32,8 @@ pub struct Layout {
     pub(super) latency: Latency,
     /// Memory that readers hold while they wait for the storage, which may hang.
     pub(super) unfinished_reads: OnceLock<Budget>,
-    allow_truncated: bool,
+    tolerance: Tolerance,
+    storage_warnings: Box<[String]>,
     /// Blocks whose length is out of line. Each is decoded before anything after it is served.
     suspects: Vec<usize>,
     cleared_suspects: AtomicU32,
@@ -46,7 +47,7 @@ impl Layout {
         file: &dyn Object,
         map: BlockMap,
         crc: Option<(Version, Verdict)>,
-        allow_truncated: bool,
+        tolerance: Tolerance,
     ) -> Self {
         let mut digest = DefaultHasher::new();
         (map.digest(), crc.as_ref().map(|crc| crc.0)).hash(&mut digest);
@@ -60,7 +61,8 @@ impl Layout {
             id: CacheId::unique(),
             latency: Latency::new(file.profile().latency),
             unfinished_reads: OnceLock::new(),
-            allow_truncated,
+            tolerance,
+            storage_warnings: file.warnings().into(),
             cleared_suspects: AtomicU32::new(0),
             first_wrong_length: AtomicUsize::new(usize::MAX),
             outdated: AtomicBool::new(false),
@@ -69,17 +71,20 @@ impl Layout {
 
     /// The damage that a reader meets after the last whole block, and the bytes it stands for.
     pub fn lost_tail(&self) -> Option<(&Damage, u32)> {
-        self.map.ending.loss(self.allow_truncated)
+        self.map.ending.loss(self.tolerance)
     }
 
     /// What reading all of it as a stream would find, unless a block is corrupt.
     pub fn summary(&self) -> Summary {
         let crc = self.crc.as_ref().map(|crc| crc.1.clone());
-        Summary::of(&self.map, crc.unwrap_or_default())
+        Summary {
+            storage_warnings: self.storage_warnings.to_vec(),
+            ..Summary::of(&self.map, crc.unwrap_or_default())
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.summary().warnings(self.allow_truncated)
+        self.summary().warnings(self.tolerance)
     }
 
     /// Counts the lost tail, so that a reader who trusts the size still meets the error.

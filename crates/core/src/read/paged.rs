@@ -27,6 +27,8 @@ const PAGE: u64 = 256 << 10;
 /// For a reader that is not known to go on. This much arrives about as soon as its first byte.
 const FIRST_REQUEST_PAGES: usize = 4;
 const MAX_REQUEST_PAGES: usize = 8;
+/// The window of a client that starts slowly.
+const SLOW_START_PAGES: usize = 16;
 /// Read-ahead takes pages from many threads, and so this far out of order.
 const OUT_OF_ORDER_PAGES: usize = 128;
 const WHOLE_FILE_REQUESTS: usize = 40;
@@ -144,6 +146,13 @@ impl PagedFile {
     fn fetch_ahead(&self, range: &Range<u64>) -> Option<usize> {
         let (pages, capacity) = (pages_of(range), capacity_for(PAGE as usize));
         let limit = self.limit();
+        let slow_start = &self.engine.prefetcher.slow_start;
+        let count_down =
+            |left: u64| (left > 0).then(|| left.saturating_sub(range.end - range.start));
+        let most = match slow_start.fetch_update(Relaxed, Relaxed, count_down) {
+            Ok(_) => SLOW_START_PAGES,
+            Err(_) => usize::MAX,
+        };
         let advance = self
             .pattern
             .advance(range, pages.clone(), |run_len, counted| {
@@ -152,6 +161,7 @@ impl PagedFile {
                     self.engine
                         .window_bytes(share, run_len, counted, capacity, Some(latency))
                         / capacity;
+                let ahead = ahead.min(most);
                 Window {
                     end: (pages.end + ahead).min(limit),
                     // A small window fills sooner through several small requests.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use lzofs_threads::{Budget, Pool, interrupt};
@@ -26,6 +27,8 @@ pub struct Prefetcher {
     pub max_waiting: usize,
     /// Held while a remote file is fetched whole.
     pub whole_files: Budget,
+    /// How many more remote bytes are to be read before a window may grow to its full size.
+    pub slow_start: AtomicU64,
 }
 
 impl Prefetcher {
@@ -38,6 +41,7 @@ impl Prefetcher {
             requests: Pool::new("read-ahead", MAX_REQUESTS),
             readers: ReaderCount::new(),
             whole_files: Budget::new(1),
+            slow_start: AtomicU64::new(0),
             cores: Budget::new(threads),
             memory: Budget::new(max_waiting),
         }

@@ -13,4 +13,4 @@ mod walk;
 pub use file_input::FileInput;
 pub use schedule::{Scheduler, Turn};
 pub use store::Store;
-pub use walk::{first_header, scan, scan_from};
+pub use walk::{first_header, scan, scan_from, with_garbage_judged};

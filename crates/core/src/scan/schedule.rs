@@ -46,6 +46,7 @@ impl Scheduler {
         Turn {
             scheduler: self,
             is_awaited,
+            spares_bytes: false,
         }
     }
 }
@@ -55,9 +56,18 @@ impl Scheduler {
 pub struct Turn<'a> {
     scheduler: &'a Scheduler,
     is_awaited: &'a AtomicBool,
+    pub(super) spares_bytes: bool,
 }
 
 impl<'a> Turn<'a> {
+    /// With fewer scouts, since each reads about a block to find its first header.
+    pub fn sparing_bytes(self, spares_bytes: bool) -> Self {
+        Self {
+            spares_bytes,
+            ..self
+        }
+    }
+
     /// Moves the scan ahead, and holds back those that nobody waits for while the guard lives.
     pub fn hurry(self) -> Guard<impl FnMut() + 'a> {
         let scheduler = self.scheduler;

@@ -21,6 +21,8 @@ const MIN_BLOCKS_PER_SCOUT: u64 = 12;
 const MIN_CACHED_BLOCKS_PER_SCOUT: u64 = 2048;
 /// How many reads a scout of cached pages makes between looks at the clock.
 const TIMED_READS: usize = 64;
+/// What the first searches of all scouts may read in a scan that spares bytes.
+const SPARING_SEARCHES: u64 = 3 << 20;
 const MAX_STRIDE: u64 = 4 << 20;
 /// Scouts that share a thread, where the storage can be asked ahead. That saves a sleep and a wake-up
 /// for each read, which on a fast disk cost more than the read.
@@ -65,6 +67,9 @@ impl<'a> Scouting<'a> {
         (wanted > 1).then_some(())?;
         self.done.push((format, waits));
         let count = match waits {
+            true if self.turn.spares_bytes => {
+                wanted.min(SPARING_SEARCHES / expected.stride * 4 / 5)
+            }
             true => wanted,
             false => wanted.min(lzofs_threads::cores() as u64),
         };

@@ -1,8 +1,10 @@
 //! Building a block map from block headers alone.
 
 use lzofs_format::error::{Error, Result};
-use lzofs_format::lzop::Header;
-use lzofs_format::{BlockMap, Container, Input, MAX_BLOCKS, MAX_FRAME_HEADER, Step, Walker};
+use lzofs_format::lzop::{self, Header};
+use lzofs_format::{
+    BlockMap, Container, Ending, Input, MAX_BLOCKS, MAX_FRAME_HEADER, Step, Tail, Walker,
+};
 use lzofs_storage::{Change, Object};
 
 use super::Turn;
@@ -43,7 +45,23 @@ pub fn scan_from(
     if takes_many_reads {
         file.expect_scattered_reads(false);
     }
-    map
+    for_stored_name(file, map?)
+}
+
+/// For a block map from the store, where an older release may have taken rows for garbage.
+pub fn with_garbage_judged(file: &dyn Object, mut map: BlockMap) -> Result<BlockMap> {
+    map.ending = lzop::judge_again(&mut FileInput::new(file), map.ending)?;
+    for_stored_name(file, map)
+}
+
+/// Only a walk from the top has seen whether the first header names a tar.
+fn for_stored_name(file: &dyn Object, mut map: BlockMap) -> Result<BlockMap> {
+    if matches!(map.ending, Ending::Suspect { tail, .. } if tail == Tail::Lines)
+        && let Some(header) = first_header(file)?
+    {
+        map.ending = map.ending.for_name(&header.name);
+    }
+    Ok(map)
 }
 
 fn scan_once(
@@ -61,7 +79,11 @@ fn scan_once(
     let mut scouting = Scouting::new(file, turn);
     let mut is_counted = false;
     loop {
-        let step = walker.step(&mut input)?;
+        let step = match walker.step(&mut input) {
+            // A volume is missing. The blocks before it can still be read.
+            Err(Error::Damaged(damage)) => Step::End(Ending::Damaged { damage, lost: 1 }),
+            step => step?,
+        };
         let known = map.block_count();
         if let Step::Block { offset, frame, .. } = step {
             if !is_counted

@@ -3,7 +3,7 @@
 
 use std::io::Read;
 
-use lzofs_format::error::Result;
+use lzofs_format::error::{Result, Tolerance};
 use lzofs_format::{Format, Surroundings, check_landing};
 use memchr::memchr;
 
@@ -103,7 +103,7 @@ pub struct SearchedPart<R> {
     next_start: Option<NextPartStart>,
     is_past_cut: bool,
     has_ended: bool,
-    allow_truncated: bool,
+    tolerance: Tolerance,
 }
 
 impl<R: Read> SearchedPart<R> {
@@ -113,7 +113,7 @@ impl<R: Read> SearchedPart<R> {
         start: Option<(PartStart, Vec<Slice>)>,
         delimiter: Option<u8>,
         next_start: Option<NextPartStart>,
-        allow_truncated: bool,
+        tolerance: Tolerance,
     ) -> Self {
         Self {
             is_skipping: start.is_some() && delimiter.is_some(),
@@ -127,7 +127,7 @@ impl<R: Read> SearchedPart<R> {
             next_start,
             is_past_cut: false,
             has_ended: false,
-            allow_truncated,
+            tolerance,
         }
     }
 
@@ -138,7 +138,7 @@ impl<R: Read> SearchedPart<R> {
         }
         while !self.has_ended {
             let Some(block) = self.blocks.next_block()? else {
-                if let Some((damage, _)) = self.blocks.summary().ending.loss(self.allow_truncated) {
+                if let Some((damage, _)) = self.blocks.summary().ending.loss(self.tolerance) {
                     return Err(damage.clone().into());
                 }
                 self.next_start

@@ -1,9 +1,10 @@
 //! Cutting a stream into batches of frames, checked against a `.crc` where there is one.
 
+use std::ffi::OsStr;
 use std::io::Read;
 use std::sync::Arc;
 
-use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_format::error::{Damage, Error, Outcome, Result, Tolerance};
 use lzofs_format::lzop::Header;
 use lzofs_format::{
     BlockMap, Container, Ending, Format, Frame, Input, Pipe, Step, Unpack, Walker, unpack_batch,
@@ -24,6 +25,7 @@ pub struct Summary {
     pub crc: Verdict,
     /// Whether some block has no checksum of its own.
     pub has_unchecked_blocks: bool,
+    pub storage_warnings: Vec<String>,
 }
 
 impl Summary {
@@ -34,23 +36,23 @@ impl Summary {
             crc,
             has_unchecked_blocks: map.lacks_checksums()
                 && map.blocks().any(|block| !block.frame.has_checksum()),
+            storage_warnings: Vec::new(),
         }
     }
 
-    /// With `allow_truncated`, a truncation is one of them.
-    pub fn warnings(&self, allow_truncated: bool) -> Vec<String> {
+    /// A truncation that `tolerance` accepts is one of them.
+    pub fn warnings(&self, tolerance: Tolerance) -> Vec<String> {
         let mut warnings = self.ending.warnings(self.members);
         warnings.extend(self.crc.warning.clone());
-        if self.ending.loss(allow_truncated).is_none() {
-            warnings.extend(self.ending.damage().map(Damage::to_string));
-        }
+        warnings.extend(self.ending.tolerated(tolerance));
+        warnings.extend_from_slice(&self.storage_warnings);
         warnings
     }
 
     pub fn outcome(&self) -> Outcome {
         match self.ending.damage() {
             Some(damage) => damage.outcome,
-            None if self.warnings(false).is_empty() => Outcome::Ok,
+            None if self.warnings(Tolerance::Strict).is_empty() => Outcome::Ok,
             None => Outcome::Warning,
         }
     }
@@ -72,6 +74,8 @@ type FindCrc = Box<dyn FnOnce(Container) -> Result<Option<CrcCheck>> + Send>;
 pub struct Frames<R> {
     pipe: Pipe<R>,
     walker: Walker,
+    /// Of the file, if it has one.
+    name: Vec<u8>,
     /// Called for the first member whose blocks lack checksums.
     find_crc: Option<FindCrc>,
     crc: Option<(Sums, Arc<dyn Object>)>,
@@ -111,6 +115,7 @@ impl<R: Read> Frames<R> {
         Self {
             pipe: Pipe::new(reader),
             walker: Walker::default(),
+            name: Vec::new(),
             find_crc: None,
             crc: None,
 
@@ -124,6 +129,13 @@ impl<R: Read> Frames<R> {
     /// For a file that need not be LZO.
     pub fn starting_with(mut self, walker: Walker) -> Self {
         self.walker = walker;
+        self
+    }
+
+    /// For the bytes of `file`, which has this name.
+    pub fn of_file(mut self, name: &OsStr, file: &dyn Object) -> Self {
+        self.name = name.as_encoded_bytes().into();
+        self.summary.storage_warnings = file.warnings();
         self
     }
 
@@ -217,6 +229,7 @@ impl<R: Read> Frames<R> {
                 if self.summary.members == 0 && ending == Ending::Clean {
                     self.look_for_crc(Container::Hadoop)?;
                 }
+                let ending = ending.for_name(&self.name);
                 self.summary.ending = match &self.crc {
                     Some((sums, file)) => sums.ending(&**file, self.position, ending)?,
                     None => ending,

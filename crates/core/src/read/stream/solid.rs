@@ -11,6 +11,7 @@ use bzip2::bufread::BzDecoder;
 use flate2::bufread::{GzDecoder, ZlibDecoder};
 use lzofs_format::error::{Damage, Error, Outcome};
 use lzofs_format::sniff::SolidCodec;
+use ruzstd::decoding::errors::FrameDecoderError;
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 const BUFFER: usize = 64 << 10;
@@ -65,6 +66,24 @@ impl<R: Read> Stored<R> {
         self.failure.clone().unwrap_or(damage).into()
     }
 
+    /// Passes the zeros with which a tape or `dd` has padded the file, if they come next. Zeros
+    /// that other bytes follow stand in place of a member.
+    fn skip_padding(&mut self) -> io::Result<()> {
+        let start = self.offset;
+        loop {
+            let bytes = self.fill_buf()?;
+            let zeros = bytes.iter().take_while(|&&byte| byte == 0).count();
+            match (zeros, bytes.is_empty()) {
+                (0, false) if self.offset > start => {
+                    let cause = "zeros stand in place of a member";
+                    return Err(Error::from(Damage::new(Outcome::Corrupt, start, cause)).into());
+                }
+                (0, _) => return Ok(()),
+                _ => self.consume(zeros),
+            }
+        }
+    }
+
     /// Passes a frame of zstd or LZ4 that holds no content, if one comes next. No other frame starts
     /// with the first byte of its magic.
     fn skip_frame(&mut self) -> io::Result<bool> {
@@ -103,7 +122,18 @@ impl<R: Read> Member<R> {
             SolidCodec::Zstd => {
                 let mut decoder = Box::new(FrameDecoder::new());
                 let started = decoder.init(&mut stored);
-                started.map_err(|error| stored.explain(codec, &error))?;
+                started.map_err(|error| match error {
+                    FrameDecoderError::WindowSizeTooBig { requested, max } => {
+                        let cause = format!(
+                            "its zstd window of {} MiB is past the limit of {} MiB; compress it \
+                             with --long=27 at most",
+                            requested.div_ceil(1 << 20),
+                            max >> 20
+                        );
+                        Error::from(Damage::new(Outcome::Unreadable, stored.offset, cause)).into()
+                    }
+                    error => stored.explain(codec, &error),
+                })?;
                 Self::Zstd(stored, decoder)
             }
         })
@@ -178,6 +208,10 @@ impl<R: Read> SolidReader<R> {
         while matches!(self.codec, SolidCodec::Zstd | SolidCodec::Lz4Frames)
             && (stored.skip_frame()).map_err(|error| stored.explain(self.codec, &error))?
         {}
+        // As their own programs do. A file of nothing but zeros has lost its content.
+        if matches!(self.codec, SolidCodec::Gzip | SolidCodec::Bzip2) && stored.offset > 0 {
+            stored.skip_padding()?;
+        }
         match stored.fill_buf()? {
             [] => Ok(None),
             _ => Member::start(self.codec, stored).map(Some),
@@ -276,6 +310,27 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn zeros_are_padding_only_at_the_end() {
+        for codec in [SolidCodec::Gzip, SolidCodec::Bzip2] {
+            let (member, zeros) = (member(codec, b"row\n"), vec![0; 3 * BUFFER]);
+            let padded = [&member[..], &zeros].concat();
+            assert_eq!(read(codec, &padded[..]).unwrap(), b"row\n");
+            for damaged in [zeros, padded.repeat(2)] {
+                assert!(matches!(read(codec, &damaged[..]), Err(Error::Damaged(_))));
+            }
+        }
+    }
+
+    #[test]
+    fn a_zstd_window_past_the_limit_is_no_corruption() {
+        let header_of_long_31 = b"\x28\xb5\x2f\xfd\x04\xa8\x01\0\0";
+        let error = read(SolidCodec::Zstd, &header_of_long_31[..]).unwrap_err();
+        let message = error.to_string();
+        assert!(message.starts_with("unreadable"), "{message}");
+        assert!(message.contains("2048 MiB is past the limit of 128 MiB"));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Sets of volumes, as `split` and Clonezilla leave them.
 
+mod untidy;
+
 use std::fs;
 
 use support::data::{BLOCK, assert_tar_extracts, lzop, noise, tar, text};
