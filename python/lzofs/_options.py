@@ -10,7 +10,14 @@ Character = str | bytes
 Keywords = dict[str, bool | str | tuple[str, ...]]
 
 _CHARACTERS = {"record_delimiter", "field_separator", "escape"}
-_SWITCHES = {"allow_truncated", "ignore_crc", "no_sign_request", "scan", "table"}
+_SWITCHES = {
+    "allow_truncated",
+    "allow_unterminated",
+    "ignore_crc",
+    "no_sign_request",
+    "scan",
+    "table",
+}
 
 
 class ReadOptions(TypedDict, total=False):
@@ -23,6 +30,7 @@ class ReadOptions(TypedDict, total=False):
     index_dir: Location | None
     index_dir_size: int | str
     allow_truncated: bool
+    allow_unterminated: bool
     ignore_crc: bool
     threads: int | None
 

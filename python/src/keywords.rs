@@ -65,6 +65,7 @@ impl<'py> Given<'py> {
                 .parsed("index_dir_size", options::size)?
                 .unwrap_or(usual.index_dir_size),
             allow_truncated: self.0.contains("allow_truncated")?,
+            allow_unterminated: self.0.contains("allow_unterminated")?,
             ignore_crc: self.0.contains("ignore_crc")?,
             remote: RemoteOptions {
                 profile: self.get("profile")?,

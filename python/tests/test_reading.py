@@ -130,6 +130,16 @@ def test_nothing_lies_cleanly_past_a_truncation_unless_it_is_allowed(packed, csv
     assert "cut.lzo: truncated at offset" in caplog.text
 
 
+def test_a_file_with_no_end_marker_reads_if_that_is_allowed(packed, csv, tmp_path):
+    write_tree(tmp_path, {"flink.lzo": packed[:-4], "cut.lzo": packed[:-1000]})
+    with pytest.raises(lzofs.DamageError, match="allow_unterminated=True"):
+        lzofs.open(tmp_path / "flink.lzo").read()
+    with lzofs.open(tmp_path / "flink.lzo", allow_unterminated=True) as opened:
+        assert opened.read() == csv
+    with pytest.raises(lzofs.DamageError, match="allow_truncated=True"):
+        lzofs.open(tmp_path / "cut.lzo", allow_unterminated=True).read()
+
+
 def test_a_crc_file_is_checked(tmp_path):
     stored = lzop(random.Random(2).randbytes(20_000), "--no-checksum")
     flipped = stored[:9000] + bytes([stored[9000] ^ 1]) + stored[9001:]

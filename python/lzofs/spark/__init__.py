@@ -38,7 +38,7 @@ __all__ = ["LzoDataSource"]
 
 _CSV_OPTIONS = ["sep", "delimiter", "quote", "escape", "multiline", "nullvalue"]
 _OWN_OPTIONS = ["path", "paths", "basepath", "schema", "header", "mode", "timezone", *_CSV_OPTIONS]
-_SWITCHES = ["no_sign_request", "allow_truncated", "ignore_crc", "scan"]
+_SWITCHES = ["no_sign_request", "allow_truncated", "allow_unterminated", "ignore_crc", "scan"]
 _PASSED_ON = ["split_size", "parts", "exclude", "threads", "connections", "index_dir"]
 _PASSED_ON += ["include", "index_dir_size", "endpoint_url", "profile", "region", *_SWITCHES]
 
