@@ -5,6 +5,7 @@
 //! a JVM can use the same code over its own streams. Each container has its own walk, and all walks
 //! find the same thing: frames, each of which decodes alone.
 
+mod aligned;
 mod block;
 mod block_map;
 pub mod crc;
@@ -27,6 +28,7 @@ mod stored_map;
 mod tests;
 mod walker;
 
+pub use aligned::AlignedBytes;
 pub use block::{
     Container, Format, Frame, MAX_BLOCK, MAX_FRAME_HEADER, STANDARD_BLOCK, Unpack, length_is_wrong,
     unpack_batch,

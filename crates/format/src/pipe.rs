@@ -3,13 +3,14 @@
 use std::io::{self, Read};
 
 use super::Input;
+use crate::AlignedBytes;
 use crate::error::Result;
 
 const FIRST_CAPACITY: usize = 16 << 10;
 
 pub struct Pipe<R> {
     reader: R,
-    buffer: Vec<u8>,
+    buffer: AlignedBytes,
     filled: usize,
     /// Of the buffer's first byte.
     offset: u64,
@@ -23,7 +24,7 @@ impl<R: Read> Pipe<R> {
     pub fn new(reader: R) -> Self {
         Self {
             reader,
-            buffer: Vec::new(),
+            buffer: AlignedBytes::default(),
             filled: 0,
             offset: 0,
             released: 0,
@@ -68,11 +69,7 @@ impl<R: Read> Pipe<R> {
         // Room for a few blocks keeps the moves rare, but every open stream holds that much.
         let room = (3 * self.filled).min(self.filled.clamp(256 << 10, 4 << 20));
         let len = (self.filled + room).max(FIRST_CAPACITY);
-        if let Some(more) = len.checked_sub(self.buffer.len()) {
-            self.buffer.try_reserve_exact(more)?;
-            self.buffer.resize(len, 0);
-        }
-        Ok(())
+        self.buffer.try_resize(len.max(self.buffer.len()))
     }
 }
 

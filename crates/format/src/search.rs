@@ -8,7 +8,9 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::error::{Error, Result};
-use crate::{Format, Frame, Input, STANDARD_BLOCK, Step, Unpack, Walker, unpack_batch};
+use crate::{
+    AlignedBytes, Format, Frame, Input, STANDARD_BLOCK, Step, Unpack, Walker, unpack_batch,
+};
 
 pub(crate) const MAX_BLOCK_LEN: usize = 4 << 20;
 const MAX_CHAINS: usize = 256;
@@ -29,7 +31,7 @@ pub struct Surroundings {
     /// Whether the file ends soundly after the last of them.
     pub ends_the_file: bool,
     start: u64,
-    bytes: Vec<u8>,
+    bytes: AlignedBytes,
 }
 
 impl Surroundings {
@@ -88,7 +90,7 @@ impl Search {
     ) -> Result<Option<Surroundings>> {
         let stride = self.stride();
         let start = cut - 2 * stride;
-        let mut bytes = vec![0; ((cut + 3 * stride).min(size) - start) as usize];
+        let mut bytes = AlignedBytes::zeroed(((cut + 3 * stride).min(size) - start) as usize);
         read(start, &mut bytes)?;
         let mut window = Window {
             start,
