@@ -134,6 +134,8 @@ REFUSALS = [
     ({}, b'a,b\n"1\n",2\n3\n', "line 4: '3' has 1 fields, not 2"),
     ({"block_size": 8}, b"a\n12345678\n123456789\n", "line 3: ... block_size"),
     (JSON, b'{"a":1}\n[1]\n', "line 2: '[1]' is no JSON object"),
+    (JSON, b'{"a":1}\n{"a":"\xe9"}', "line 2: ... not UTF-8 ... encoding"),
+    (JSON | NULL, [b"{}", b'"%s"\n{"a":1}' % (b"\xff" * 50), b"{}"], "/1, line 2: the field 'a'"),
     (JSON, b'{"a":1,"a":2}', "'a' twice"),
     (JSON, b'{"a":' * 66 + b"1" + b"}" * 66, "64 levels"),
     ({**JSON, **PAIR}, b'{"key":1}', "no object has a field of the schema"),

@@ -184,11 +184,7 @@ impl Guesses {
         let mut reading = Reading::new(dialect, top.syntax, text);
         let names = top.header.as_ref().or(dialect.column_names.as_ref());
         let mut guesses = names.map_or_else(Self::default, |names| Self::named(names));
-        let text = match dialect.format {
-            Format::Json => reading.json_text(text)?,
-            _ => text.into(),
-        };
-        let mut fields = Fields::new(&text, top.syntax, dialect.block_size);
+        let mut fields = Fields::new(text, top.syntax, dialect.block_size);
         let mut object = Object::default();
         while advance(&mut fields, dialect, guesses.types.len())? {
             for &row in &fields.rows {

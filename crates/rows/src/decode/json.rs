@@ -96,20 +96,6 @@ impl Reading<'_> {
         self.reject(|| Problem::new(what(), remedy))
     }
 
-    /// The whole chunk as UTF-8, since JSON holds no other bytes.
-    pub fn json_text<'t>(&mut self, text: &'t [u8]) -> Faulty<Cow<'t, [u8]>> {
-        if self.is_utf8 {
-            return Ok(text.into());
-        }
-        let mut sound = Vec::with_capacity(text.len());
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
-            let checked = self.as_utf8(line.into());
-            sound.extend_from_slice(&checked.map_err(|problem| problem.at(sound.len()))?);
-        }
-        self.is_utf8 = true;
-        Ok(sound.into())
-    }
-
     pub fn is_json_null(&self, value: &[u8]) -> bool {
         let has_null_value = !self.dialect.null_values.is_empty();
         value == b"null"
@@ -224,12 +210,12 @@ impl Decoder {
     /// Returns the number of rows.
     pub(super) fn read_json(
         &self,
-        chunk: &[u8],
+        text: &[u8],
         columns: &mut [Column],
         reading: &mut Reading<'_>,
     ) -> Faulty<usize> {
-        let (text, dialect) = (reading.json_text(chunk)?, reading.dialect);
-        let mut lines = Fields::new(&text, self.syntax, dialect.block_size);
+        let dialect = reading.dialect;
+        let mut lines = Fields::new(text, self.syntax, dialect.block_size);
         let (mut object, mut found, mut rows) = (Object::default(), Assignment::default(), 0);
         while advance(&mut lines, dialect, 1)? {
             for &row in &lines.rows {

@@ -13,7 +13,7 @@ use super::walk::{Ending, Visitor};
 use super::{Syntax, after_line_end, count_lines, header, is_blank, is_line_end};
 use crate::dialect::Dialect;
 use crate::error::Fault;
-use crate::{Content, Error, Input, Problem, Result};
+use crate::{Content, Error, Format, Input, Problem, Result};
 
 /// Large enough that a batch's fixed costs in an engine do not count.
 const CHUNK: usize = 1 << 20;
@@ -71,7 +71,9 @@ impl Chunks {
                 .read(&mut head)
                 .map_err(|cause| input.failed(cause))?;
         }
-        let transcoder = dialect.encoding.transcoder(&mut head);
+        let transcoder = dialect
+            .encoding
+            .transcoder(&mut head, dialect.format != Format::Json);
         let mut chunks = Self {
             top: Top {
                 syntax: dialect.syntax,

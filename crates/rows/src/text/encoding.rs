@@ -53,9 +53,13 @@ impl Encoding {
     /// How many bytes `transcoder` needs.
     pub(super) const HEAD: usize = 4;
 
-    /// For a file that starts with `head`, whose byte-order mark wins and is taken off. UTF-8 needs
-    /// none: it is checked in parallel later, when it is known which fields are binary.
-    pub(super) fn transcoder(self, head: &mut Vec<u8>) -> Result<Option<Transcoder>, Problem> {
+    /// For a file that starts with `head`, whose byte-order mark wins and is taken off. UTF-8 that
+    /// `may_hold_binary` fields gets none: it is checked later, when its fields are known.
+    pub(super) fn transcoder(
+        self,
+        head: &mut Vec<u8>,
+        may_hold_binary: bool,
+    ) -> Result<Option<Transcoder>, Problem> {
         if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
             return Err(Problem::new("it is UTF-32", "Convert it to UTF-8 first"));
         }
@@ -63,7 +67,7 @@ impl Encoding {
         head.drain(..marked.map_or(0, |(_, len)| len));
         Ok(
             match marked.map_or(self, |(found, _)| Self::Standard(found)) {
-                Self::Standard(encoding) if encoding == UTF_8 => None,
+                Self::Standard(encoding) if encoding == UTF_8 && may_hold_binary => None,
                 Self::Standard(encoding) => Some(Transcoder::Standard(
                     encoding.new_decoder_without_bom_handling(),
                 )),
