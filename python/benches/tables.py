@@ -41,7 +41,7 @@ def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").
 before = peak()
 try:
     table = lzofs.dataset(sys.argv[1], **json.loads(sys.argv[2]))
-    for at, _ in enumerate(table.scanner().to_reader()):
+    for at, _ in enumerate(table.scanner(filter=pyarrow.dataset.scalar(True)).to_reader()):
         if at == 0: time.sleep(0.5)
 except pyarrow.ArrowInvalid as error:
     assert "block_size" in str(error), error

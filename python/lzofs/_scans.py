@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -74,47 +75,21 @@ class Scans:
         return self._filter if filter is None else self._filter & filter
 
     def scanner(
-        self,
-        columns: Columns = None,
-        filter: ds.Expression | None = None,
-        use_threads: bool = False,
-        **options: Any,
-    ) -> ds.Scanner:
-        """Returns a scanner, which can be read once.
-
-        The text is parsed on all cores in any case. With threads of its own, Arrow would also
-        read up to a gigabyte ahead of a slow caller.
-        """
-        filter = self._narrowed(filter)
-        scan = self._start(_needed(self._table.schema, columns, filter), filter)
-        reader = pa.RecordBatchReader.from_stream(scan)
-        options |= {"columns": columns, "filter": filter, "use_threads": use_threads}
-        return ds.Scanner.from_batches(reader, **options)
+        self, columns: Columns = None, filter: ds.Expression | None = None, **options: Any
+    ) -> Scanner | ds.Scanner:
+        """Given `use_threads`, as by `write_dataset`, it returns a scanner of Arrow's own class."""
+        scanner = Scanner(self, columns, filter, options)
+        return scanner.of_arrow(options["use_threads"]) if "use_threads" in options else scanner
 
     def to_batches(
         self, columns: Columns = None, filter: ds.Expression | None = None, **options: Any
     ) -> Iterator[pa.RecordBatch]:
-        """Returns the rows in order. Unlike a scanner, it answers Ctrl-C and raises our errors."""
-        filter, schema = self._narrowed(filter), self._table.schema
-        needed = _needed(schema, columns, filter)
-        # Bad arguments raise here, and not at the first batch.
-        names = _projected(schema, columns, filter, options).names
-        batches = map(pa.record_batch, self._start(needed, filter))
-        if filter is None and not isinstance(columns, Mapping) and {*names} <= {*schema.names}:
-            most = options.get("batch_size") or 1 << 17
-            return (
-                batch.select(names).slice(start, most)
-                for batch in batches
-                for start in range(0, batch.num_rows, most)
-            )
-        options |= {"columns": columns, "filter": filter, "use_threads": False}
-        return (piece for batch in batches for piece in ds.dataset(batch).to_batches(**options))
+        return Scanner(self, columns, filter, options).to_batches()
 
     def to_table(
         self, columns: Columns = None, filter: ds.Expression | None = None, **options: Any
     ) -> pa.Table:
-        schema = _projected(self._table.schema, columns, filter, options)
-        return pa.Table.from_batches(self.to_batches(columns, filter, **options), schema)
+        return Scanner(self, columns, filter, options).to_table()
 
     def head(
         self,
@@ -123,24 +98,80 @@ class Scans:
         filter: ds.Expression | None = None,
         **options: Any,
     ) -> pa.Table:
-        batches, kept = self.to_batches(columns, filter, **options), []
+        return Scanner(self, columns, filter, options).head(num_rows)
+
+    def take(
+        self,
+        indices: Any,
+        columns: Columns = None,
+        filter: ds.Expression | None = None,
+        **options: Any,
+    ) -> pa.Table:
+        return Scanner(self, columns, filter, options).take(indices)
+
+    def count_rows(self, filter: ds.Expression | None = None, **options: Any) -> int:
+        return Scanner(self, [], filter, options).count_rows()
+
+
+class Scanner:
+    """Stands in for Arrow's scanner, which runs up to a gigabyte ahead of a slow reader if it has
+    threads, and reads the whole table when it is dropped if it has none.
+    """
+
+    def __init__(
+        self, scans: Scans, columns: Columns, filter: ds.Expression | None, options: dict[str, Any]
+    ) -> None:
+        schema, filter = scans._table.schema, scans._narrowed(filter)
+        own = {"columns": columns, "filter": filter, "use_threads": False}
+        self._options: dict[str, Any] = options | own
+        self.dataset_schema = schema
+        no_rows = ds.InMemoryDataset([], schema).scanner(**self._options)
+        self.projected_schema = no_rows.projected_schema
+        names, places = self.projected_schema.names, {n: at for at, n in enumerate(schema.names)}
+        is_selection = not isinstance(columns, Mapping) and {*(columns or [])} <= places.keys()
+        # Then the native batches are the answer, but for their sizes.
+        self._is_plain = is_selection and filter is None
+        needed = [places[n] for n in names] if self._is_plain else _needed(schema, columns, filter)
+        self._start = functools.partial(scans._start, needed, filter)
+
+    def of_arrow(self, use_threads: bool, scan: _native.Scan | None = None) -> ds.Scanner:
+        """Returns a scanner of Arrow's own class, which can be read once."""
+        reader = pa.RecordBatchReader.from_stream(scan or self._start())
+        return ds.Scanner.from_batches(reader, **self._options | {"use_threads": use_threads})
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        scan = self._start()
+        if self._is_plain and "batch_size" not in self._options:
+            return scan.__arrow_c_stream__()
+        return scan.through(self.of_arrow(False, scan).to_reader())
+
+    def to_reader(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_stream(self)
+
+    def to_batches(self) -> Iterator[pa.RecordBatch]:
+        """Unlike a reader, this answers Ctrl-C and raises our own exceptions."""
+        for batch in map(pa.record_batch, self._start()):
+            if self._is_plain:
+                most = self._options.get("batch_size") or batch.num_rows
+                yield from (batch.slice(start, most) for start in range(0, batch.num_rows, most))
+            else:
+                yield from ds.dataset(batch).to_table(**self._options).to_batches()
+
+    def to_table(self) -> pa.Table:
+        return pa.Table.from_batches(self.to_batches(), self.projected_schema)
+
+    def head(self, num_rows: int) -> pa.Table:
+        batches, kept = self.to_batches(), []
         while num_rows > 0 and (batch := next(batches, None)) is not None:
             kept.append(batch.slice(0, num_rows))
             num_rows -= batch.num_rows
-        return pa.Table.from_batches(kept, _projected(self._table.schema, columns, filter, options))
+        return pa.Table.from_batches(kept, self.projected_schema)
 
-    def count_rows(self, filter: ds.Expression | None = None, **options: Any) -> int:
-        return sum(batch.num_rows for batch in self.to_batches([], filter, **options))
+    def take(self, indices: Any) -> pa.Table:
+        return self.of_arrow(True).take(indices)
 
-    def take(self, indices: Any, columns: Columns = None, **options: Any) -> pa.Table:
-        return self.scanner(columns, **options).take(indices)
-
-
-def _projected(
-    schema: pa.Schema, columns: Columns, filter: ds.Expression | None, options: Mapping[str, Any]
-) -> pa.Schema:
-    no_rows = ds.InMemoryDataset([], schema)
-    return no_rows.scanner(columns=columns, filter=filter, **options).projected_schema
+    def count_rows(self) -> int:
+        return sum(batch.num_rows for batch in self.to_batches())
 
 
 def _needed(schema: pa.Schema, columns: Columns, filter: ds.Expression | None) -> list[int]:

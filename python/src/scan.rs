@@ -3,11 +3,13 @@
 //! An engine pulls a stream on threads of its own. Nothing here takes the GIL for it, so it cannot
 //! deadlock with Python, and may outlive the interpreter.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::ffi::FFI_ArrowArray;
-use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{Array, RecordBatch, RecordBatchReader, StructArray};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, Schema, SchemaRef};
@@ -18,8 +20,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
 use crate::call::call;
+use crate::callback::call_method;
 use crate::rows::{invalid, to_python};
 
+const STREAM: &CStr = c"arrow_array_stream";
 const ELSEWHERE: &str = "the scan was started by another process, or has been handed to Arrow";
 
 static IS_EXITING: PerProcess<Mutex<bool>> = PerProcess::new();
@@ -87,17 +91,24 @@ impl Batch {
 /// Read either as an iterator, which raises our own exceptions and answers Ctrl-C, or as a stream.
 /// A child of `fork` has none of the threads that work for it, so it finds no batches here.
 #[pyclass(frozen)]
-pub struct Scan(PerProcess<Mutex<Option<Batches>>>);
+pub struct Scan {
+    batches: PerProcess<Mutex<Option<Batches>>>,
+    /// Makes its stream fail.
+    is_abandoned: Arc<AtomicBool>,
+}
 
 impl Scan {
     pub fn new(batches: Batches) -> Self {
-        let scan = Self(PerProcess::new());
+        let scan = Self {
+            batches: PerProcess::new(),
+            is_abandoned: Arc::default(),
+        };
         *scan.batches().lock() = Some(batches);
         scan
     }
 
     fn batches(&self) -> &Mutex<Option<Batches>> {
-        self.0.get(Mutex::default)
+        self.batches.get(Mutex::default)
     }
 
     fn next(&self) -> lzofs_rows::Result<Option<RecordBatch>> {
@@ -134,14 +145,35 @@ impl Scan {
         let stream = Stream {
             schema: batches.schema(),
             scan: Self::new(batches),
+            is_abandoned: Arc::clone(&self.is_abandoned),
             ends_at_exit: !*is_exiting().lock(),
         };
-        PyCapsule::new_with_value(
-            py,
-            FFI_ArrowArrayStream::new(Box::new(stream)),
-            c"arrow_array_stream",
-        )
+        stream_capsule(py, stream)
     }
+
+    /// The stream of `reader`, which is Arrow's filter over this scan's stream.
+    fn through<'py>(&self, reader: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyCapsule>> {
+        let capsule = call_method(reader, "__arrow_c_stream__", ())?.cast_into::<PyCapsule>()?;
+        let pointer = capsule.pointer_checked(Some(STREAM))?;
+        // SAFETY: by Arrow's protocol a capsule of this name holds an `ArrowArrayStream`, which its
+        // consumer may move out.
+        let inner = unsafe { RecordBatchStreamReader::from_raw(pointer.cast().as_ptr()) }
+            .map_err(invalid)?;
+        let filtered = Filtered {
+            schema: inner.schema(),
+            reader: PerProcess::new(),
+            is_abandoned: Arc::clone(&self.is_abandoned),
+        };
+        filtered.reader.get(|| Mutex::new(Some(inner)));
+        stream_capsule(reader.py(), filtered)
+    }
+}
+
+fn stream_capsule(
+    py: Python<'_>,
+    reader: impl RecordBatchReader + Send + 'static,
+) -> PyResult<Bound<'_, PyCapsule>> {
+    PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), STREAM)
 }
 
 impl Drop for Scan {
@@ -157,6 +189,7 @@ impl Drop for Scan {
 struct Stream {
     schema: SchemaRef,
     scan: Scan,
+    is_abandoned: Arc<AtomicBool>,
     /// Not so for a query that another `atexit` function has begun.
     ends_at_exit: bool,
 }
@@ -165,8 +198,8 @@ impl Iterator for Stream {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let ends_at_exit = self.ends_at_exit;
-        let gave_up = move || ends_at_exit && *is_exiting().lock();
+        let (is_abandoned, ends_at_exit) = (Arc::clone(&self.is_abandoned), self.ends_at_exit);
+        let gave_up = move || is_abandoned.load(Relaxed) || ends_at_exit && *is_exiting().lock();
         let next = catch_unwind(AssertUnwindSafe(|| {
             interrupt::scope(gave_up, || self.scan.next())
         }));
@@ -190,5 +223,36 @@ impl Iterator for Stream {
 impl RecordBatchReader for Stream {
     fn schema(&self) -> SchemaRef {
         SchemaRef::clone(&self.schema)
+    }
+}
+
+/// When a scanner without threads is dropped, Arrow reads it to its end. So this first makes the
+/// scan below it fail, and in a child of `fork`, where that read would hang, does not drop it.
+struct Filtered {
+    schema: SchemaRef,
+    reader: PerProcess<Mutex<Option<RecordBatchStreamReader>>>,
+    is_abandoned: Arc<AtomicBool>,
+}
+
+impl Iterator for Filtered {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut *self.reader.get(Mutex::default).lock() {
+            Some(reader) => reader.next(),
+            None => Some(Err(ArrowError::ParseError(ELSEWHERE.to_owned()))),
+        }
+    }
+}
+
+impl RecordBatchReader for Filtered {
+    fn schema(&self) -> SchemaRef {
+        SchemaRef::clone(&self.schema)
+    }
+}
+
+impl Drop for Filtered {
+    fn drop(&mut self) {
+        self.is_abandoned.store(true, Relaxed);
     }
 }

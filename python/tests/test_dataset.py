@@ -140,6 +140,23 @@ def test_each_way_to_read_gives_the_rows(days):
     assert of_polars.collect()["id"].to_list() == [2, -2]
 
 
+def test_engines_take_a_scanner(days, tmp_path_factory):
+    scanner, folder = days.scanner(["id"], ds.field("tag") == "x"), tmp_path_factory.mktemp("out")
+    ds.write_dataset(scanner, folder, format="parquet")
+    assert ds.dataset(folder).to_table()["id"].to_pylist() == [1, 2]
+    assert duckdb.sql("FROM scanner").fetchall() == [(1,), (2,)]
+
+
+@pytest.mark.parametrize("where", ["", "WHERE id > 5"])
+def test_a_limit_fetches_few_files(tmp_path, where):
+    table = upload(write_tree(tmp_path, {str(number): TEXT for number in range(400)}))
+    with counting_endpoint() as (endpoint, downloaded):
+        phones = duckdb.from_arrow(lzofs.dataset(table, endpoint_url=endpoint, **HIVE))
+        assert len(phones.query("t", f"FROM t {where} LIMIT 5").fetchall()) == 5
+        del phones
+        assert downloaded() < 200 * len(TEXT)
+
+
 def test_what_reads_around_the_dataset_fails(days):
     for around in [ds.Scanner.from_dataset(days), ds.dataset([days, days])]:
         with pytest.raises(OSError, match=r"call scanner\(\)"):
@@ -193,21 +210,23 @@ LEAVE = {
     "duckdb": 'held = duckdb.sql("FROM phones LIMIT 5").fetchall()',
     "batches": "held = phones.to_batches(); next(held)",
     "scanner": "held = phones.scanner().to_reader(); held.read_next_batch()",
+    "filter": "held = phones.filter(ds.field(0) > 5).scanner().to_reader(); next(held)",
     "thread": "threading.Thread(target=phones.to_table, daemon=True).start()",
 }
 
 
 @pytest.mark.parametrize("leave", LEAVE.values(), ids=LEAVE)
 def test_a_process_may_fork_and_exit_with_a_scan_half_read(tmp_path, leave):
+    """DuckDB's own destructors crash in a child, whatever it has read."""
     write_tree(tmp_path, {str(number): TEXT for number in range(300)})
     script = f"""
-import os, threading, lzofs
+import os, sys, threading, lzofs, pyarrow.dataset as ds
 {"import duckdb" if "duckdb" in leave else ""}
 phones = lzofs.dataset({str(tmp_path)!r}, format="hive")
 {leave}
 if not (child := os.fork()):
     print(phones.count_rows(), flush=True)
-    os._exit(0)
+    {"os._exit(0)" if "duckdb" in leave else "sys.exit()"}
 print(os.waitpid(child, 0)[1])
 """
     assert run(sys.executable, "-c", script) == b"600000\n0\n"
