@@ -55,7 +55,8 @@ mod x86 {
             };
             fast::decode_batch(jobs, build);
         }
-        let detected = is_x86_feature_detected!("avx512bw")
+        let detected = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("gfni");
         // SAFETY: handed out only if the processor has the features.

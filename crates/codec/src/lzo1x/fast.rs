@@ -243,8 +243,9 @@ impl<'a, 'block> Lane<'a, 'block> {
             return unsafe { self.unusual_step(source) };
         }
         // SAFETY: so small a total belongs to a planned step, so the input has `INPUT_LEAD` bytes
-        // before `index` and `INPUT_MARGIN` from it on, and `total` is no more than the former. The
-        // output has `OUTPUT_MARGIN` from `written`, and `source` is no later than that.
+        // before `index`, which `total` does not exceed. It has `INPUT_MARGIN` from there on, and
+        // such a step advances by at most 23. The output has `OUTPUT_MARGIN` from `written`, and
+        // `source` is no later than that.
         unsafe {
             let matched = self.output.add(source).cast::<[u8; N]>().read();
             // The literals end the step in both buffers, so this puts them right after the match.

@@ -285,20 +285,30 @@ impl Guarded {
     }
 }
 
-/// Decodes alone and as a pair, against each guard in turn. A stray access kills the process.
 fn decode_between_guards(areas: &mut [[Guarded; 2]; 2], stream: &[u8], len: usize) {
-    let expected = by_reference(stream, len).map(drop);
+    decode_pair_between_guards(areas, [(stream, len); 2]);
+}
+
+/// Decodes as a pair and alone, against each guard in turn. A stray access kills the process.
+fn decode_pair_between_guards(areas: &mut [[Guarded; 2]; 2], cases: [(&[u8], usize); 2]) {
+    let expected = cases.map(|(stream, len)| by_reference(stream, len));
     for at_end in [false, true] {
-        let mut jobs = areas.each_mut().map(|[input, output]| {
-            let input = input.slice(stream.len(), at_end);
-            input.copy_from_slice(stream);
-            Job::new(input, output.slice(len, at_end))
-        });
-        for (_, decoder) in cpu::decoders() {
-            decoder(&mut jobs);
-            assert_eq!([jobs[0].result, jobs[1].result], [expected; 2]);
-            decoder(&mut jobs[..1]);
-            assert_eq!(jobs[0].result, expected);
+        let mut jobs: Vec<_> = std::iter::zip(&mut *areas, cases)
+            .map(|([input, output], (stream, len))| {
+                let input = input.slice(stream.len(), at_end);
+                input.copy_from_slice(stream);
+                Job::new(input, output.slice(len, at_end))
+            })
+            .collect();
+        for (build, decoder) in cpu::decoders() {
+            for lanes in [2, 1] {
+                jobs.iter_mut().for_each(|job| job.output.fill(0xee));
+                decoder(&mut jobs[..lanes]);
+                for (job, expected) in jobs[..lanes].iter().zip(&expected) {
+                    let decoded = job.result.map(|()| job.output.to_vec());
+                    assert!(decoded == *expected, "build {build} differs");
+                }
+            }
         }
     }
 }
@@ -358,6 +368,28 @@ fn long_matches_at_the_start_of_the_input_stay_between_guard_pages() {
             let stream = [&SHORT_OPENING[..], &steps, &END_MARKER].concat();
             decode_between_guards(areas, &stream, decoded_len(&stream).unwrap());
         }
+    }
+}
+
+/// A block makes wide loads from its very first plan only if the block beside it has turned wide.
+#[test]
+fn wide_steps_at_the_start_of_the_input_stay_between_guard_pages() {
+    const OVERLAPPING_STEP: [u8; 2] = [64, 0];
+    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let stream_with = |overlapping| {
+        let (first, wide) = (
+            OVERLAPPING_STEP.repeat(overlapping),
+            near_step(32, b"").repeat(400),
+        );
+        [&SHORT_OPENING[..], &first, &wide, &END_MARKER].concat()
+    };
+    // The second block waits while the first one's overlapping steps turn it wide.
+    for overlapping in 0..=13 {
+        let streams = [stream_with(40), stream_with(overlapping)];
+        let cases = streams
+            .each_ref()
+            .map(|stream| (&stream[..], decoded_len(stream).unwrap()));
+        decode_pair_between_guards(areas, cases);
     }
 }
 
