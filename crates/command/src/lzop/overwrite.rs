@@ -8,6 +8,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use lzofs_format::AlignedBytes;
 use lzofs_format::error::Result;
 use lzofs_storage::local::{Attributes, NewFile};
 use lzofs_storage::{Status, Upload};
@@ -53,7 +54,7 @@ impl Upload for Overwrite {
         existing.set_len(0)?;
         // Also before the bytes, which may be more private than the old ones.
         attributes.apply_to(existing);
-        let mut buffer = vec![0; CHUNK];
+        let mut buffer = AlignedBytes::zeroed(CHUNK);
         for offset in (0..len).step_by(CHUNK) {
             let chunk = &mut buffer[..(len - offset).min(CHUNK as u64) as usize];
             staged.read_exact_at(chunk, offset)?;

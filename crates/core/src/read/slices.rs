@@ -3,6 +3,8 @@
 use std::io::IoSlice;
 use std::ops::{Deref, Range};
 
+use lzofs_format::AlignedBytes;
+
 use super::Decoded;
 
 /// Well below the kernel's limit on the slices of one write.
@@ -32,6 +34,8 @@ impl Deref for Slice {
 
 #[derive(Default)]
 pub struct Slices {
+    /// Read from a file that needs no decoding. Comes first.
+    stored: AlignedBytes,
     /// Comes before all that is pinned.
     copied: Vec<u8>,
     pinned: Vec<Slice>,
@@ -41,19 +45,28 @@ impl From<Vec<u8>> for Slices {
     fn from(copied: Vec<u8>) -> Self {
         Self {
             copied,
-            pinned: Vec::new(),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<AlignedBytes> for Slices {
+    fn from(stored: AlignedBytes) -> Self {
+        Self {
+            stored,
+            ..Self::default()
         }
     }
 }
 
 impl Slices {
     pub fn is_empty(&self) -> bool {
-        self.copied.is_empty() && self.pinned.is_empty()
+        self.stored.is_empty() && self.copied.is_empty() && self.pinned.is_empty()
     }
 
     pub fn slices(&self) -> Vec<IoSlice<'_>> {
         let pinned = self.pinned.iter().map(Slice::deref);
-        let all = std::iter::once(&self.copied[..]).chain(pinned);
+        let all = [&self.stored[..], &self.copied].into_iter().chain(pinned);
         all.filter(|s| !s.is_empty()).map(IoSlice::new).collect()
     }
 

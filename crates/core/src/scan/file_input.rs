@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use lzofs_codec::Codec;
 use lzofs_format::error::Result;
-use lzofs_format::{Input, MAX_FRAME_HEADER};
+use lzofs_format::{AlignedBytes, Input, MAX_FRAME_HEADER};
 use lzofs_storage::Object;
 
 /// Headers closer than this share pages, so one large read beats many small ones.
@@ -27,7 +27,7 @@ pub struct HeaderBytes {
 #[derive(Default)]
 struct Window {
     offset: u64,
-    bytes: Vec<u8>,
+    bytes: AlignedBytes,
 }
 
 fn within(start: u64, bytes: &[u8], offset: u64, len: usize) -> Option<&[u8]> {
@@ -100,19 +100,20 @@ impl<'a> FileInput<'a> {
         };
         self.windows.rotate_right(1);
         let window = &mut self.windows[0];
-        window.offset = offset;
         let len = (self.size - offset).min(wanted as u64) as usize;
         // One large chunk must not stay for the whole scan, let alone three.
-        window.bytes.truncate(len);
-        window.bytes.shrink_to(len.max(4 * DENSE_WINDOW));
-        window.bytes.resize(len, 0);
+        if window.bytes.len() > 4 * DENSE_WINDOW {
+            window.bytes = AlignedBytes::default();
+        }
+        window.bytes.try_resize(len)?;
+        window.offset = offset;
         let started = Instant::now();
         let result = match is_dense || self.is_metered && self.size <= SMALL_OBJECT {
             true => self.file.read_densely(offset, &mut window.bytes),
             false => self.file.read_at(offset, &mut window.bytes),
         };
         self.slow_reads = self.slow_reads << 1 | u8::from(started.elapsed() > SLOW_READ);
-        result.inspect_err(|_| window.bytes.clear())
+        result.inspect_err(|_| window.bytes.truncate(0))
     }
 }
 

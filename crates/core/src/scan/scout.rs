@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use lzofs_codec::Codec;
 use lzofs_format::error::Result;
-use lzofs_format::{Container, Frame, MAX_FRAME_HEADER};
+use lzofs_format::{AlignedBytes, Container, Frame, MAX_FRAME_HEADER};
 
 use super::file_input::HeaderBytes;
 
@@ -91,7 +91,7 @@ impl Scout {
             read(offset, &mut bytes)?;
             self.follow(chain, HeaderBytes { offset, bytes });
         } else {
-            let mut chunk = vec![0; (end - start) as usize];
+            let mut chunk = AlignedBytes::zeroed((end - start) as usize);
             read(start, &mut chunk)?;
             self.search(&chunk);
         }

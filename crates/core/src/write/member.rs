@@ -2,8 +2,8 @@
 
 use std::io::{self, Read};
 
-use lzofs_format::STANDARD_BLOCK;
 use lzofs_format::lzop::{END_MARKER, Label, Packer, Packing};
+use lzofs_format::{AlignedBytes, STANDARD_BLOCK};
 use lzofs_threads::ordered_pipeline;
 
 /// Writes all of `input` as one member. `sink` gets the header, each block and the end marker,
@@ -54,7 +54,7 @@ pub enum WriteFault {
 /// One block on its way.
 #[derive(Default)]
 struct Slot {
-    buffer: Vec<u8>,
+    buffer: AlignedBytes,
     len: usize,
     frame: Vec<u8>,
 }
@@ -63,7 +63,7 @@ impl Slot {
     /// Unlike `read_to_end`, asks for the whole block at once and clears nothing.
     fn fill(&mut self, input: &mut impl Read) -> Result<(), WriteFault> {
         if self.buffer.is_empty() {
-            self.buffer = vec![0; STANDARD_BLOCK];
+            self.buffer = AlignedBytes::zeroed(STANDARD_BLOCK);
         }
         self.len = 0;
         while self.len < STANDARD_BLOCK {

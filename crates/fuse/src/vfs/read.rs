@@ -5,6 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use lzofs_core::hadoop_index;
 use lzofs_core::read::Slices;
+use lzofs_format::AlignedBytes;
 use lzofs_storage::Object;
 use rustix::io::Errno;
 
@@ -53,8 +54,12 @@ impl Vfs {
 }
 
 /// Never short before the end, which the kernel would take it for.
-fn read_real(object: &dyn Object, offset: u64, len: u32) -> lzofs_format::error::Result<Vec<u8>> {
-    let mut bytes = vec![0; len as usize];
+fn read_real(
+    object: &dyn Object,
+    offset: u64,
+    len: u32,
+) -> lzofs_format::error::Result<AlignedBytes> {
+    let mut bytes = AlignedBytes::zeroed(len as usize);
     let Some(file) = object.as_file() else {
         bytes.truncate(
             object

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use lzofs_format::error::{Damage, Error, Outcome, Result, Tolerance};
 use lzofs_format::lzop::Header;
 use lzofs_format::{
-    BlockMap, Container, Ending, Format, Frame, Input, Pipe, Step, Unpack, Walker, unpack_batch,
+    AlignedBytes, BlockMap, Container, Ending, Format, Frame, Input, Pipe, Step, Unpack, Walker,
+    unpack_batch,
 };
 use lzofs_storage::Object;
 
@@ -245,12 +246,15 @@ impl<R: Read> Frames<R> {
             return Ok(());
         };
         let pieces = sums.coverage.widen(offset..self.position);
-        let (len, mut first) = ((pieces.end - pieces.start) as usize, Vec::new());
+        let (len, mut first) = (
+            (pieces.end - pieces.start) as usize,
+            AlignedBytes::default(),
+        );
         let bytes = match pieces.start < self.pipe.first_kept() {
             true => {
-                first.resize(len, 0);
+                first.try_resize(len)?;
                 file.read_at(pieces.start, &mut first)?;
-                &first
+                &first[..]
             }
             false => self.pipe.peek(pieces.start, len)?,
         };

@@ -5,10 +5,12 @@
 //! errors into damage and failures of the storage.
 
 use std::fmt::Display;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, ErrorKind, Read};
+use std::ops::Range;
 
 use bzip2::bufread::BzDecoder;
 use flate2::bufread::{GzDecoder, ZlibDecoder};
+use lzofs_format::AlignedBytes;
 use lzofs_format::error::{Damage, Error, Outcome};
 use lzofs_format::sniff::SolidCodec;
 use ruzstd::decoding::errors::FrameDecoderError;
@@ -18,7 +20,9 @@ const BUFFER: usize = 64 << 10;
 
 /// The stored bytes, with what a decoder does not report about reading them.
 struct Stored<R> {
-    bytes: BufReader<R>,
+    reader: R,
+    buffer: AlignedBytes,
+    unread: Range<usize>,
     offset: u64,
     has_ended: bool,
     failure: Option<Error>,
@@ -26,18 +30,18 @@ struct Stored<R> {
 
 impl<R: Read> BufRead for Stored<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        match self.bytes.fill_buf() {
-            Ok(bytes) => {
-                self.has_ended = bytes.is_empty();
-                Ok(bytes)
+        if self.unread.is_empty() {
+            match self.reader.read(&mut self.buffer) {
+                Ok(len) => (self.unread, self.has_ended) = (0..len, len == 0),
+                Err(error) => return Err(self.failure.insert(error.into()).clone().into()),
             }
-            Err(error) => Err(self.failure.insert(error.into()).clone().into()),
         }
+        Ok(&self.buffer[self.unread.clone()])
     }
 
     fn consume(&mut self, len: usize) {
         self.offset += len as u64;
-        self.bytes.consume(len);
+        self.unread.start += len;
     }
 }
 
@@ -188,7 +192,9 @@ pub struct SolidReader<R: Read> {
 impl<R: Read> SolidReader<R> {
     pub fn new(codec: SolidCodec, bytes: R) -> Self {
         let stored = Stored {
-            bytes: BufReader::with_capacity(BUFFER, bytes),
+            reader: bytes,
+            buffer: AlignedBytes::zeroed(BUFFER),
+            unread: 0..0,
             offset: 0,
             has_ended: false,
             failure: None,
