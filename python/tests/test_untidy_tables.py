@@ -61,7 +61,9 @@ class Table:
 
     def trait_unfinished_base(self):
         self.add("delta_0000001_0000001_0000/a.csv.lzo", "old.csv.lzo")
-        self.drop(self.rng.choice(["base_0000003/_tmp.0.lzo", "base_0000003/_temporary/0/a.lzo"]))
+        name = self.rng.choice(["_tmp.0.lzo", "_temporary/0/a.lzo", "HIVE_UNION_SUBDIR_1/_tmp.0"])
+        self.drop(f"base_0000003/{name}")
+        self.files[f"{self.folder}base_0000003/000001_0"] = b""
 
     def trait_empty_base(self):
         self.drop("delta_0000001_0000001_0000/a.csv.lzo")
@@ -83,6 +85,7 @@ class Table:
 
     def trait_markers(self):
         self.add("b.csv.lzo")
+        self.drop("_logs_2024.csv.lzo")
         self.drop("_temporary/0/b.csv.lzo", "c.csv.lzo._COPYING_", "_old.csv.lzo")
         self.files |= {f"{self.folder}{name}": b"" for name in ["_SUCCESS", "empty.csv.lzo"]}
         if self.is_bucket:
@@ -97,13 +100,16 @@ class Table:
 
     def fault_missing_file(self):
         self.add("hr=1/a.csv.lzo")
-        self.log("hr=1/a.csv.lzo", self.rng.choice(["hr=1/b.csv.lzo", "hr=2/a.csv.lzo"]))
+        self.files[f"{self.folder}hr=1/emptied.csv"] = b""
+        lost = self.rng.choice(["hr=1/b.csv.lzo", "hr=2/a.csv.lzo", "hr=1/emptied.csv"])
+        self.log("hr=1/a.csv.lzo", lost)
 
     def fault_in_a_name(self):
         if self.is_bucket:
             self.add(self.rng.choice(["/hr=1/b.csv.lzo", "a.csv.lzo/b.csv.lzo"]))
         else:
-            self.links["dt=link"] = "dt=last"
+            self.trait_files_from_before_transactions()
+            self.links[self.rng.choice(["dt=link", "dt=last/base_0000005"])] = "."
 
     def fault_unlistable_folder(self):
         self.unlistable = f"t/{self.folder}"

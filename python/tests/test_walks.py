@@ -34,8 +34,9 @@ def listed(keys, source="t", *flags):
         ([f"t/id={number}/a.lzo" for number in range(9000)], "t", []),
         ([f"t/id={max(n, 0):04}/{n}.lzo" for n in range(-1500, 3000)], "t", []),
         ([f"t/y={n // 2000}/d={n // 10}/hr={n % 10}/a.lzo" for n in range(10_000)], "t", []),
+        ([f"t/a={n // 81}/b={n // 27}/c={n // 9}/d={n // 3}/e={n}/a.lzo" for n in range(243)], "t", []),
     ],
-    ids=["hours", "glob", "exclude", "one depth", "wide first", "three depths"],
+    ids=["hours", "glob", "exclude", "one depth", "wide first", "three depths", "narrow"],
 )
 def test_small_folders_take_a_request_for_twenty_objects(keys, source, flags):
     found, listings = listed(keys, source, *flags)
@@ -83,6 +84,7 @@ def test_ctrl_c_ends_a_stalled_listing():
             if first.acquire(blocking=False):
                 threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
             over.wait(60)
+        return prefix == "t/dt="
 
     with mock_bucket({f"t/dt={day}/a.lzo": CONTENT for day in range(3)}) as bucket:
         bucket.on_listing = stall
@@ -90,7 +92,7 @@ def test_ctrl_c_ends_a_stalled_listing():
             with pytest.raises(KeyboardInterrupt):
                 lzofs.parts("s3://mock/t", endpoint_url=bucket.endpoint)
             # A worker that had not heard would have tried again.
-            assert len(bucket.listings) == 2 + 3
+            assert len(bucket.listings) == 2 + 1 + 3
         finally:
             over.set()
 

@@ -1,15 +1,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use lzofs_command::streams::raw_stdout;
 use lzofs_core::client::Client;
-use lzofs_format::error::{Error, Result};
+use lzofs_format::error::Error;
 use lzofs_storage::{Location, shown};
 use lzofs_table::partitions::Partition;
 use lzofs_table::{Contents, DataFile, Named, Outages, Reason, Wanted, find_files};
-use lzofs_threads::for_each_in_parallel;
+use lzofs_threads::map_in_parallel;
 use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, complain};
@@ -58,7 +57,7 @@ pub struct Args {
     reading: ReadOptions,
 }
 
-pub fn run(args: &Args) -> std::result::Result<(), Failure> {
+pub fn run(args: &Args) -> Result<(), Failure> {
     let client = args.reading.client(args.reading.settings(false)?);
     let (selection, outages) = (args.selection.selection(), Outages::default());
     let found = find_files(
@@ -110,29 +109,20 @@ fn look_at<'a>(
     client: &Client,
     files: &'a [Named<DataFile>],
     outages: &Outages,
-) -> impl Iterator<Item = Named<(&'a DataFile, Contents)>> {
+) -> Vec<Named<(&'a DataFile, Contents)>> {
     let is_remote = files.iter().flatten().any(|file| file.profile.is_metered);
     let threads = match is_remote {
         true => client.settings.remote.connections,
         false => client.settings.threads,
     };
-    let answers: Vec<OnceLock<Result<Contents>>> = files.iter().map(|_| OnceLock::new()).collect();
-    for_each_in_parallel(files.len(), threads, |at| {
-        if let Ok(file) = &files[at] {
-            let outage = outages.at(&file.location.name());
-            answers[at].get_or_init(|| outage.attempt(|| Contents::of(client, file)));
-        }
-    });
-    files.iter().zip(answers).map(|(file, answer)| {
+    map_in_parallel(files, threads, |file| {
         let file = file.as_ref().map_err(Clone::clone)?;
-        let contents = match answer.into_inner() {
-            None | Some(Err(Error::Interrupted)) => Err(Error::failed("its storage is down")),
-            Some(contents) => contents,
-        };
-        Ok((
-            file,
-            contents.map_err(|error| (file.location.name(), error))?,
-        ))
+        let path = file.location.name();
+        match outages.at(&path).attempt(|| Contents::of(client, file)) {
+            Ok(contents) => Ok((file, contents)),
+            Err(Error::Interrupted) => Err((path, Error::failed("its storage is down"))),
+            Err(error) => Err((path, error)),
+        }
     })
 }
 

@@ -23,13 +23,12 @@ use crate::site::Session;
 const PAGE: usize = 1000;
 /// A folder with this many objects is worth a request of its own.
 const WIDE: usize = PAGE / 4;
-/// With fewer siblings, a page that shows them to be wide would cost more than others could save.
-const MIN_SIBLINGS: usize = 4;
 /// Among this many, a wide first folder may be an exception, as one for older data often is.
 const MANY_SIBLINGS: usize = 64;
 const MAX_ROUNDS: usize = 3;
-/// Pages beyond these would push the first out of the cache before the walk came to them.
-const MAX_PAGES: usize = 150;
+/// More pages would push the first out of the cache before the walk came to them. The cache is
+/// charged for folders too, so a page counts as full at 1,000 keys or 1,000 folders.
+const MAX_PAGES: usize = 60;
 
 struct Sibling {
     /// The whole key, with its slash.
@@ -53,8 +52,7 @@ impl Session {
                 .known(&Question::Prefix(prefix_of(name)))
                 .is_some()
         };
-        if names.len() < MIN_SIBLINGS
-            || !self.listings.keeps_answers()
+        if !self.listings.keeps_answers()
             || names.iter().all(is_known)
         {
             return Ok(());
@@ -141,7 +139,7 @@ impl Session {
             }
             fetched.settled.push(at);
         }
-        fetched.per_page = (keys < folders * WIDE).then(|| (PAGE * whole / keys).max(1));
+        fetched.per_page = (keys < folders * WIDE).then(|| (PAGE * whole / keys.max(folders)).max(1));
         Ok(fetched)
     }
 }

@@ -61,7 +61,7 @@ impl<E, W: FnMut(&[u8]) -> Result<(), E>> Joiner<W> {
         if rules.delimiter.is_some() && matches!(start[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
             let cause = "it is UTF-16, whose records cannot be joined to those of other files";
             return Err(failed(Damage::new(Outcome::Unreadable, 0, cause).into()));
-        } else if start.is_empty() {
+        } else if start.is_empty() || start == BYTE_ORDER_MARK {
             return Ok(());
         }
         let text = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start);

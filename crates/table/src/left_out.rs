@@ -28,42 +28,49 @@ pub enum Reason {
     HasNoIndex,
 }
 
-/// How the names start that jobs give to their markers, logs and summaries.
-const MARKERS: [&str; 12] = [
+/// What jobs call their markers, logs and summaries. A last `*` stands for any rest.
+const MARKERS: [&str; 14] = [
     "_SUCCESS",
+    "_SUCCESS.*",
     "_spark_metadata",
     "_metadata",
+    "_metadata_acid",
     "_common_metadata",
     "_orc_acid_version",
-    "_started_",
-    "_committed_",
+    "_started_*",
+    "_committed_*",
     "_logs",
     "_delta_log",
     "_symlink_format_manifest",
     ".DS_Store",
-    "._",
+    "._*",
 ];
 /// The same for what a job is still writing, or has abandoned.
 const WORK_IN_PROGRESS: [&str; 7] = [
     "_temporary",
-    "_tmp",
-    "_task_tmp",
+    "_tmp.*",
+    "_task_tmp.*",
     "_impala_insert_staging",
-    ".hive-staging",
-    ".spark-staging",
-    ".lzofs-",
+    ".hive-staging*",
+    ".spark-staging*",
+    ".lzofs-*",
 ];
 
 impl Reason {
     /// Hadoop's readers skip names that start with a dot or an underscore, and so does a table.
     pub(crate) fn of_name(name: &[u8], is_folder: bool) -> Option<Self> {
-        let starts_as = |any: &[&str]| any.iter().any(|start| name.starts_with(start.as_bytes()));
+        let is_one_of = |known: &[&str]| {
+            known.iter().any(|known| match known.strip_suffix('*') {
+                Some(start) => name.starts_with(start.as_bytes()),
+                None => name == known.as_bytes(),
+            })
+        };
         let is_partition = is_folder && name.contains(&b'=');
         let is_hidden = name.starts_with(b".") || name.starts_with(b"_") && !is_partition;
         let index = name.strip_suffix(b".tmp").unwrap_or(name);
-        if is_hidden && starts_as(&WORK_IN_PROGRESS) || name.ends_with(b"._COPYING_") {
+        if is_hidden && is_one_of(&WORK_IN_PROGRESS) || name.ends_with(b"._COPYING_") {
             Some(Self::Unfinished)
-        } else if is_hidden && (starts_as(&MARKERS) || name.ends_with(b".crc"))
+        } else if is_hidden && (is_one_of(&MARKERS) || name.ends_with(b".crc"))
             || name.ends_with(b"_$folder$")
             || !is_folder && names::is_untrusted_index(index)
         {

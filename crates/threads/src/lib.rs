@@ -12,7 +12,7 @@ pub mod sync;
 pub use budget::{Budget, Permit};
 pub use deferred::Deferred;
 pub use per_process::PerProcess;
-pub use pipeline::{for_each_in_parallel, ordered_pipeline};
+pub use pipeline::{for_each_in_parallel, map_in_parallel, ordered_pipeline};
 pub use pool::Pool;
 
 use std::num::NonZeroUsize;

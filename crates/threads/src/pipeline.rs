@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -151,6 +151,19 @@ pub fn for_each_in_parallel(count: usize, threads: usize, work: impl Fn(usize) +
             gave_up.fetch_or(interrupt::check().is_err(), Ordering::Relaxed);
         }
     });
+}
+
+/// What `work` makes of each item, in order, from up to `threads` threads.
+pub fn map_in_parallel<'a, T: Sync, R: Send + Sync>(
+    items: &'a [T],
+    threads: usize,
+    work: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
+    let results = Vec::from_iter(items.iter().map(|_| OnceLock::new()));
+    for_each_in_parallel(items.len(), threads, |at| {
+        results[at].get_or_init(|| work(&items[at]));
+    });
+    results.into_iter().flat_map(OnceLock::into_inner).collect()
 }
 
 /// This thread is one of them.

@@ -12,7 +12,7 @@ use globset::GlobMatcher;
 use lzofs_core::names;
 use lzofs_core::recent::Recent;
 use lzofs_core::split::tails;
-use lzofs_format::error::{Error, Result, if_present};
+use lzofs_format::error::{Error, Result};
 use lzofs_storage::{Entry, FileType, Folder, Status, Unlisted, Version, is_valid_name};
 
 use super::Tree;
@@ -26,6 +26,8 @@ use crate::left_out::{Reason, Topic};
 /// the kernel keeps a name.
 pub(super) const FRESH_FOR: Duration = Duration::from_millis(900);
 const REMEMBERED: usize = 4096;
+/// Hive puts a folder in a write for each branch of a `UNION`, or for each skewed value.
+const MAX_DEPTH_IN_WRITE: usize = 4;
 
 /// What a tree has learned, and may pass on to a later one with the same options.
 #[derive(Default)]
@@ -149,8 +151,8 @@ impl Tree {
             status.file_type(),
             status.file_type() == FileType::Directory,
         );
-        let may_be_replaced =
-            hive_writes::is_original(name, is_folder) || hive_writes::may_be_write(name);
+        let may_be_replaced = file_type != FileType::Symlink
+            && (hive_writes::is_original(name, is_folder) || hive_writes::may_be_write(name));
         let is_left_out = self.reason_in_name(folder, name, file_type)?.is_some()
             || self.is_whole_table()
                 && (may_be_replaced && self.writes(folder)?.leaves_out(name, is_folder).is_some()
@@ -177,7 +179,8 @@ impl Tree {
         let judge = |Entry { name, file_type }: &Entry| -> Result<_> {
             let (bytes, is_folder) = (name.as_bytes(), *file_type == FileType::Directory);
             let reason = self.reason_in_name(folder, bytes, *file_type)?;
-            if let Some(reason) = reason.or_else(|| writes.leaves_out(bytes, is_folder)) {
+            let is_link = *file_type == FileType::Symlink;
+            if let Some(reason) = reason.or(writes.leaves_out(bytes, is_folder).filter(|_| !is_link)) {
                 return Ok(Err(Some(reason)));
             } else if is_folder || !self.is_table {
                 return Ok(Ok(*file_type));
@@ -225,7 +228,7 @@ impl Tree {
         if let Some(log) = self.spark_logs.governing(&*self.root, folder)? {
             let missing_from = |entries: &[Entry]| -> Result<Vec<PathBuf>> {
                 let mut missing = Vec::new();
-                for (name, file_type) in log.missing(folder, entries) {
+                for (name, file_type) in log.missing(folder, entries)? {
                     let reason = self.reason_in_name(folder, name.as_bytes(), file_type)?;
                     missing.extend(reason.is_none().then(|| name.into()));
                 }
@@ -236,7 +239,7 @@ impl Tree {
                 folder.forget_names()?;
                 entries = folder.list()?;
             }
-            let error = fault("_spark_metadata names it, but it is missing");
+            let error = fault("_spark_metadata names it, but it is missing or has been emptied");
             let missing = missing_from(&entries)?.into_iter();
             remarks
                 .faults
@@ -315,7 +318,8 @@ impl Tree {
                 hive_writes::is_original(name, is_folder)
                     && Reason::of_name(name, is_folder).is_none()
             });
-        let is_unfinished = |name: &[u8]| is_unfinished(folder, OsStr::from_bytes(name));
+        let is_unfinished = |name: &[u8]| {
+ Ok(what_is_in(folder, OsStr::from_bytes(name), MAX_DEPTH_IN_WRITE)? == Holds::TemporaryFiles) };
         let writes = Writes::among(candidates.into_iter(), has_originals, is_unfinished)?;
         let writes = Arc::new(writes);
         let known = (Instant::now(), version, Arc::clone(&writes));
@@ -334,22 +338,34 @@ fn local_version(folder: &dyn Folder) -> Result<Option<Version>> {
     Ok(status.transpose()?.map(|status| status.version))
 }
 
-/// Whether a write's folder holds temporary files and no others. An empty one is finished: an
-/// overwrite with no rows leaves that.
-fn is_unfinished(parent: &dyn Folder, name: &OsStr) -> Result<bool> {
-    let entries = parent.folder(name.as_ref()).and_then(|write| write.list());
-    let entries = match if_present(entries) {
+/// What a write's folder holds, at any depth. The greatest counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Holds {
+    /// An overwrite with no rows leaves that, and is finished.
+    Nothing,
+    TemporaryFiles,
+    Data,
+}
+
+fn what_is_in(parent: &dyn Folder, name: &OsStr, depth_left: usize) -> Result<Holds> {
+    let listed = parent.folder(name.as_ref());
+    let listed = listed.and_then(|folder| Ok((folder.list()?, folder)));
+    let (entries, folder) = match listed {
+        Err(Error::Absent(_)) => return Ok(Holds::Nothing),
         // Its reader will meet the refusal.
-        Err(Error::Refused(_)) => return Ok(false),
-        entries => entries?.unwrap_or_default(),
+        Err(Error::Refused(_)) => return Ok(Holds::Data),
+        listed => listed?,
     };
-    let reason = |entry: &Entry| {
-        Reason::of_name(
-            entry.name.as_bytes(),
-            entry.file_type == FileType::Directory,
-        )
-    };
-    let mut reasons = entries.iter().map(reason);
-    Ok(reasons.clone().all(|reason| reason.is_some())
-        && reasons.any(|reason| reason != Some(Reason::Bookkeeping)))
+    let mut holds = Holds::Nothing;
+    for Entry { name, file_type } in entries {
+        let is_folder = file_type == FileType::Directory;
+        holds = holds.max(match Reason::of_name(name.as_bytes(), is_folder) {
+            Some(Reason::Bookkeeping) => Holds::Nothing,
+            Some(_) => Holds::TemporaryFiles,
+            None if is_folder && depth_left > 0 => what_is_in(&*folder, &name, depth_left - 1)?,
+            None if !is_folder && folder.stat(&name)?.is_none_or(|file| file.size() == 0) => Holds::Nothing,
+            None => return Ok(Holds::Data),
+        });
+    }
+    Ok(holds)
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use lzofs_storage::Folder;
-use lzofs_threads::for_each_in_parallel;
+use lzofs_threads::map_in_parallel;
 
 /// A thread pays off only for this many local files.
 const FILES_PER_THREAD: usize = 512;
@@ -19,18 +19,11 @@ pub(super) fn ask_each<T: Sync, A: Send + Sync, E: Send + Sync>(
         _ if items.len() < 2 * FILES_PER_THREAD => 1,
         _ => lzofs_threads::cores().min(items.len() / FILES_PER_THREAD),
     };
-    let answers: Vec<OnceLock<A>> = items.iter().map(|_| OnceLock::new()).collect();
     let failure = OnceLock::new();
-    for_each_in_parallel(items.len(), threads, |at| {
-        if failure.get().is_none() {
-            match ask(&items[at]) {
-                Ok(answer) => drop(answers[at].set(answer)),
-                Err(error) => drop(failure.set(error)),
-            }
-        }
+    let answers = map_in_parallel(items, threads, |item| {
+        let answer = failure.get().is_none().then(|| ask(item))?;
+        answer.map_err(|error| failure.set(error)).ok()
     });
-    let answers = answers.into_iter().filter_map(OnceLock::into_inner);
-    failure
-        .into_inner()
-        .map_or_else(|| Ok(answers.collect()), Err)
+    let answers = answers.into_iter().flatten().collect();
+    failure.into_inner().map_or(Ok(answers), Err)
 }

@@ -22,12 +22,18 @@ const LOG: &str = "_spark_metadata";
 const REMEMBERED: usize = 4096;
 const MAX_BATCH_LEN: u64 = 1 << 30;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Expected {
+    Folder,
+    File { is_empty: bool },
+}
+
 pub struct Committed {
     /// The address of the folder that has the log.
     table: PathBuf,
     batches: Vec<(Box<OsStr>, Version)>,
     /// The names that each folder below the table must have: its files, and the folders of others.
-    expected: HashMap<PathBuf, BTreeMap<OsString, FileType>>,
+    expected: HashMap<PathBuf, BTreeMap<OsString, Expected>>,
 }
 
 impl Committed {
@@ -39,15 +45,22 @@ impl Committed {
         is_logged(name) || names::plain_name(name).is_some_and(|plain| is_logged(&plain))
     }
 
-    /// The names that the log expects in `folder`, and that its `entries` lack.
-    pub fn missing(&self, folder: &dyn Folder, entries: &[Entry]) -> Vec<(&OsStr, FileType)> {
-        let present = names_of(entries);
-        let expected = self.expected.get(self.below_table(folder));
-        let expected = expected.into_iter().flatten();
-        expected
-            .filter(|(name, _)| !present.contains(name.as_bytes()))
-            .map(|(name, file_type)| (&**name, *file_type))
-            .collect()
+    /// The names that the log expects in `folder`, and that its `entries` lack or that have lost
+    /// all their bytes.
+    pub fn missing(&self, folder: &dyn Folder, entries: &[Entry]) -> Result<Vec<(&OsStr, FileType)>> {
+        let (present, mut missing) = (names_of(entries), Vec::new());
+        for (name, expected) in self.expected.get(self.below_table(folder)).into_iter().flatten() {
+            let is_emptied = || Ok::<_, Error>(folder.stat(name)?.is_some_and(|file| file.size() == 0));
+            let is_absent = !present.contains(name.as_bytes());
+            match *expected {
+                Expected::Folder if is_absent => missing.push((&**name, FileType::Directory)),
+                Expected::File { is_empty } if is_absent || !is_empty && is_emptied()? => {
+                    missing.push((&**name, FileType::RegularFile));
+                }
+                _ => {}
+            }
+        }
+        Ok(missing)
     }
 
     fn below_table<'a>(&self, folder: &'a dyn Folder) -> &'a Path {
@@ -66,16 +79,16 @@ fn names_of(entries: &[Entry]) -> HashSet<Vec<u8>> {
 /// The log has whole paths, and the table may have moved. So where it was is told from the names that
 /// its folder has now: best from a partition's, and else from any other in a file's path.
 fn expected_names(
-    paths: &HashSet<PathBuf>,
+    paths: &HashMap<PathBuf, Expected>,
     in_table: &HashSet<Vec<u8>>,
-) -> HashMap<PathBuf, BTreeMap<OsString, FileType>> {
+) -> HashMap<PathBuf, BTreeMap<OsString, Expected>> {
     let is_in_table = |name: &OsStr| in_table.contains(name.as_bytes());
     let partitions = |path: &Path| {
         partitions::at_end_of(path.parent().unwrap_or(path))
             .iter()
             .count()
     };
-    let earlier_places: HashSet<&Path> = (paths.iter())
+    let earlier_places: HashSet<&Path> = (paths.keys())
         .filter_map(|path| {
             let mut folders = path.ancestors().skip(1).take(partitions(path));
             folders
@@ -84,7 +97,7 @@ fn expected_names(
         })
         .collect();
     let mut expected: HashMap<PathBuf, BTreeMap<_, _>> = HashMap::new();
-    for path in paths {
+    for (path, file) in paths {
         let names = Vec::from_iter(path.iter());
         let place = path
             .ancestors()
@@ -93,12 +106,10 @@ fn expected_names(
             .or_else(|| names.iter().rposition(|name| is_in_table(name)))
             .unwrap_or(names.len().saturating_sub(partitions(path) + 1));
         for at in first..names.len() {
-            let file_type = match at + 1 < names.len() {
-                true => FileType::Directory,
-                false => FileType::RegularFile,
-            };
+            let is_folder = at + 1 < names.len();
+            let kind = if is_folder { Expected::Folder } else { *file };
             let folder = expected.entry(names[first..at].iter().collect());
-            folder.or_default().insert(names[at].into(), file_type);
+            folder.or_default().insert(names[at].into(), kind);
         }
     }
     expected
@@ -166,7 +177,7 @@ fn read(table: &dyn Folder, earlier: Answer) -> Result<Arc<Committed>> {
     if let Some(same) = earlier.filter(|earlier| earlier.batches == batches) {
         return Ok(same);
     }
-    let mut paths = HashSet::new();
+    let mut paths = HashMap::new();
     for (name, _) in &batches {
         let invalid = |cause: &str| Error::failed(format_args!("batch {} {cause}", name.display()));
         let file = log.open(name)?;
@@ -184,9 +195,10 @@ fn read(table: &dyn Folder, earlier: Answer) -> Result<Arc<Committed>> {
                 .as_str()
                 .ok_or_else(|| invalid("has an entry with no path"))?;
             let path = PathBuf::from(OsString::from_vec(percent_decode_str(uri).collect()));
+            let is_empty = entry["size"] == 0;
             match entry["action"] == "delete" {
                 true => paths.remove(&path),
-                false => paths.insert(path),
+                false => paths.insert(path, Expected::File { is_empty }),
             };
         }
     }

@@ -18,7 +18,7 @@ use crate::selection::Pattern;
 
 /// Folders are taken so many at a time, and what lies below them next, so that a storage need not
 /// keep the listings of a whole depth.
-const BATCH: usize = 4096;
+const BATCH: usize = 1024;
 
 /// What a caller makes of a file, or why it leaves the file out.
 pub(crate) type Looked<T> = Result<std::result::Result<T, Reason>>;
