@@ -7,6 +7,7 @@ mod compress_command;
 mod csv_parts;
 mod damage;
 mod faults;
+mod forking;
 mod index_command;
 mod lazy_indexing;
 mod lifecycle;

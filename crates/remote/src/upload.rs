@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use lzofs_format::error::{Error, Result};
 use lzofs_storage::Upload;
+use lzofs_threads::Process;
 use lzofs_threads::interrupt;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -41,7 +42,7 @@ pub struct RemoteUpload {
     in_flight: JoinSet<Result<()>>,
     /// After one, bytes are missing.
     failure: Option<Error>,
-    process: u32,
+    process: Process,
 }
 
 impl RemoteUpload {
@@ -57,7 +58,7 @@ impl RemoteUpload {
             sent: 0,
             in_flight: JoinSet::new(),
             failure: None,
-            process: std::process::id(),
+            process: Process::current(),
         }
     }
 
@@ -66,7 +67,7 @@ impl RemoteUpload {
     }
 
     fn step(&mut self, work: impl AsyncFnOnce(&mut Self, &Session) -> Result<()>) -> Result<()> {
-        if self.process != std::process::id() {
+        if !self.process.is_current() {
             return Err(Error::failed("another process began this upload"));
         }
         if self.failure.is_none() {
@@ -178,7 +179,7 @@ impl Drop for RemoteUpload {
     fn drop(&mut self) {
         if self.parts.is_none() && self.beginning.is_empty() {
             return;
-        } else if self.process != std::process::id() {
+        } else if !self.process.is_current() {
             let tasks = (
                 mem::take(&mut self.beginning),
                 mem::take(&mut self.in_flight),

@@ -11,7 +11,7 @@ pub mod sync;
 
 pub use budget::{Budget, Permit};
 pub use deferred::Deferred;
-pub use per_process::PerProcess;
+pub use per_process::{PerProcess, Process};
 pub use pipeline::{for_each_in_parallel, map_in_parallel, ordered_pipeline};
 pub use pool::Pool;
 

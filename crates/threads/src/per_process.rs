@@ -2,12 +2,27 @@
 
 use std::sync::OnceLock;
 
+/// The process in which something was made.
+#[derive(Clone, Copy)]
+pub struct Process(u32);
+
+impl Process {
+    pub fn current() -> Self {
+        Self(std::process::id())
+    }
+
+    /// False in a child of `fork`.
+    pub fn is_current(self) -> bool {
+        self.0 == Self::current().0
+    }
+}
+
 /// A value that each process makes for itself. A child neither uses nor drops its parent's, and
 /// takes no lock that a thread of its parent may have held.
 pub struct PerProcess<T>(OnceLock<Box<Generation<T>>>);
 
 struct Generation<T> {
-    process: u32,
+    process: Process,
     value: OnceLock<T>,
     child: PerProcess<T>,
 }
@@ -18,15 +33,14 @@ impl<T> PerProcess<T> {
     }
 
     pub fn get(&self, make: impl FnOnce() -> T) -> &T {
-        let process = std::process::id();
         let generation = self.0.get_or_init(|| {
             Box::new(Generation {
-                process,
+                process: Process::current(),
                 value: OnceLock::new(),
                 child: Self::new(),
             })
         });
-        match generation.process == process {
+        match generation.process.is_current() {
             true => generation.value.get_or_init(make),
             false => generation.child.get(make),
         }
@@ -41,7 +55,7 @@ impl<T> Default for PerProcess<T> {
 
 impl<T> Drop for Generation<T> {
     fn drop(&mut self) {
-        if self.process != std::process::id() {
+        if !self.process.is_current() {
             std::mem::forget(self.value.take());
         }
     }

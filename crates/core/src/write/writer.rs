@@ -6,13 +6,13 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::mem;
 use std::sync::mpsc::Receiver;
-use std::{mem, process};
 
 use lzofs_format::STANDARD_BLOCK;
 use lzofs_format::lzop::{END_MARKER, Label, Packer, Packing};
 use lzofs_threads::sync::Mutex;
-use lzofs_threads::{Budget, PerProcess, Permit, Pool, cores, interrupt};
+use lzofs_threads::{Budget, PerProcess, Permit, Pool, Process, cores, interrupt};
 
 /// For one writer: enough that no core waits for its caller.
 const BLOCKS_PER_CORE: usize = 3;
@@ -53,7 +53,7 @@ pub struct MemberWriter<W> {
     /// In the order of the content. The lock only makes the writer `Sync`.
     under_way: VecDeque<(Mutex<Receiver<Block>>, Permit)>,
     /// Whose threads have those blocks.
-    process: u32,
+    process: Process,
     /// Set while a block may be lost or half written, and for good if that step fails.
     is_broken: bool,
 }
@@ -66,7 +66,7 @@ impl<W: Write> MemberWriter<W> {
             filling: Block::default(),
             packer: Packer::new(Packing::default()),
             under_way: VecDeque::new(),
-            process: process::id(),
+            process: Process::current(),
             is_broken: false,
         })
     }
@@ -79,15 +79,19 @@ impl<W: Write> MemberWriter<W> {
     }
 
     fn unless_broken(&mut self, step: fn(&mut Self) -> io::Result<()>) -> io::Result<()> {
-        let has_forked = mem::replace(&mut self.process, process::id()) != self.process;
-        let cause = match mem::replace(&mut self.is_broken, true) {
-            true => "an earlier write failed in the middle of a block",
-            false if has_forked && !self.under_way.is_empty() => {
-                "blocks were left in the parent process; flush before a fork"
-            }
-            false => return step(self).inspect(|()| self.is_broken = false),
-        };
-        Err(io::Error::other(cause))
+        if self.is_broken {
+            let cause = "an earlier write failed in the middle of a block";
+            return Err(io::Error::other(cause));
+        }
+        self.is_broken = true;
+        if !self.under_way.is_empty() && !self.process.is_current() {
+            let cause = "blocks were left in the parent process; flush before a fork";
+            return Err(io::Error::other(cause));
+        }
+        self.process = Process::current();
+        step(self)?;
+        self.is_broken = false;
+        Ok(())
     }
 
     /// Sends the full block off, and writes those that are done.
