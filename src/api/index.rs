@@ -28,13 +28,14 @@ pub struct Index {
 }
 
 impl Index {
-    /// Reads the block headers of a file at a path or URL, and nothing else.
+    /// Reads the block headers of a file at a path or URL, and nothing else. For a set of
+    /// volumes, the offsets are those in the joined file.
     ///
     /// Fails if the framing is damaged or not lzop's, or if the file has several members, of which
     /// Hadoop would read only the first.
     pub fn scan(path: impl AsRef<Path>) -> io::Result<Self> {
         let remotes = Client::shared(&ArchiveOptions::default().settings()?).remotes();
-        let (folder, name) = Location::parse(path.as_ref().as_os_str())?.parent(&remotes)?;
+        let (folder, name) = Location::parse(path.as_ref().as_os_str())?.to_read(&remotes)?;
         let map = hadoop_index::scan_once(&*folder, &name)?;
         hadoop_index::check_indexable(&map, false).map_err(|obstacle| match obstacle {
             Obstacle::Damaged(damage) => Error::from(damage).into(),

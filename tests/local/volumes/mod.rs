@@ -105,3 +105,17 @@ fn a_missing_volume_is_named_and_salvage_goes_past_it() {
         );
     }
 }
+
+#[test]
+fn the_librarys_index_of_a_set_is_that_of_the_joined_file() {
+    let sources = Sources::new();
+    split(&sources, "a.lzo", &lzop(&noise(1, 3 * BLOCK), &[]), &[]);
+    let joined = lzofs::Index::scan(sources.path("a.lzo")).unwrap();
+    assert_eq!(joined.block_offsets().len(), 3);
+    fs::remove_file(sources.path("a.lzo")).unwrap();
+    for name in ["a.lzo", "a.lzo.aa"] {
+        assert_eq!(lzofs::Index::scan(sources.path(name)).unwrap(), joined);
+    }
+    fs::remove_file(sources.path("a.lzo.ah")).unwrap();
+    assert!(lzofs::Index::scan(sources.path("a.lzo.aa")).is_err());
+}
