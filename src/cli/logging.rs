@@ -1,12 +1,12 @@
 //! Where the daemon's log goes.
 
 use std::ffi::OsString;
-use std::fs::{File, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::os::unix::net::UnixDatagram;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use lzofs_storage::Status;
@@ -126,11 +126,28 @@ fn stderr_is_journal() -> bool {
     })
 }
 
-pub fn warn_if_no_syslog() {
-    if let Err(error) = UnixDatagram::unbound().and_then(|socket| socket.connect(SYSLOG)) {
+/// Where a daemon logs on a system with no syslog, as in most containers.
+fn file_in_place_of_syslog() -> io::Result<Option<LogFile>> {
+    if UnixDatagram::unbound()?.connect(SYSLOG).is_ok() {
+        return Ok(None);
+    }
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    let state = (state.filter(|folder| folder.is_absolute()))
+        .or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    let folder = state.ok_or(io::ErrorKind::NotFound)?.join("lzofs");
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)?;
+    LogFile::open(&folder.join("mount.log")).map(Some)
+}
+
+pub fn warn_if_daemons_log_is_lost() {
+    if let Err(error) = file_in_place_of_syslog() {
         let _ = writeln!(
             io::stderr(),
-            "lzofs: warning: this mount's log is lost: {SYSLOG}: {error}; use --log-file"
+            "lzofs: warning: this mount's log is lost, with no syslog and no state folder: \
+             {error}; use --log-file"
         );
     }
 }
@@ -138,6 +155,12 @@ pub fn warn_if_no_syslog() {
 /// To `file` if there is one; else to syslog from the background and to standard error from the
 /// foreground.
 pub fn start(file: Option<&Path>, in_background: bool) -> io::Result<()> {
+    let file = match file {
+        Some(path) => Some(LogFile::open(path)?),
+        // The command that started this daemon warns of a failure.
+        None if in_background => file_in_place_of_syslog().unwrap_or(None),
+        None => None,
+    };
     let lines = tracing_subscriber::fmt::layer()
         .with_target(false)
         .log_internal_errors(false);
@@ -146,7 +169,7 @@ pub fn start(file: Option<&Path>, in_background: bool) -> io::Result<()> {
         false => stderr_is_journal().then_some(SystemLog::Journal),
     };
     let lines = match (file, system_log) {
-        (Some(path), _) => lines.with_writer(Mutex::new(LogFile::open(path)?)).boxed(),
+        (Some(file), _) => lines.with_writer(Mutex::new(file)).boxed(),
         (None, Some(log)) => {
             let bare_lines = lines.without_time().with_level(false);
             bare_lines.with_writer(log).boxed()

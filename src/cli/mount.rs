@@ -60,7 +60,8 @@ pub struct Args {
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = options::size)]
     cache_size: u64,
 
-    /// Append the log to FILE [default: syslog, or standard error with --foreground]
+    /// Append the log to FILE [default: syslog, or else ~/.local/state/lzofs/mount.log; standard
+    /// error with --foreground]
     #[arg(long, value_name = "FILE")]
     log_file: Option<PathBuf>,
 
@@ -101,7 +102,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if !args.foreground && !background::is_daemon() {
         let is_mounted = background::start_daemon().map_err(failed)?;
         if is_mounted && args.log_file.is_none() {
-            logging::warn_if_no_syslog();
+            logging::warn_if_daemons_log_is_lost();
         }
         return is_mounted.then_some(()).ok_or(Failure::Reported);
     }

@@ -33,8 +33,7 @@ fn mount_returns_once_it_answers_and_unmount_leaves_nothing() {
         assert!(output.status.success(), "{output:?}");
         assert!(site.plain().is_file());
         assert_eq!(output.stdout, b"");
-        let remarks = String::from_utf8(output.stderr).unwrap();
-        assert!(remarks.lines().all(|line| line.contains("/dev/log")));
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
         let daemon = site.daemon();
         site.assert_reads();
         assert_eq!(site.findmnt("FSTYPE"), "fuse.lzofs");

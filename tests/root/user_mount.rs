@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::chown;
+use std::path::Path;
 
 use rustix::mount::{MountFlags, UnmountFlags};
 use rustix::process::Signal;
@@ -145,18 +146,23 @@ fn unmount_leaves_another_filesystem_alone() {
 }
 
 #[test]
-fn mount_warns_if_and_only_if_its_log_would_be_lost() {
+fn without_syslog_the_log_is_in_the_state_folder_or_mount_warns() {
     isolated(|| {
         let site = Site::new();
-        let remarks = |options: &[&str]| {
-            let remarks = fail(site.mount().args(options), 0);
+        let remarks = |state: &Path, options: &[&str]| {
+            let remarks = fail(site.mount().env("XDG_STATE_HOME", state).args(options), 0);
             succeed(&mut site.command("unmount"));
             remarks
         };
-        assert_says(&remarks(&[]), &["log is lost", "--log-file"]);
-        assert_eq!(remarks(&["--log-file=/dev/null"]), "");
+        let (state, no_folder) = (site.folder().join("state"), Path::new("/dev/null"));
+        assert_eq!(remarks(&state, &[]), "");
+        let log = fs::read_to_string(state.join("lzofs/mount.log")).unwrap();
+        assert_says(&log, &["mounted /"]);
+
+        assert_says(&remarks(no_folder, &[]), &["log is lost", "--log-file"]);
+        assert_eq!(remarks(no_folder, &["--log-file=/dev/null"]), "");
         let _syslog = Inbox::at("/dev/log");
-        assert_eq!(remarks(&[]), "");
+        assert_eq!(remarks(no_folder, &[]), "");
     });
 }
 
