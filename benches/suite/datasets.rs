@@ -7,7 +7,6 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use support::benchmark_csv;
 use support::data::{lzop, text};
 
 const LOG_LINES: u32 = 400_000;

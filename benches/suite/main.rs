@@ -1,6 +1,7 @@
 //! Every speed and memory figure, each against a baseline in the same run. `make bench` runs it.
 
 mod backups;
+mod chart;
 mod commands;
 mod datasets;
 mod decode;
@@ -42,6 +43,7 @@ const GROUPS: &[(&str, Group)] = &[
     ("released", released::run),
     ("python", python::run),
     ("dataset", python::run_tables),
+    ("convert", python::run_convert),
     ("spark", python::run_spark),
     ("jar", jar::run),
 ];
@@ -69,5 +71,5 @@ fn main() -> Outcome {
             run(&datasets)?;
         }
     }
-    Ok(())
+    chart::draw(&datasets.folder.join("speed.svg"))
 }

@@ -22,6 +22,15 @@ pub fn run_tables(datasets: &Datasets) -> Outcome {
     )
 }
 
+pub fn run_convert(datasets: &Datasets) -> Outcome {
+    finish(script("need").arg("zstd"))?;
+    let (csv, ten_times) = (&datasets.csv, datasets.repeated_csv(10)?);
+    run_script(
+        "python/benches/convert.py",
+        &[&csv.plain, &csv.lzo, &ten_times],
+    )
+}
+
 pub fn run_spark(datasets: &Datasets) -> Outcome {
     run_script("examples/tests/bench_spark.py", &[&datasets.csv.lzo])
 }

@@ -14,6 +14,21 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+def to_row_keywords(**given: Any) -> dict[str, Any]:
+    """Those that say what a row is, as the binding takes them. None stands for the default."""
+    keywords = {name: value for name, value in given.items() if value is not None}
+    if isinstance(keywords.get("column_names"), str):
+        raise TypeError("column_names must be a list of names")
+    if delimiter := keywords.pop("delimiter", None):
+        (keywords["delimiter"],) = to_keywords(
+            {"field_separator": delimiter}, PartsOptions
+        ).values()
+    forms: dict[str, Any] = {"column_names": list, "block_size": str, "skip_rows": str}
+    return keywords | {
+        name: form(keywords[name]) for name, form in forms.items() if name in keywords
+    }
+
+
 def dataset(
     source: Location | Iterable[Location] | None = None,
     schema: pyarrow.Schema | None = None,
@@ -58,31 +73,27 @@ def dataset(
     from lzofs._datasets import TextDataset
     from lzofs._scans import Table
 
-    if isinstance(column_names, str):
-        raise TypeError("column_names must be a list of names")
     keywords = to_keywords(options, PartsOptions)
     for name in ("header_lines", "record_delimiter", "field_separator", "csv_glob"):
         if keywords.pop(name, None) and options.get(name):
             raise ValueError(f"dataset takes no {name}: format and skip_rows say what a row is")
-    separator = to_keywords({"field_separator": delimiter or None}, PartsOptions)
-    given: dict[str, Any] = {
-        "schema": schema,
-        "format": format,
-        "column_names": None if column_names is None else [*column_names],
-        "delimiter": separator.get("field_separator"),
-        "quote": keywords.pop("quote", None),
-        "escape": keywords.pop("escape", None),
-        "block_size": str(block_size),
-        "ddl": ddl,
-        "encoding": encoding,
-        "null_value": null_value,
-        "skip_rows": None if skip_rows is None else str(skip_rows),
-        "bad_values": bad_values,
-        "infer": infer,
-        "partitions": partitions,
-        "has_split_size": "split_size" in keywords or "parts" in keywords,
-    }
-    row_keywords = {name: value for name, value in given.items() if value is not None}
+    row_keywords = to_row_keywords(
+        schema=schema,
+        format=format,
+        column_names=column_names,
+        delimiter=delimiter,
+        quote=keywords.pop("quote", None),
+        escape=keywords.pop("escape", None),
+        block_size=block_size,
+        ddl=ddl,
+        encoding=encoding,
+        null_value=null_value,
+        skip_rows=skip_rows,
+        bad_values=bad_values,
+        infer=infer,
+        partitions=partitions,
+        has_split_size="split_size" in keywords or "parts" in keywords,
+    )
     sources = [source] if isinstance(source, LOCATION_TYPES) else source
     paths = None if sources is None else [os.fsdecode(one) for one in sources]
     files = _native.list_row_parts(paths, keywords, row_keywords)

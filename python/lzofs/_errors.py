@@ -26,3 +26,21 @@ class DamageError(OSError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.strerror, self.path, self.offset, self.outcome), self.__dict__
+
+
+class ConvertError(OSError):
+    """Some files were not converted, or did not pass their check.
+
+    Attributes:
+        totals: What `convert` would have returned. Its "failures" has each path and cause.
+    """
+
+    __module__ = "lzofs"
+
+    def __init__(self, totals: dict[str, Any]) -> None:
+        first, *_ = failures = totals["failures"]
+        super().__init__(f"{len(failures)} failed, such as {first['path']!r}: {first['cause']}")
+        self.totals = totals
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.totals,)

@@ -3,6 +3,7 @@
 mod call;
 mod callback;
 mod content;
+mod convert;
 mod errors;
 mod file_object;
 mod keywords;
@@ -26,6 +27,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        convert::convert,
         parts::{list_parts, open_part, partition_in},
         reader::{Reader, open_file, open_stream},
         rows::{Rows, list_row_parts},

@@ -58,7 +58,7 @@ pub fn invalid(cause: impl Display) -> PyErr {
 }
 
 /// The keywords that say what a row is, and whether one gave a size for the parts.
-pub struct RowKeywords(RowOptions, bool);
+pub struct RowKeywords(pub RowOptions, bool);
 
 impl<'py> FromPyObject<'_, 'py> for RowKeywords {
     type Error = PyErr;

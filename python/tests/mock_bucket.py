@@ -1,7 +1,8 @@
-"""A read-only bucket in memory, for the keys that S3 can hold and the test server cannot."""
+"""A bucket in memory, for the keys that S3 can hold and the test server cannot, and for delays."""
 
 import bisect
 import threading
+import time
 import zlib
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,7 +20,7 @@ class Bucket(ThreadingHTTPServer):
     def __init__(self, objects):
         super().__init__(("127.0.0.1", 0), Handler)
         self.objects, self.keys = objects, sorted(objects)
-        self.listings, self.reads = [], []
+        self.listings, self.reads, self.latency, self.lock = [], [], 0, threading.Lock()
         self.on_listing = lambda prefix, names: False
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
 
@@ -39,12 +40,13 @@ class Bucket(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
-    protocol_version, wbufsize = "HTTP/1.1", -1
+    protocol_version, wbufsize, disable_nagle_algorithm = "HTTP/1.1", -1, True
 
     def log_message(self, *arguments):
         pass
 
     def reply(self, status, body, headers=()):
+        time.sleep(self.server.latency)
         self.send_response(status)
         for name, value in [("Content-Length", len(body)), *headers]:
             self.send_header(name, value)
@@ -69,11 +71,21 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def do_PUT(self):
+        bucket, key = self.server, unquote(self.path).removeprefix("/mock/")
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        with bucket.lock:
+            if key not in bucket.objects:
+                bisect.insort(bucket.keys, key)
+            bucket.objects[key] = content
+        self.reply(200, b"", [("ETag", tag(content))])
+
     def list(self, query):
         bucket, prefix = self.server, query.get("prefix", "")
         most = min(PAGE, int(query.get("max-keys", PAGE)))
         start = query.get("continuation-token", "")
-        names, following = bucket.page(prefix, "delimiter" in query, start, most)
+        with bucket.lock:
+            names, following = bucket.page(prefix, "delimiter" in query, start, most)
         bucket.listings.append([name for name, _ in names])
         if bucket.on_listing(prefix, [name for name, is_folder in names if not is_folder]):
             return self.reply(403, b"<Error><Code>AccessDenied</Code></Error>")

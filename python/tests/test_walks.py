@@ -34,7 +34,11 @@ def listed(keys, source="t", *flags):
         ([f"t/id={number}/a.lzo" for number in range(9000)], "t", []),
         ([f"t/id={max(n, 0):04}/{n}.lzo" for n in range(-1500, 3000)], "t", []),
         ([f"t/y={n // 2000}/d={n // 10}/hr={n % 10}/a.lzo" for n in range(10_000)], "t", []),
-        ([f"t/a={n // 81}/b={n // 27}/c={n // 9}/d={n // 3}/e={n}/a.lzo" for n in range(243)], "t", []),
+        (
+            [f"t/a={n // 81}/b={n // 27}/c={n // 9}/d={n // 3}/e={n}/a.lzo" for n in range(243)],
+            "t",
+            [],
+        ),
     ],
     ids=["hours", "glob", "exclude", "one depth", "wide first", "three depths", "narrow"],
 )

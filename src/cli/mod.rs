@@ -2,6 +2,8 @@
 
 mod cat;
 mod compress;
+#[cfg(feature = "convert")]
+mod convert;
 #[cfg(feature = "mount")]
 mod fstab;
 mod generate;
@@ -74,6 +76,8 @@ enum Command {
     Splits(splits::Args),
     Cat(cat::Args),
     Compress(compress::Args),
+    #[cfg(feature = "convert")]
+    Convert(convert::Args),
     Verify(verify::Args),
     Info(info::Args),
     #[command(hide = true)]
@@ -96,6 +100,8 @@ pub fn run(arguments: Vec<OsString>) -> ExitCode {
         Command::Splits(args) => splits::run(&args),
         Command::Cat(args) => cat::run(&args),
         Command::Compress(args) => compress::run(&args),
+        #[cfg(feature = "convert")]
+        Command::Convert(args) => convert::run(args),
         Command::Verify(args) => verify::run(&args),
         Command::Info(args) => info::run(&args),
         Command::Generate(args) => generate::run(&args, &Cli::command()),

@@ -99,4 +99,16 @@ fn azure_is_read_and_written_with_a_key_or_a_token_of_the_right_account() {
     );
     assert_eq!(names_in(&mount.path("d")), ["a b", "large"]);
     assert_same(&mount.read("d/large"), &large, "through a mount");
+    for mode in ["--to=gzip", "--check"] {
+        let said = fail(
+            &mut run(
+                &by_key,
+                &["convert", mode, "--json", "az://box/d/a*", "az://box/new"],
+            ),
+            0,
+        );
+        assert_eq!(said, "");
+    }
+    let cat = ["cat", "--table", "--record-delimiter=none", "az://box/new"];
+    SMALL.assert_is_output_of(&mut run(&by_key, &cat));
 }

@@ -8,7 +8,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use support::data::{BLOCK, lzop};
 use support::mount::{Mount, Unmounter, folder};
 use support::s3::server_setting;
-use support::{assert_same, benchmark_csv, json, limited, succeed};
+use support::{assert_same, json, limited, succeed};
 
 use crate::rig::{SMALL, both_storages, lzofs};
 

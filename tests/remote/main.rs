@@ -3,6 +3,7 @@
 mod aws_settings;
 mod azure;
 mod breakdowns;
+mod convert;
 mod costs;
 mod credentials;
 mod faults;

@@ -46,6 +46,22 @@ pub fn without_codec_suffix(name: &[u8]) -> Option<&[u8]> {
         .find_map(|known| name.strip_suffix(known.0))
 }
 
+/// A name without the suffix of any codec.
+pub fn plain_name(name: &[u8]) -> Vec<u8> {
+    let solid = || {
+        SOLID_SUFFIXES
+            .iter()
+            .find_map(|known| name.strip_suffix(known.0))
+    };
+    let other = || {
+        without_codec_suffix(name)
+            .or_else(solid)
+            .unwrap_or(name)
+            .to_vec()
+    };
+    names::plain_name(name).unwrap_or_else(other)
+}
+
 impl Compression {
     pub const LZO: Self = Self::Blocks(Codec::Lzo1x);
 

@@ -16,6 +16,7 @@ mod hadoop;
 pub mod hadoop_index;
 mod input;
 pub mod lzop;
+pub mod parquet;
 mod pipe;
 mod plain;
 pub mod salvage;
@@ -26,6 +27,7 @@ mod step;
 mod stored_map;
 #[cfg(test)]
 mod tests;
+pub mod thrift;
 mod walker;
 
 pub use aligned::AlignedBytes;

@@ -52,9 +52,7 @@ impl Session {
                 .known(&Question::Prefix(prefix_of(name)))
                 .is_some()
         };
-        if !self.listings.keeps_answers()
-            || names.iter().all(is_known)
-        {
+        if !self.listings.keeps_answers() || names.iter().all(is_known) {
             return Ok(());
         }
         let Answer::Names(entries, _) = &*self.list(parent).await? else {
@@ -139,7 +137,8 @@ impl Session {
             }
             fetched.settled.push(at);
         }
-        fetched.per_page = (keys < folders * WIDE).then(|| (PAGE * whole / keys.max(folders)).max(1));
+        fetched.per_page =
+            (keys < folders * WIDE).then(|| (PAGE * whole / keys.max(folders)).max(1));
         Ok(fetched)
     }
 }

@@ -39,7 +39,8 @@ impl Dialect {
         let format = ddl.format.or(options.format).unwrap_or(Format::Csv);
         check_against_format(options, format)?;
         let has_fields = matches!(format, Format::Csv | Format::Hive);
-        let ddl_names = options.ddl.as_ref().map(|ddl| ddl.column_names());
+        let by_position = options.ddl.as_ref().filter(|_| !ddl.has_header);
+        let ddl_names = by_position.map(|ddl| ddl.column_names());
         let column_names = match format {
             Format::Csv | Format::Hive => options.column_names.clone().or(ddl_names),
             Format::Json => None,
@@ -92,7 +93,7 @@ impl Dialect {
             },
             bad_values: options.bad_values,
             extra_fields: options.extra_fields,
-            may_be_ragged: format == Format::Hive || options.ddl.is_some(),
+            may_be_ragged: format == Format::Hive || by_position.is_some(),
         };
         dialect.check().map(|()| dialect)
     }

@@ -26,7 +26,7 @@ mod table;
 mod text;
 mod values;
 
-pub use ddl::Ddl;
+pub use ddl::{Ddl, field_of, type_of};
 pub use error::{Error, Problem, Result};
 pub use input::{Content, Input};
 pub use options::{BadValues, Escape, ExtraFields, Format, Infer, RowOptions};

@@ -202,25 +202,50 @@ impl Description<'_> {
     }
 
     fn infer_from_all(&self, workers: Arc<Workers>) -> Result<Guesses> {
-        let dialect = Arc::clone(self.dialect);
         let (headers, seen_headers) = std::sync::mpsc::channel();
-        let plan = move |input: &Arc<dyn Input>, top: &Top| {
-            // A file with no rows has no chunk that would tell its columns.
-            let _ = headers.send((Arc::clone(input), top.header.clone().unwrap_or_default()));
-            Ok(Inference(top.clone(), Arc::clone(&dialect)))
-        };
-        let mut guesses = self.known_names();
+        let (mut guesses, mut failure, mut rest) = (self.known_names(), None, self.inputs);
         let add_headers = |guesses: &mut Guesses| {
-            (seen_headers.try_iter()).try_for_each(|(input, names)| {
-                add_file(guesses, Guesses::named(&names), &*input, self.dialect)
-            })
+            (seen_headers.try_iter()).try_for_each(
+                |(input, names): (Arc<dyn Input>, Vec<String>)| {
+                    add_file(guesses, Guesses::named(&names), &*input, self.dialect)
+                },
+            )
         };
-        for seen in Pipeline::new(workers, self.dialect, self.inputs.to_vec(), Box::new(plan)) {
-            let (input, seen) = seen?;
-            add_headers(&mut guesses)?;
-            add_file(&mut guesses, seen, &*input, self.dialect)?;
+        while !rest.is_empty() {
+            let (dialect, headers) = (Arc::clone(self.dialect), headers.clone());
+            let plan = move |input: &Arc<dyn Input>, top: &Top| {
+                // A file with no rows has no chunk that would tell its columns.
+                let _ = headers.send((Arc::clone(input), top.header.clone().unwrap_or_default()));
+                Ok(Inference(top.clone(), Arc::clone(&dialect)))
+            };
+            let inputs = std::mem::take(&mut rest);
+            for seen in Pipeline::new(
+                Arc::clone(&workers),
+                self.dialect,
+                inputs.to_vec(),
+                Box::new(plan),
+            ) {
+                add_headers(&mut guesses)?;
+                let error = match seen {
+                    Ok((input, seen)) => {
+                        add_file(&mut guesses, seen, &*input, self.dialect)?;
+                        continue;
+                    }
+                    Err(error) if error.is_interruption() => return Err(error),
+                    Err(error) => error,
+                };
+                // As in a sample, a file that cannot be read fails whoever needs it, and no one else.
+                if let Error::Read { path, .. } | Error::Text { path, .. } = &error {
+                    let failed = inputs.iter().position(|input| input.path() == *path);
+                    rest = &inputs[failed.ok_or_else(|| error.clone())? + 1..];
+                }
+                failure.get_or_insert(error);
+            }
         }
-        add_headers(&mut guesses).map(|()| guesses)
+        add_headers(&mut guesses)?;
+        failure
+            .filter(|_| guesses.rows == 0)
+            .map_or(Ok(guesses), Err)
     }
 
     /// Hive's rules take any line for a row, so text of another format would pass in silence.

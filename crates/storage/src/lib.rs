@@ -41,6 +41,12 @@ pub fn temporary_name() -> String {
     format!(".lzofs-{number:016x}.tmp")
 }
 
+/// Whether [`temporary_name`] could have given it.
+pub fn is_temporary_name(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name.starts_with(b".lzofs-") && name.ends_with(b".tmp")
+}
+
 /// One entry of a folder, under a valid name.
 #[derive(Clone, Debug)]
 pub struct Entry {

@@ -30,6 +30,14 @@ const SCHEMES: [(&str, Scheme); 13] = [
     ("http", Scheme::Web),
 ];
 
+impl Scheme {
+    /// The first of its spellings.
+    pub fn usual_name(self) -> &'static str {
+        let known = SCHEMES.iter().find(|known| known.1 == self);
+        known.map_or("", |known| known.0)
+    }
+}
+
 #[derive(Clone, PartialEq, Eq)]
 pub struct Url {
     pub scheme: Scheme,
@@ -145,6 +153,30 @@ impl Location {
         match self {
             Self::Path(path) => Some(path),
             Self::Url(_) => None,
+        }
+    }
+
+    /// The place at a relative path below this folder.
+    pub fn join(&self, below: &Path) -> Self {
+        let mut path = PathBuf::from(self.with_secrets());
+        path.extend(below);
+        self.with_text(&path)
+    }
+
+    /// The folder that holds it, unless it is a root, a bucket or a host.
+    pub fn above(&self) -> Option<Self> {
+        let is_root = matches!(self, Self::Url(url) if url.authority_and_key().1.is_empty());
+        let above = Path::new(self.with_secrets()).parent();
+        above.filter(|_| !is_root).map(|path| self.with_text(path))
+    }
+
+    fn with_text(&self, path: &Path) -> Self {
+        match self {
+            Self::Path(_) => Self::Path(path.to_owned()),
+            Self::Url(url) => Self::Url(Url {
+                scheme: url.scheme,
+                text: path.to_string_lossy().into_owned(),
+            }),
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use crate::thrift::{Struct, signed_varint, varint};
 use lzofs_codec::Codec;
 use lzofs_core::client::Client;
 use lzofs_core::compression::Compression;
 use lzofs_format::error::{Damage, Error, Outcome, Result};
+use lzofs_format::parquet::{chunk, column, file, row_group};
 use lzofs_format::sniff::{self, SolidCodec};
+use lzofs_format::thrift::{Struct, signed_varint, varint};
 use lzofs_storage::Object;
 
 use crate::files::DataFile;
@@ -230,9 +231,11 @@ pub fn parquet_footer(object: &dyn Object) -> Result<Vec<u8>> {
 fn parquet_codec(mut footer: &[u8]) -> Option<&'static str> {
     let codecs = ["none", "snappy", "gzip", "lzo", OTHER, "lz4", "zstd", "lz4"];
     let (metadata, mut found) = (Struct::parse(&mut footer)?, "none");
-    for row_group in metadata.children(4)? {
-        for column in row_group?.children(1)? {
-            let number = column?.child(3).and_then(|chunk| chunk.integer(4));
+    for group in metadata.children(file::ROW_GROUPS)? {
+        for chunk in group?.children(row_group::CHUNKS)? {
+            let number = chunk?
+                .child(chunk::COLUMN)
+                .and_then(|column| column.integer(column::CODEC));
             let codec = number.and_then(|number| codecs.get(number as usize));
             match *codec.unwrap_or(&OTHER) {
                 "lzo" => return Some("lzo"),

@@ -16,7 +16,9 @@ use lzofs_storage::{
     Folder, Found, Location, Profile, Scheme, Status, is_volume_name, without_later_volumes,
 };
 
+use crate::expanded;
 use crate::left_out::{Reason, Warnings};
+use crate::managed::is_inside_partition;
 use crate::outage::Outages;
 use crate::partitions::{self, Partition};
 use crate::selection::{Pattern, Selection};
@@ -80,6 +82,39 @@ pub struct SourceFiles<'a> {
     /// It is a folder, and holds nothing that was wanted.
     pub is_empty_folder: bool,
     pub left_out: Vec<(PathBuf, Reason)>,
+    /// The source, or a glob's fixed folder, or the folder of the one file.
+    pub folder: Location,
+    pattern: Option<Pattern>,
+    is_one_file: bool,
+    /// The folders below `folder` that hold writes of Hive.
+    transactional: HashSet<PathBuf>,
+}
+
+impl SourceFiles<'_> {
+    pub fn is_whole_folder(&self) -> bool {
+        !self.is_one_file && self.pattern.is_none()
+    }
+
+    /// Whether files in a folder `below` its own could be among them.
+    pub fn reaches(&self, below: &Path) -> bool {
+        !self.is_one_file
+            && self
+                .pattern
+                .as_ref()
+                .is_none_or(|all| all.may_take_below(below))
+    }
+
+    /// The names of a file's folders, as far as those that Hive puts inside a partition.
+    pub fn folder_without_writes(&self, file: &DataFile) -> PathBuf {
+        let mut folder = PathBuf::new();
+        for name in file.below_source.parent().into_iter().flatten() {
+            if is_inside_partition(name, self.transactional.contains(&folder)) {
+                break;
+            }
+            folder.push(name);
+        }
+        folder
+    }
 }
 
 /// The files that each source names, or holds, or matches as a glob if nothing has that very name.
@@ -106,15 +141,31 @@ pub fn find_files<'a>(
         outages,
         seen: (wanted == Wanted::Table && sources.len() > 1).then(HashSet::new),
     };
-    let mut all = Vec::new();
+    let expanded =
+        (wanted == Wanted::Table).then(|| expanded::left_out(client, sources, &selection));
+    let (expanded, mut all) = (expanded.unwrap_or_default(), Vec::new());
     for source in without_later_volumes(sources, &client.remotes()) {
         let mut found = SourceFiles {
             source,
             files: Vec::new(),
             is_empty_folder: false,
             left_out: Vec::new(),
+            folder: source.clone(),
+            pattern: None,
+            is_one_file: false,
+            transactional: HashSet::new(),
         };
-        if let Err(error) = search.fill(&mut found) {
+        if let Some((path, &reason)) = source
+            .as_path()
+            .and_then(|path| expanded.get_key_value(path))
+        {
+            let (folder, name) = (
+                path.parent().unwrap_or(path),
+                path.file_name().unwrap_or_default(),
+            );
+            search.warnings.note_left_out(folder, name.as_ref(), reason);
+            found.left_out.push((path.clone(), reason));
+        } else if let Err(error) = search.fill(&mut found) {
             found.files.push(Err((source.name(), error)));
         }
         let is_last = outages.is_none() && found.files.iter().any(Named::is_err);
@@ -170,11 +221,21 @@ impl Search<'_> {
         let is_table = self.wanted == Wanted::Table;
         let views = (!is_table).then_some(Views::PLAIN);
         let tree = Tree::new(self.client, found, views, self.selection).without_codec_views();
-        let mut folder = top.absolute()?.name();
-        if tree.only.is_some() {
-            folder.pop();
+        into.is_one_file = tree.only.is_some();
+        let above = top.above().filter(|_| into.is_one_file);
+        into.folder = above.unwrap_or_else(|| top.clone());
+        if into.folder.with_secrets().is_empty() {
+            into.folder = Location::Path(".".into());
         }
-        let source_partitions: Arc<Path> = partitions::at_end_of(&folder).into();
+        // Only the storage knows where `..` leads.
+        let typed = into.folder.absolute()?.name();
+        let is_plain = top.as_path().is_none() || typed.iter().all(|name| name != "..");
+        let folder = if is_plain {
+            &typed
+        } else {
+            tree.root.address()
+        };
+        let source_partitions: Arc<Path> = partitions::at_end_of(folder).into();
         let describe = |location, folder: &dyn Folder, path: &Path, status| {
             let name = path.file_name().unwrap_or_default();
             let ticket = is_table.then(|| ticket::issue(folder, name, status));
@@ -201,7 +262,7 @@ impl Search<'_> {
                 if let Some(reason) = self.passes_over(&tree, folder, path) {
                     return Ok(Err(reason));
                 }
-                let location = Location::parse(joined(top.with_secrets(), path).as_os_str())?;
+                let location = top.join(path);
                 describe(location, folder, path, status).map(Ok)
             };
             let gives_up = |error: &Error| {
@@ -215,13 +276,14 @@ impl Search<'_> {
                 gives_up: &gives_up,
             };
             let walked = outage.watch(|| walk.run());
-            self.take_in(walked, &top.name(), into);
+            self.take_in(walked, into);
             into.is_empty_folder = into.files.is_empty() && pattern.is_none();
             if into.files.is_empty() && pattern.is_some() {
                 return Err(Error::new(ErrorKind::NotFound, "no data file matches"));
             }
         }
         self.drop_repeats(&mut into.files, &top, tree.root.address());
+        into.pattern = pattern;
         Ok(())
     }
 
@@ -246,16 +308,19 @@ impl Search<'_> {
         }
     }
 
-    fn take_in(&mut self, walked: Walked<DataFile>, top: &Path, into: &mut SourceFiles<'_>) {
+    fn take_in(&mut self, walked: Walked<DataFile>, into: &mut SourceFiles<'_>) {
+        let top = &into.folder.name();
         for folder in walked.transactional {
             self.warnings.note_writes(top, &folder);
+            into.transactional.insert(folder);
         }
         for (path, reason) in walked.left_out {
             self.warnings.note_left_out(top, &path, reason);
             into.left_out.push((top.join(path), reason));
         }
-        let named =
-            |(path, file): (PathBuf, Result<_>)| file.map_err(|error| (joined(top, &path), error));
+        let named = |(path, file): (PathBuf, Result<_>)| {
+            file.map_err(|error| (into.folder.join(&path).name(), error))
+        };
         into.files = walked.files.into_iter().map(named).collect();
     }
 
@@ -272,11 +337,4 @@ impl Search<'_> {
             files.retain(|file| file.as_ref().map_or(true, &mut is_new));
         }
     }
-}
-
-/// Adds no slash for an empty `path`.
-fn joined(folder: impl Into<PathBuf>, path: &Path) -> PathBuf {
-    let mut folder = folder.into();
-    folder.extend(path);
-    folder
 }

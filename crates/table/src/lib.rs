@@ -7,13 +7,14 @@
 mod ahead;
 mod concat;
 mod contents;
+mod expanded;
 mod files;
 mod left_out;
+pub mod managed;
 mod outage;
 pub mod partitions;
 mod parts;
 mod selection;
-pub mod thrift;
 pub mod ticket;
 mod tree;
 

@@ -55,7 +55,7 @@ fn above_partitions(folder: &Path) -> &Path {
 }
 
 /// The unbroken run of `k=v` names in which a folder's path ends.
-pub(crate) fn at_end_of(folder: &Path) -> &Path {
+pub fn at_end_of(folder: &Path) -> &Path {
     (folder.strip_prefix(above_partitions(folder))).unwrap_or(folder)
 }
 

@@ -186,7 +186,8 @@ fn a_name_that_only_starts_as_a_marker_does_is_warned_of() {
 #[test]
 fn a_folder_that_a_shell_has_expanded_is_still_one_table() {
     let sources = warehouse();
-    let names = ["0.lzo", "base_0000002", "delta_0000001_0000001"].map(|name| format!("a/dt=2/{name}"));
+    let names =
+        ["0.lzo", "base_0000002", "delta_0000001_0000001"].map(|name| format!("a/dt=2/{name}"));
     let names = names.each_ref().map(String::as_str);
     assert_eq!(ls(&sources, &names), ls(&sources, &["a/dt=2"]));
     assert_eq!(ls(&sources, &[names[0], names[2]]).lines().count(), 2);
@@ -197,6 +198,10 @@ fn a_file_of_only_a_byte_order_mark_does_not_take_the_headers_place() {
     let sources = Sources::new();
     sources.write("a.csv", b"\xef\xbb\xbf");
     sources.write("b.csv", b"id\n1\n");
-    let rows = succeed(lzofs().args(["cat", "--table", "--header-lines=1"]).arg(sources.root()));
+    let rows = succeed(
+        lzofs()
+            .args(["cat", "--table", "--header-lines=1"])
+            .arg(sources.root()),
+    );
     assert_eq!(rows, b"id\n1\n");
 }

@@ -5,7 +5,6 @@
     reason = "these constructors make folders and mounts"
 )]
 
-pub mod benchmark_csv;
 pub mod data;
 pub mod faulty_mount;
 pub mod faulty_source;
@@ -48,11 +47,10 @@ pub fn limited(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new("timeout");
     command.args(["--kill-after=5", "120"]).arg(program);
     command.stdin(Stdio::null());
-    // Commands keep block maps, and not in the cache of whoever runs the tests.
-    command.env(
-        "XDG_CACHE_HOME",
-        Path::new(binary()).with_file_name("test-cache"),
-    );
+    // Commands keep block maps and logs, and not in the home of whoever runs the tests.
+    let home = Path::new(binary()).with_file_name("test-cache");
+    command.env("XDG_CACHE_HOME", &home);
+    command.env("XDG_STATE_HOME", &home);
     command
 }
 

@@ -4,6 +4,7 @@
 //! `COMMENT` before `PARTITIONED BY`.
 
 mod row_format;
+mod statement;
 mod tokens;
 mod types;
 
@@ -13,6 +14,7 @@ use arrow_schema::Field;
 
 pub(crate) use self::row_format::RowFormat;
 use self::row_format::{JSON, LAZY_SIMPLE, Property};
+pub use self::statement::{field_of, type_of};
 use self::tokens::{Parsed, Tokens};
 use crate::Error;
 use crate::error::quoted;

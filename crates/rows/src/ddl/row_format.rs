@@ -7,6 +7,9 @@ use crate::error::quoted;
 use crate::{Encoding, Escape, Format};
 
 pub const LAZY_SIMPLE: &str = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe";
+pub const OPEN_CSV: &str = "org.apache.hadoop.hive.serde2.OpenCSVSerde";
+/// Ours. Each file of CSV starts with a header, by which its columns are found.
+pub const HAS_HEADER: &str = "lzofs.header";
 pub const JSON: &str = "org.apache.hadoop.hive.serde2.JsonSerDe";
 
 /// How the names start of the properties that a SerDe or an input format may heed. A table's other
@@ -36,6 +39,7 @@ pub struct RowFormat {
     pub escape: Option<Escape>,
     pub encoding: Option<Encoding>,
     pub null_value: Option<String>,
+    pub has_header: bool,
     pub header_rows: u64,
     pub footer_rows: usize,
 }
@@ -80,7 +84,7 @@ impl RowFormat {
     pub(super) fn new(serde: &str, properties: &[Property]) -> Parsed<Self> {
         let format = match serde {
             LAZY_SIMPLE => Format::Hive,
-            "org.apache.hadoop.hive.serde2.OpenCSVSerde" => Format::Csv,
+            OPEN_CSV => Format::Csv,
             JSON
             | "org.apache.hive.hcatalog.data.JsonSerDe"
             | "org.openx.data.jsonserde.JsonSerDe" => Format::Json,
@@ -116,6 +120,7 @@ impl RowFormat {
                 self.escape = Some(Escape::Anywhere(property.byte()?.unwrap_or(b'\\')))
             }
             ("separatorChar", Format::Csv) => self.delimiter = property.character()?,
+            (HAS_HEADER, Format::Csv) => self.has_header = property.parsed()?,
             ("quoteChar", Format::Csv) => self.quote = property.character()?,
             ("escapeChar", Format::Csv) => {
                 self.escape = property.character()?.map(|byte| match byte {

@@ -35,9 +35,14 @@ impl Tokens {
                     {
                     }
                 }
-                '`' => tokens.push(Token::Name(
-                    rest.by_ref().take_while(|&next| next != '`').collect(),
-                )),
+                '`' => {
+                    // A backtick in a name is doubled.
+                    let next = || {
+                        rest.next()
+                            .filter(|&next| next != '`' || rest.next_if_eq(&'`').is_some())
+                    };
+                    tokens.push(Token::Name(std::iter::from_fn(next).collect()));
+                }
                 '\'' | '"' => tokens.push(Token::Text(string(&mut rest, first)?)),
                 _ if is_in_word(&first) => {
                     let others = std::iter::from_fn(|| rest.next_if(is_in_word));

@@ -82,6 +82,9 @@ impl Tokens {
             }
             "binary" => DataType::Binary,
             "date" => DataType::Date32,
+            "timestamp" if self.take("WITH LOCAL TIME ZONE") => {
+                DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
+            }
             // Nanoseconds would not reach 9999-12-31, which stands for "never" in many tables.
             "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, None),
             "void" => DataType::Null,

@@ -180,7 +180,9 @@ impl Tree {
             let (bytes, is_folder) = (name.as_bytes(), *file_type == FileType::Directory);
             let reason = self.reason_in_name(folder, bytes, *file_type)?;
             let is_link = *file_type == FileType::Symlink;
-            if let Some(reason) = reason.or(writes.leaves_out(bytes, is_folder).filter(|_| !is_link)) {
+            if let Some(reason) =
+                reason.or(writes.leaves_out(bytes, is_folder).filter(|_| !is_link))
+            {
                 return Ok(Err(Some(reason)));
             } else if is_folder || !self.is_table {
                 return Ok(Ok(*file_type));
@@ -319,7 +321,11 @@ impl Tree {
                     && Reason::of_name(name, is_folder).is_none()
             });
         let is_unfinished = |name: &[u8]| {
- Ok(what_is_in(folder, OsStr::from_bytes(name), MAX_DEPTH_IN_WRITE)? == Holds::TemporaryFiles) };
+            Ok(
+                what_is_in(folder, OsStr::from_bytes(name), MAX_DEPTH_IN_WRITE)?
+                    == Holds::TemporaryFiles,
+            )
+        };
         let writes = Writes::among(candidates.into_iter(), has_originals, is_unfinished)?;
         let writes = Arc::new(writes);
         let known = (Instant::now(), version, Arc::clone(&writes));
@@ -363,7 +369,9 @@ fn what_is_in(parent: &dyn Folder, name: &OsStr, depth_left: usize) -> Result<Ho
             Some(Reason::Bookkeeping) => Holds::Nothing,
             Some(_) => Holds::TemporaryFiles,
             None if is_folder && depth_left > 0 => what_is_in(&*folder, &name, depth_left - 1)?,
-            None if !is_folder && folder.stat(&name)?.is_none_or(|file| file.size() == 0) => Holds::Nothing,
+            None if !is_folder && folder.stat(&name)?.is_none_or(|file| file.size() == 0) => {
+                Holds::Nothing
+            }
             None => return Ok(Holds::Data),
         });
     }

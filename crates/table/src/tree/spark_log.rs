@@ -47,10 +47,20 @@ impl Committed {
 
     /// The names that the log expects in `folder`, and that its `entries` lack or that have lost
     /// all their bytes.
-    pub fn missing(&self, folder: &dyn Folder, entries: &[Entry]) -> Result<Vec<(&OsStr, FileType)>> {
+    pub fn missing(
+        &self,
+        folder: &dyn Folder,
+        entries: &[Entry],
+    ) -> Result<Vec<(&OsStr, FileType)>> {
         let (present, mut missing) = (names_of(entries), Vec::new());
-        for (name, expected) in self.expected.get(self.below_table(folder)).into_iter().flatten() {
-            let is_emptied = || Ok::<_, Error>(folder.stat(name)?.is_some_and(|file| file.size() == 0));
+        for (name, expected) in self
+            .expected
+            .get(self.below_table(folder))
+            .into_iter()
+            .flatten()
+        {
+            let is_emptied =
+                || Ok::<_, Error>(folder.stat(name)?.is_some_and(|file| file.size() == 0));
             let is_absent = !present.contains(name.as_bytes());
             match *expected {
                 Expected::Folder if is_absent => missing.push((&**name, FileType::Directory)),

@@ -21,14 +21,12 @@ const UUID: u8 = 13;
 const MAX_DEPTH: usize = 32;
 const MAX_FIELDS: usize = 256;
 
-#[derive(Clone, Debug, PartialEq)]
 struct Field<'a> {
     id: i16,
     kind: u8,
     bytes: Cow<'a, [u8]>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
 pub struct Struct<'a>(Vec<Field<'a>>);
 
 /// Takes a number of seven bits to a byte, as Protocol Buffers and Avro write them too.
@@ -41,6 +39,15 @@ pub fn varint(input: &mut &[u8]) -> Option<u64> {
 /// The same for a number whose lowest bit is its sign.
 pub fn signed_varint(input: &mut &[u8]) -> Option<i64> {
     varint(input).map(|number| (number >> 1) as i64 ^ -((number & 1) as i64))
+}
+
+fn push_signed(bytes: &mut Vec<u8>, number: i64) {
+    let mut rest = (number << 1 ^ number >> 63) as u64;
+    while rest >= 0x80 {
+        bytes.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    bytes.push(rest as u8);
 }
 
 /// The number of elements, and their kind.
@@ -121,6 +128,86 @@ impl<'a> Struct<'a> {
 
     pub fn integer(&self, id: i16) -> Option<i64> {
         signed_varint(&mut self.field(id, |kind| matches!(kind, I16..=I64))?)
+    }
+
+    /// An integer that is not negative.
+    pub fn offset(&self, id: i16) -> Option<u64> {
+        self.integer(id)?.try_into().ok()
+    }
+
+    /// The same, of 32 bits.
+    pub fn length(&self, id: i16) -> Option<u32> {
+        self.integer(id)?.try_into().ok()
+    }
+
+    pub fn has(&self, id: i16) -> bool {
+        self.field(id, |_| true).is_some()
+    }
+
+    pub fn flag(&self, id: i16) -> Option<bool> {
+        let is = |value| self.field(id, |kind| kind == value).is_some();
+        (is(TRUE) || is(FALSE)).then(|| is(TRUE))
+    }
+
+    fn replace(&mut self, id: i16, bytes: Vec<u8>) {
+        if let Some(field) = self.0.iter_mut().find(|field| field.id == id) {
+            field.bytes = bytes.into();
+        }
+    }
+
+    /// Does nothing where there is no such integer.
+    pub fn set_integer(&mut self, id: i16, number: i64) {
+        if self.integer(id).is_some() {
+            let mut bytes = Vec::new();
+            push_signed(&mut bytes, number);
+            self.replace(id, bytes);
+        }
+    }
+
+    pub fn edit_child(
+        &mut self,
+        id: i16,
+        edit: impl FnOnce(&mut Struct<'_>) -> Option<()>,
+    ) -> Option<()> {
+        let mut child = self.child(id)?;
+        edit(&mut child)?;
+        let bytes = child.to_bytes();
+        self.replace(id, bytes);
+        Some(())
+    }
+
+    pub fn edit_children(
+        &mut self,
+        id: i16,
+        mut edit: impl FnMut(&mut Struct<'_>) -> Option<()>,
+    ) -> Option<()> {
+        let list = self.field(id, |kind| kind == LIST)?;
+        let mut elements = list;
+        list_header(&mut elements)?;
+        let mut bytes = list[..list.len() - elements.len()].to_vec();
+        for child in self.children(id)? {
+            let mut child = child?;
+            edit(&mut child)?;
+            bytes.extend(child.to_bytes());
+        }
+        self.replace(id, bytes);
+        Some(())
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let (mut bytes, mut last) = (Vec::new(), 0);
+        for field in &self.0 {
+            match field.id.checked_sub(std::mem::replace(&mut last, field.id)) {
+                Some(step @ 1..=15) => bytes.push((step as u8) << 4 | field.kind),
+                _ => {
+                    bytes.push(field.kind);
+                    push_signed(&mut bytes, field.id.into());
+                }
+            }
+            bytes.extend_from_slice(&field.bytes);
+        }
+        bytes.push(0);
+        bytes
     }
 
     pub fn child(&self, id: i16) -> Option<Struct<'_>> {

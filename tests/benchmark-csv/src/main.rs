@@ -4,7 +4,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use support::benchmark_csv::{DEFAULT_ROWS, write_csv};
+use benchmark_csv::{DEFAULT_ROWS, write_csv};
 
 fn main() -> ExitCode {
     let mut args = std::env::args_os().skip(1);
