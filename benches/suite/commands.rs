@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::Outcome;
+use crate::chart;
 use crate::datasets::Datasets;
 use crate::measure::{
     alternate, command, decoder_builds, peak_mib, print_header, print_row, time, time_commands,
@@ -21,10 +22,12 @@ pub fn run(datasets: &Datasets) -> Outcome {
         let run = |words: &[&str]| time_commands([command(words, path)]);
         let medians = alternate(ROUNDS, || run(ours), || run(&["lzop", theirs]));
         print_row(work, medians, None, target);
+        medians
     };
     for (build, setting) in decoder_builds() {
         let cat = ["env", &setting, binary(), "cat"];
-        compare(&format!("`lzofs cat`, {build}"), &cat, "-dc", &csv.lzo, 4.0);
+        let medians = compare(&format!("`lzofs cat`, {build}"), &cat, "-dc", &csv.lzo, 4.0);
+        chart::note(chart::CAT, medians);
         let verify = ["env", &setting, binary(), "verify", "--threads=1"];
         compare(
             &format!("`lzofs verify --threads 1`, {build}"),
@@ -35,7 +38,8 @@ pub fn run(datasets: &Datasets) -> Outcome {
         );
     }
     let compress = [binary(), "compress", "-o", "-"];
-    compare("`lzofs compress`", &compress, "-c", &csv.plain, 2.6);
+    let medians = compare("`lzofs compress`", &compress, "-c", &csv.plain, 2.6);
+    chart::note(chart::COMPRESS, medians);
     compare(
         "`lzofs compress`, web log",
         &compress,

@@ -9,6 +9,7 @@ use libloading::{Library, Symbol};
 use lzofs_codec::lzo1x::{self, Decoder};
 use lzofs_codec::{Job, LANES};
 
+use crate::chart;
 use crate::datasets::{Dataset, Datasets};
 use crate::measure::{Medians, print_header, print_row, time};
 
@@ -108,6 +109,7 @@ fn compare(
         let medians = Medians::of((0..ROUNDS).map(round));
         let work = format!("Decode the {}, {}", dataset.name, way.name);
         print_row(&work, medians, Some(bytes), way.target);
+        chart::note(chart::DECODE, medians);
     }
     Ok(())
 }

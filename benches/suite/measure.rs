@@ -74,7 +74,15 @@ pub fn decoder_builds() -> impl Iterator<Item = (&'static str, String)> {
 
 /// One of the checkout's `scripts/`.
 pub fn script(name: &str) -> Command {
-    Command::new(format!("{}/scripts/{name}", env!("CARGO_MANIFEST_DIR")))
+    let mut script = Command::new(format!("{}/scripts/{name}", env!("CARGO_MANIFEST_DIR")));
+    // Cargo sets these for the benchmark. Some dependencies are built anew whenever they change.
+    for (variable, _) in std::env::vars_os() {
+        let is_of = |prefix| variable.to_string_lossy().starts_with(prefix);
+        if is_of("CARGO_PKG_") || is_of("CARGO_MANIFEST_") {
+            script.env_remove(&variable);
+        }
+    }
+    script
 }
 
 /// Runs a program that prints its own rows.

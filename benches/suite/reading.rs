@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::Outcome;
+use crate::chart;
 use crate::datasets::{Dataset, Datasets};
 use crate::decode::{BLOCK_LEN, compressed_blocks, decode_baseline, liblzo2};
 use crate::measure::{
@@ -45,7 +46,9 @@ pub fn run(datasets: &Datasets) -> Outcome {
                 time_commands([command(&["cat"], &mount.path("data"))])
             };
             let work = format!("First `cat` of the CSV, {build}, with options {options:?}");
-            print_row(&work, alternate(ROUNDS, first_cat, of_csv), None, target);
+            let medians = alternate(ROUNDS, first_cat, of_csv);
+            print_row(&work, medians, None, target);
+            chart::note(chart::MOUNT, medians);
         }
     }
     for (dataset, target) in [

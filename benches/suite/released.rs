@@ -1,4 +1,4 @@
-//! Against the latest release, on the same machine.
+//! Against an earlier commit, on the same machine.
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,21 +11,25 @@ use crate::datasets::Datasets;
 use crate::measure::{Medians, alternate, command, evict, print_header, print_row, time_commands};
 use crate::reading::{random_read, source_of};
 
-const RELEASED: &str = "b3b0a9d";
 const ROUNDS: usize = 11;
 
-/// From `LZOFS_RELEASED`, or else built once from the repository's history.
+/// `LZOFS_RELEASED` names a program, or a commit that is built once from the repository's history.
 fn released_binary(datasets: &Datasets) -> Result<String, Box<dyn std::error::Error>> {
-    let target = datasets.folder.join(RELEASED);
-    let mut built = target.join("release/lzofs");
-    if let Some(given) = std::env::var_os("LZOFS_RELEASED") {
-        built = std::path::absolute(given)?;
-    } else if !built.exists() {
+    let given = std::env::var("LZOFS_RELEASED").unwrap_or_default();
+    if Path::new(&given).is_file() {
+        return Ok(std::path::absolute(given)?.to_string_lossy().into());
+    }
+    let resolve = ["git", "rev-parse", "--verify", "--end-of-options"];
+    let commit = succeed(&mut command(&resolve, given.as_ref()));
+    let commit = str::from_utf8(&commit)?.trim();
+    let target = datasets.folder.join(commit);
+    let built = target.join("release/lzofs");
+    if !built.exists() {
         // Inside the checkout it would get today's workspace and compiler flags.
         let sources = folder();
         let script = "git archive \"$0\" | tar -x -C \"$1\" && cd \"$1\" && \
                       cargo build --locked --release --target-dir \"$2\"";
-        succeed(command(&["sh", "-c", script, RELEASED], sources.path()).arg(&target));
+        succeed(command(&["sh", "-c", script, commit], sources.path()).arg(&target));
     }
     Ok(built.to_str().ok_or("the path is not UTF-8")?.to_owned())
 }

@@ -9,6 +9,7 @@ use support::proxy::{Proxy, Reply, Request};
 use support::{binary, names_in};
 
 use crate::Outcome;
+use crate::chart;
 use crate::commands::peak;
 use crate::datasets::Datasets;
 use crate::measure::{alternate, command, peak_mib, print_header, print_row, time_commands};
@@ -38,10 +39,13 @@ pub fn run(datasets: &Datasets) -> Outcome {
     ];
     let baseline = || time_commands([command(&download, csv.as_ref())]);
     let row = |work: &str, ours: &dyn Fn() -> Duration, target: f64| {
-        print_row(work, alternate(ROUNDS, ours, baseline), None, target);
+        let medians = alternate(ROUNDS, ours, baseline);
+        print_row(work, medians, None, target);
+        medians
     };
     print_header();
-    row("`lzofs cat URL`", &|| time_commands([cat(&csv, &[])]), 6.0);
+    let medians = row("`lzofs cat URL`", &|| time_commands([cat(&csv, &[])]), 6.0);
+    chart::note(chart::REMOTE, medians);
     let through_mount = || {
         let mount = Mount::new(&csv, &["--index-dir=none"]);
         time_commands([command(&["cat"], &mount.path("benchmark.csv"))])
