@@ -11,6 +11,9 @@ PREFIX ?= /usr/local
 STRESS_SECONDS ?= 600
 STRESS_PROFILE ?= release
 FUZZ_SECONDS ?= 600
+CORPUS ?= ../shared/corpus
+# What the benchmark's group `released` compares with.
+RELEASE ?= 98b2f70
 
 # Many tests mostly wait, so more of them run at once than there are cores.
 export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
@@ -18,11 +21,12 @@ export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 # Cargo picks the features of dependencies by the packages that it builds. Every target that tests
 # names the same ones, so that they share one build.
 CARGO_TEST := cargo test --locked --no-fail-fast --workspace \
-	--exclude lzofs-fuzz --exclude lzofs-python --exclude lzofs-samples --exclude lzofs-test-support \
+	--exclude lzofs-fuzz --exclude lzofs-python \
+	--exclude lzofs-benchmark-csv --exclude lzofs-samples --exclude lzofs-test-support \
 	--config 'target."cfg(unix)".runner=["$(CURDIR)/scripts/run-test"]'
 
 .PHONY: build demo check test test-rust test-python test-tools conformance stress fuzz bench
-.PHONY: test-engines test-arm lint install uninstall deb wheel test-install
+.PHONY: test-engines test-arm lint lint-rust install uninstall deb wheel test-install
 .PHONY: portable dist test-dist jar test-jar test-jar-hadoop2 demo-hive
 
 build:
@@ -32,20 +36,27 @@ build:
 portable:
 	scripts/cross $(ARCH) cargo build --locked --release
 
-demo: build
-	@scripts/need lzop
+# In a folder of its own, so that `make install` never takes this smaller build for the whole one.
+demo:
+	@scripts/need build-essential fuse3 lzop
 	@scripts/need-fuse
-	cargo build --locked --release --example benchmark_csv
-	@scripts/demo $(LZOFS) $(TARGET_DIR)/release/examples/benchmark_csv
+	cargo build --locked --release --target-dir "$(TARGET_DIR)/demo" \
+		--package lzofs --no-default-features --features mount --bin lzofs \
+		--package lzofs-benchmark-csv --bin benchmark_csv
+	@scripts/demo "$(TARGET_DIR)/demo/release"
 
 test-tools:
 	@scripts/need build-essential fuse3 lzop acl curl rsync mount procps util-linux strace systemd
 	@scripts/need-fuse
 
-check: lint test-tools
-	$(CARGO_TEST) --lib --test local --test root
+# Once the packages above are there, this needs no sudo, JDK or Maven.
+check: lint-rust test-tools
+	$(CARGO_TEST) --lib --test local
 
-test: test-rust test-python test-jar
+test: test-rust test-jar test-python
+	@if [ -d "$(CORPUS)" ]; then $(MAKE) conformance; \
+	elif [ -n "$$CI" ]; then echo "There is no corpus in $(CORPUS)." >&2; exit 1; \
+	else echo "Skipped the conformance tests: there is no corpus in $(CORPUS)." >&2; fi
 
 test-rust: test-tools
 	scripts/with-servers $(CARGO_TEST)
@@ -66,8 +77,8 @@ test-jar-hadoop2: jar
 
 demo-hive: jar
 	@scripts/need lzop
-	cargo build --locked --example benchmark_csv
-	@scripts/demo-hive $(TARGET_DIR)/debug/examples/benchmark_csv
+	cargo build --locked --package lzofs-benchmark-csv
+	@scripts/demo-hive $(TARGET_DIR)/debug/benchmark_csv
 
 # Once with overflow checks and debug assertions, and once on the binary that users get.
 conformance: export LZOFS_CORPUS = $(abspath $(CORPUS))
@@ -95,6 +106,7 @@ fuzz:
 
 # ONLY=decode,mount picks groups; docs/performance.md lists them.
 bench: export LZOFS_TEST_BINARY = $(abspath $(PORTABLE))/lzofs
+bench: export LZOFS_RELEASED = $(RELEASE)
 bench: portable
 	@scripts/need build-essential fuse3 lzop liblzo2-dev curl time
 	@scripts/need-fuse
@@ -128,13 +140,18 @@ test-install: deb wheel
 	@scripts/need-fuse
 	@scripts/test-install "$(TARGET_DIR)" "$(PORTABLE)/lzofs"
 
-lint:
-	@scripts/need build-essential shellcheck
-	cargo fmt --all --check
+lint: lint-rust
+	@scripts/need shellcheck
 	shellcheck .ci/run scripts/* examples/*.sh
 	scripts/python-tool ruff check
 	scripts/python-tool ruff format --check
 	scripts/maven spotless:check
+	scripts/with-engines sh -ec 'mypy; stubtest --mypy-config-file pyproject.toml lzofs._native'
+
+lint-rust:
+	@scripts/need build-essential
+	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --all-features --test conformance -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo clippy --locked --no-default-features --features cli -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --lib --no-deps --all-features
