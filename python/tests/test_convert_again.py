@@ -1,5 +1,6 @@
 """The record of `convert`: later runs, interruptions and `--check`."""
 
+import gzip
 import json
 import os
 import shutil
@@ -56,7 +57,8 @@ def test_a_later_run_converts_what_is_new_changed_or_lost(old, new):
 
 def test_the_records_types_and_options_stay(old, new, tmp_path):
     write_tree(old, {"dt=3/a.lzo": lzop(b"id,note\n3,5\n"), "dt=4/a.lzo": lzop(b"id\nx\n")})
-    (failed,) = causes(old, new)
+    ((failed, cause),) = causes(old, new).items()
+    assert "An earlier run fixed" in cause
     assert failed.endswith("dt=4/a.lzo") and not (new / "_SUCCESS").exists()
     assert pq.read_table(new / "dt=3/a.parquet")["note"].to_pylist() == ["5"]
     assert "earlier runs" in refusal("--to=gzip", old, new)
@@ -115,6 +117,40 @@ def test_an_output_whose_rows_a_compaction_repeats_is_a_failure(is_cleaned, old,
     (new / "dt=1/a.parquet").unlink()
     assert lzofs.convert(old, new)["files"] == 2
     assert pq.read_table(new)["id"].to_pylist() == [1, 2]
+
+
+def test_a_partition_is_not_converted_into_two_folders(old, tmp_path):
+    new = tmp_path / "new"
+    assert "another value" in refusal("--to=zstd", old / "dt=1", new / "dt=2")
+    lzofs.convert(old / "dt=1", new, "zstd")
+    for mode in ["--to=zstd", "--check"]:
+        assert "count twice" in refusal(mode, old, new)
+    assert files_in(new) == ["_SUCCESS", "a.zst"]
+
+
+def test_a_source_gets_no_second_output_under_another_codec_or_a_lost_record(old, new, tmp_path):
+    (old / "dt=1/a.gz").write_bytes(gzip.compress(run("lzop", "-dc", old / "dt=1/a.lzo")))
+    (old / "dt=1/a.lzo").unlink()
+    for _ in "12":
+        assert "a.parquet may hold the same rows" in causes(old, new)[f"{old}/dt=1/a.gz"]
+    assert causes(old, new, check=True) == {f"{old}/dt=1/a.gz": "it has no output"}
+    shutil.rmtree(tmp_path / "new.lzofs")
+    assert len(causes(old, new, "gzip")) == 2
+    assert files_in(new) == ["dt=1/a.parquet", "dt=2/a.parquet"]
+
+
+def test_a_later_write_may_reuse_the_name_of_a_source_that_was_deleted(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    for write in (1, 2):
+        write_tree(old, {f"delta_000000{write}_000000{write}_0000/0.lzo": rows(write)})
+        assert lzofs.convert(old, new)["converted"] == 1
+        shutil.rmtree(old)
+    assert sorted(pq.read_table(new)["id"].to_pylist()) == [1, 2]
+
+
+def test_a_glob_is_not_the_whole_table(old, tmp_path):
+    lzofs.convert(old / "*1/*.lzo", tmp_path / "new")
+    assert files_in(tmp_path / "new") == ["dt=1/a.parquet"]
 
 
 def test_runs_on_different_folders_share_a_destination(old, tmp_path):

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_schema::{Field, Schema};
-use lzofs_rows::{Input, RowOptions, Table, TableSchema, field_of, type_of};
+use lzofs_rows::{INFER_ALL, Input, RowOptions, Table, TableSchema, field_of, type_of};
 
 use crate::record::Settings;
 use crate::{Error, Result};
@@ -15,6 +15,8 @@ pub struct Columns {
     pub table: Table,
     /// The places in the table's schema of those that an output stores.
     pub stored: Vec<usize>,
+    /// Whether an earlier run has fixed their types.
+    is_recorded: bool,
 }
 
 /// As Spark and Hive compare them.
@@ -112,7 +114,23 @@ impl Columns {
                 "the text has no columns; give a schema".to_owned(),
             ));
         }
-        Ok(Self { table, stored })
+        Ok(Self {
+            table,
+            stored,
+            is_recorded: !recorded.is_empty(),
+        })
+    }
+
+    /// Inferring anew cannot change a type that outputs already have.
+    pub fn with_true_remedy(&self, mut error: Error) -> Error {
+        if let Error::Text { problem, .. } = &mut error
+            && self.is_recorded
+            && problem.remedy == INFER_ALL
+        {
+            problem.remedy = "An earlier run fixed the columns' types. For others, convert the \
+                              table to a new destination";
+        }
+        error
     }
 
     /// For the record.

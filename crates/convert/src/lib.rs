@@ -49,6 +49,8 @@ pub enum Target {
 }
 
 impl Target {
+    const ALL: [Self; 3] = [Self::Parquet, Self::Zstd, Self::Gzip];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Parquet => "parquet",
@@ -62,7 +64,7 @@ impl FromStr for Target {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
-        let mut all = [Self::Parquet, Self::Zstd, Self::Gzip].into_iter();
+        let mut all = Self::ALL.into_iter();
         (all.find(|target| target.name() == text)).ok_or("expected parquet, zstd or gzip")
     }
 }

@@ -42,6 +42,11 @@ impl Root {
             partition,
         })
     }
+
+    fn contradicts(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|root| partitions::in_folders(&root.partition));
+        (ours.iter()).any(|(key, value)| theirs.iter().any(|one| one.0 == *key && one.1 != *value))
+    }
 }
 
 /// One spelling for each place, which need not exist yet.
@@ -72,6 +77,7 @@ impl Places {
         let record = record.ok_or_else(|| {
             Error::Options("the destination has no place beside it: give the record one".into())
         })?;
+        let source_root = Root::of(&found.folder)?;
         let (source, outputs) = (canonical(&found.folder), canonical(&job.destination));
         let is_read = |place: &Path| {
             place
@@ -84,11 +90,14 @@ impl Places {
             _ if source.starts_with(&outputs) && source != outputs => {
                 "the source is inside the destination"
             }
+            _ if source_root.contradicts(&destination) => {
+                "it gives a partition another value than the source's"
+            }
             record if is_read(&record) => "the record is inside the source",
             record if record.starts_with(&outputs) => "the record is inside the destination",
             _ => {
                 return Ok(Self {
-                    source: Root::of(&found.folder)?,
+                    source: source_root,
                     destination,
                     record,
                     remotes: client.remotes(),

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lzofs_core::client::Client;
 use lzofs_core::{compression, warn_about};
 use lzofs_format::error::{Error, Result};
 use lzofs_rows::StoredText;
+use lzofs_storage::shown;
 use lzofs_table::{Contents, Format, partitions};
 use lzofs_threads::map_in_parallel;
 
@@ -225,12 +226,24 @@ struct Names {
     entries: HashMap<Name, usize>,
     /// In lower case, since some filesystems know no other.
     taken: HashSet<OsString>,
+    /// The outputs whose sources are gone, by those sources' paths with no codec's suffix.
+    orphans: HashMap<PathBuf, Name>,
+}
+
+fn plain_path(source: &Path) -> PathBuf {
+    let name = compression::plain_name(source.file_name().unwrap_or_default().as_bytes());
+    source.with_file_name(OsString::from_vec(name))
 }
 
 impl Names {
     fn of(folder: &OutputFolder) -> Self {
         let outputs = folder.record.outputs.iter();
+        let live: HashSet<&Path> = folder.sources.iter().map(|one| &*one.name).collect();
         Self {
+            orphans: (outputs.clone())
+                .filter(|entry| !live.contains(&*entry.source.0) && folder.size_of(entry).is_some())
+                .map(|entry| (plain_path(&entry.source.0), entry.name.clone()))
+                .collect(),
             taken: outputs
                 .clone()
                 .map(|entry| entry.name.0.as_os_str().to_ascii_lowercase())
@@ -240,6 +253,25 @@ impl Names {
                 .map(|(at, entry)| (entry.source.clone(), at))
                 .collect(),
         }
+    }
+
+    /// What looks like an output of the same rows: one from before the source was compressed, as
+    /// logrotate does, or one in another format whose record is lost.
+    fn twin_of(
+        &self,
+        folder: &OutputFolder,
+        source: &Path,
+        format: Format,
+        target: Target,
+    ) -> Option<PathBuf> {
+        let first_name = |target| output_names(source, format, target).next();
+        let is_unrecorded = |name: &OsString| {
+            folder.present.contains_key(name) && !self.taken.contains(&name.to_ascii_lowercase())
+        };
+        let in_other_format = (Target::ALL.into_iter().filter_map(first_name))
+            .find(|name| is_unrecorded(name) && Some(name) != first_name(target).as_ref());
+        let orphan = self.orphans.get(&plain_path(source));
+        (orphan.map(|name| name.0.clone())).or(in_other_format.map(PathBuf::from))
     }
 
     /// Finds or adds it. A source keeps its output's name from run to run.
@@ -265,6 +297,13 @@ impl Names {
             }
             folder.record.outputs[at].method = method;
             return Ok(at);
+        }
+        if let Some(twin) = self.twin_of(folder, source, contents.format, target) {
+            return Err(Error::failed(format_args!(
+                "the destination's {} may hold the same rows, which would count twice; if it does, \
+                 delete it, and else give this file another name",
+                shown(&twin)
+            )));
         }
         let mut candidates = output_names(source, contents.format, target);
         let name = candidates.find(|name| self.taken.insert(name.to_ascii_lowercase()));

@@ -92,7 +92,7 @@ pub fn run(client: &Arc<Client>, mut plan: Plan, progress: Progress<'_>) -> Resu
         report
             .failures
             .push(about(&plan.survey.places.output_path("".as_ref()))(cause));
-    } else if report.failures.is_empty() && !plan.survey.is_partial {
+    } else if report.failures.is_empty() && plan.survey.is_whole_table {
         report.failures.extend(set_success(&plan, true).err());
     }
     report.failures.sort_by_cached_key(Error::to_string);

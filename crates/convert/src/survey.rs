@@ -75,6 +75,8 @@ pub struct Survey {
     pub outages: Outages,
     /// Whether other runs may be at work on other folders of the destination.
     pub is_partial: bool,
+    /// Not so for some of its folders, a glob or one file.
+    pub is_whole_table: bool,
 }
 
 impl Survey {
@@ -129,9 +131,11 @@ impl Survey {
             failures,
             outages,
             is_partial,
+            is_whole_table: !is_partial && found.is_whole_folder(),
         };
         survey.check_source()?;
         survey.list_outputs()?;
+        survey.check_one_output_each()?;
         survey.judge_outputs_without_source(&found, &failed_places, job);
         Ok(survey)
     }
@@ -147,6 +151,27 @@ impl Survey {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A run on one partition alone may have put its outputs where this run would not.
+    fn check_one_output_each(&self) -> Result<()> {
+        let mut homes = HashMap::new();
+        for folder in &self.folders {
+            homes.extend(folder.sources.iter().map(|one| (&one.name, folder.path())));
+        }
+        for folder in &self.folders {
+            let is_misplaced = |entry: &&Entry| {
+                let home = homes.get(&entry.source.0);
+                home.is_some_and(|home| *home != folder.path()) && folder.size_of(entry).is_some()
+            };
+            if let Some(entry) = folder.record.outputs.iter().find(is_misplaced) {
+                let cause = "this run puts the same source in another folder, so its rows would \
+                             count twice; delete this output, or use another destination";
+                let output = folder.path().join(&entry.name.0);
+                return Err(refusal(&self.places.output_path(&output), cause));
+            }
+        }
+        Ok(())
     }
 
     fn list_outputs(&mut self) -> Result<()> {

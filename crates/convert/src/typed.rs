@@ -165,7 +165,8 @@ pub fn to_parquet(
     };
     let (mut rows, mut unit, mut bytes) = (0, Vec::new(), 0);
     for batch in batches {
-        let batch = batch?
+        let batch = batch
+            .map_err(|error| columns.with_true_remedy(error))?
             .project(&columns.stored)
             .map_err(|error| failed(error.into()))?;
         rows += batch.num_rows() as u64;

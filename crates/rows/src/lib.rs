@@ -27,6 +27,7 @@ mod text;
 mod values;
 
 pub use ddl::{Ddl, field_of, type_of};
+pub use decode::INFER_ALL;
 pub use error::{Error, Problem, Result};
 pub use input::{Content, Input};
 pub use options::{BadValues, Escape, ExtraFields, Format, Infer, RowOptions};

@@ -11,7 +11,7 @@ use crate::thrift::Struct;
 /// Of a page, stored or decoded, and of an index or a filter.
 const MAX_PIECE: u64 = 256 << 20;
 /// A page's header holds two of its values, as statistics.
-const HEADER_LENS: [u64; 3] = [256, 64 << 10, 16 << 20];
+const HEADER_LENS: [u64; 5] = [256, 4 << 10, 64 << 10, 1 << 20, 16 << 20];
 /// In a Bloom filter's header.
 const BITSET_LEN: i16 = 1;
 
@@ -103,8 +103,10 @@ pub struct Pieces<R> {
     file: R,
     /// Those that are left, the next one last.
     regions: Vec<(Range<u64>, Kind)>,
-    /// Bytes that have been read and not yet given out, and the offset of their first.
+    /// Bytes that have been read. All but the `passed` first ones are still to come.
     ahead: Vec<u8>,
+    passed: usize,
+    /// In the file, of the next byte to come.
     position: u64,
     footer_start: u64,
 }
@@ -121,6 +123,7 @@ impl<R: Read> Pieces<R> {
             file,
             regions: regions(&footer).ok_or_else(malformed_footer)?,
             ahead: Vec::new(),
+            passed: 0,
             position: 0,
             footer_start,
         })
@@ -128,17 +131,20 @@ impl<R: Read> Pieces<R> {
 
     /// The next `len` bytes, or fewer at the end of the file.
     fn peek(&mut self, len: u64) -> Result<&[u8]> {
-        let lacking = len.saturating_sub(self.ahead.len() as u64);
-        (&mut self.file)
-            .take(lacking)
-            .read_to_end(&mut self.ahead)?;
-        Ok(&self.ahead[..self.ahead.len().min(len as usize)])
+        if self.ahead.len() - self.passed < len as usize {
+            self.ahead.drain(..std::mem::take(&mut self.passed));
+            let mut lacking = (&mut self.file).take(len - self.ahead.len() as u64);
+            lacking.read_to_end(&mut self.ahead)?;
+        }
+        let held = &self.ahead[self.passed..];
+        Ok(&held[..held.len().min(len as usize)])
     }
 
     fn skip_to(&mut self, offset: u64) -> Result<()> {
         let overlap = || corrupt(offset, "two parts of the Parquet file overlap");
         let gap = offset.checked_sub(self.position).ok_or_else(overlap)?;
-        let held = self.ahead.drain(..self.ahead.len().min(gap as usize)).len();
+        let held = (self.ahead.len() - self.passed).min(gap as usize);
+        self.passed += held;
         io::copy(
             &mut (&mut self.file).take(gap - held as u64),
             &mut io::sink(),
@@ -188,17 +194,18 @@ impl<R: Read> Pieces<R> {
             return Err(Error::failed(
                 "a page or an index is past the limit of 256 MiB",
             ));
-        } else if (self.peek(len)?.len() as u64) < len {
+        }
+        let bytes = self.peek(len)?.to_vec();
+        if (bytes.len() as u64) < len {
             return Err(Error::Changed);
         }
-        let rest = self.ahead.split_off(len as usize);
-        self.position = end;
+        self.skip_to(end)?;
         self.regions
             .extend((end < region.end).then_some((end..region.end, kind)));
         Ok(Some(Piece {
             kind,
             place: start..end,
-            bytes: std::mem::replace(&mut self.ahead, rest),
+            bytes,
             decoded_len: decoded_len as usize,
             header_growth: 0,
             header_len: header_len as usize,
