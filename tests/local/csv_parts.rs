@@ -1,7 +1,9 @@
 //! Parts of CSV files as spreadsheets save them, parsed by an independent CSV reader.
 
 use std::fs;
+use std::mem::take;
 
+use csv_core::{ReadFieldResult, ReaderBuilder};
 use support::data::Assembled;
 use support::mount::{Mount, folder};
 use support::{fail, json, lzofs, succeed};
@@ -40,17 +42,22 @@ fn spreadsheet(top: &str, separator: char, line_end: &str) -> Vec<u8> {
     csv.into_bytes()
 }
 
-fn records(bytes: &[u8], separator: char) -> Vec<csv::ByteRecord> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(separator as u8);
-    builder
-        .from_reader(bytes)
-        .byte_records()
-        .map(Result::unwrap)
-        .collect()
+fn records(mut bytes: &[u8], separator: char) -> Vec<Vec<Vec<u8>>> {
+    let mut reader = ReaderBuilder::new().delimiter(separator as u8).build();
+    let (mut records, mut record) = (Vec::new(), Vec::new());
+    let (mut field, mut len) = (vec![0; bytes.len() + 1], 0);
+    loop {
+        let (outcome, read, written) = reader.read_field(bytes, &mut field[len..]);
+        (bytes, len) = (&bytes[read..], len + written);
+        match outcome {
+            ReadFieldResult::Field { record_end } => {
+                record.push(field[..take(&mut len)].to_vec());
+                records.extend(record_end.then(|| take(&mut record)));
+            }
+            ReadFieldResult::End => return records,
+            ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => {}
+        }
+    }
 }
 
 #[test]
