@@ -19,8 +19,10 @@
     <hadoop.version>3.3.6</hadoop.version>
     <hive.version>4.0.1</hive.version>
     <project.build.outputTimestamp>2025-01-01T00:00:00Z</project.build.outputTimestamp>
-    <!-- The hive profile lifts this. -->
-    <lzofs.leftOut>lzofs/hadoop/hive/**</lzofs.leftOut>
+    <aws.version>1.12.797</aws.version>
+    <!-- Tests that are left out unless the profile of their name is active. -->
+    <lzofs.hiveTests>lzofs/hadoop/hive/**</lzofs.hiveTests>
+    <lzofs.clusterTests>lzofs/hadoop/cluster/**</lzofs.clusterTests>
     <!-- Cargo's target folder. scripts/build-jar puts the native libraries in its java-native/. -->
     <lzofs.target>${project.basedir}/../target</lzofs.target>
   </properties>
@@ -74,6 +76,13 @@
         <directory>src/main/resources</directory>
       </resource>
       <resource>
+        <directory>..</directory>
+        <includes>
+          <include>LICENSE</include>
+        </includes>
+        <targetPath>META-INF</targetPath>
+      </resource>
+      <resource>
         <directory>${lzofs.target}/java-native</directory>
         <targetPath>lzofs/hadoop</targetPath>
       </resource>
@@ -95,7 +104,8 @@
           </compilerArgs>
           <proc>none</proc>
           <testExcludes>
-            <testExclude>${lzofs.leftOut}</testExclude>
+            <testExclude>${lzofs.hiveTests}</testExclude>
+            <testExclude>${lzofs.clusterTests}</testExclude>
           </testExcludes>
         </configuration>
       </plugin>
@@ -104,6 +114,11 @@
         <version>3.4.2</version>
         <configuration>
           <outputDirectory>${lzofs.target}</outputDirectory>
+          <archive>
+            <manifest>
+              <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
+            </manifest>
+          </archive>
         </configuration>
       </plugin>
       <plugin>
@@ -123,7 +138,8 @@
           <excludes>
             <!-- It needs the corpus, so `make conformance` asks for it by name. -->
             <exclude>**/ConformanceTest*</exclude>
-            <exclude>${lzofs.leftOut}</exclude>
+            <exclude>${lzofs.hiveTests}</exclude>
+            <exclude>${lzofs.clusterTests}</exclude>
           </excludes>
         </configuration>
       </plugin>
@@ -146,7 +162,7 @@
     <profile>
       <id>hive</id>
       <properties>
-        <lzofs.leftOut>nothing</lzofs.leftOut>
+        <lzofs.hiveTests>nothing</lzofs.hiveTests>
       </properties>
       <dependencies>
         <dependency>
@@ -203,6 +219,58 @@
           <groupId>org.mockito</groupId>
           <artifactId>mockito-core</artifactId>
           <version>4.11.0</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
+    <!-- YARN and S3A, apart from Hive, whose libraries clash with theirs. -->
+    <profile>
+      <id>cluster</id>
+      <properties>
+        <lzofs.clusterTests>nothing</lzofs.clusterTests>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-minicluster</artifactId>
+          <version>${hadoop.version}</version>
+          <scope>test</scope>
+          <exclusions>
+            <exclusion>
+              <groupId>org.slf4j</groupId>
+              <artifactId>slf4j-log4j12</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-common</artifactId>
+          <version>${hadoop.version}</version>
+          <scope>provided</scope>
+        </dependency>
+        <!-- With the two parts of the SDK that it uses, in place of a bundle of 300 MB. -->
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-aws</artifactId>
+          <version>${hadoop.version}</version>
+          <scope>test</scope>
+          <exclusions>
+            <exclusion>
+              <groupId>com.amazonaws</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>com.amazonaws</groupId>
+          <artifactId>aws-java-sdk-s3</artifactId>
+          <version>${aws.version}</version>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>com.amazonaws</groupId>
+          <artifactId>aws-java-sdk-sts</artifactId>
+          <version>${aws.version}</version>
           <scope>test</scope>
         </dependency>
       </dependencies>

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench_spark import CODEC, ROUNDS, WARM_UP_ROUNDS, print_rows, time_count
 from cluster import WORKERS, spark_cluster
+from jar_job import CODECS, SPLIT
 from support import counts_by_lzop
 
 from lzofs.spark import LzoDataSource
@@ -21,7 +22,7 @@ def compare(spark, lzo):
     for _ in range(WARM_UP_ROUNDS + ROUNDS):
         readers = [
             spark.read.format("csv").options(**CODEC),
-            spark.read.format("csv"),
+            spark.read.format("csv").option(CODECS, SPLIT),
             spark.read.format("lzo").options(parts=WORKERS, indexDir="none"),
         ]
         rounds.append([time_count(spark, reader, lzo, expected) for reader in readers])

@@ -7,12 +7,23 @@ from pyspark.sql import SparkSession
 
 from count_spark import SCHEMA, count_brands
 
+CODECS = "io.compression.codecs"
+SPLIT = "lzofs.hadoop.SplitLzopCodec,lzofs.hadoop.SplitLzoCodec"
+
 
 def main():
     folder = f"file://{sys.argv[1]}"
     with SparkSession.builder.getOrCreate() as spark:
         spark.conf.set("spark.sql.files.maxPartitionBytes", 1 << 20)
-        phones = spark.read.csv(f"{folder}/csv", schema=SCHEMA)
+        # With no setting, and then with the codecs as an option of one read.
+        whole = spark.read.text(f"{folder}/separated", lineSep="<|>")
+        whole_results = [whole.count(), whole.rdd.getNumPartitions()]
+        phones = spark.read.option(CODECS, SPLIT).csv(f"{folder}/csv", schema=SCHEMA)
+        csv_counts = count_brands(spark, phones)
+        csv_partitions = phones.rdd.getNumPartitions()
+
+        # What --conf spark.hadoop.io.compression.codecs sets.
+        spark.sparkContext._jsc.hadoopConfiguration().set(CODECS, SPLIT)
         text = spark.read.text(f"{folder}/csv")
         lines = spark.sparkContext.textFile(f"{folder}/csv", 8)
         objects = spark.read.json(f"{folder}/json", schema=SCHEMA)
@@ -20,13 +31,13 @@ def main():
         codec = "com.hadoop.compression.lzo.LzopCodec"
         phones.write.csv(f"{folder}/written", compression=codec)
         results = {
-            "csv": count_brands(spark, phones),
+            "whole": whole_results,
+            "csv": csv_counts,
             "json": count_brands(spark, objects),
             "parquet": count_brands(spark, spark.read.parquet(f"{folder}/parquet")),
             "lines": [text.count(), text.distinct().count(), lines.count()],
-            "partitions": [
-                rdd.getNumPartitions() for rdd in (phones.rdd, text.rdd, objects.rdd, lines)
-            ],
+            "partitions": [csv_partitions]
+            + [rdd.getNumPartitions() for rdd in (text.rdd, objects.rdd, lines)],
         }
     print(json.dumps(results))
 

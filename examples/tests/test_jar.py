@@ -1,4 +1,4 @@
-"""Spark's own readers with lzofs-hadoop.jar, and no setting for it."""
+"""Spark's own readers with lzofs-hadoop.jar."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from support import counts_by_lzop, hadoop_index, lzo_deflate, lzop, pipeline, w
 ROWS = 300_000
 
 
-def test_spark_splits_reads_and_writes_lzo_with_the_jar_alone(cluster, source):
+def test_spark_reads_and_writes_lzo_and_splits_it_if_asked_to(cluster, source):
     rows = pipeline('benchmark_csv "$1"', str(ROWS)).splitlines(keepends=True)
     brands = [row.split(b",")[3].decode() for row in rows]
     objects = "".join(f'{{"id": {n}, "brand": "{brand}"}}\n' for n, brand in enumerate(brands))
@@ -21,12 +21,15 @@ def test_spark_splits_reads_and_writes_lzo_with_the_jar_alone(cluster, source):
         "csv/a.csv.lzo.index": hadoop_index(lzo),
         "csv/b.lzo_deflate": lzo_deflate(b"".join(rows[ROWS // 2 :])),
         "json/a.json.lzo": lzop(objects.encode(), "--no-checksum"),
+        "separated/a.lzo": lzop(b"".join(rows).replace(b"\n", b"<|>")),
     }
     write_tree(source, files)
 
     job = Path(__file__).with_name("jar_job.py")
     results = json.loads(cluster.submit("--jars", os.environ["LZOFS_JAR"], job, source))
 
+    # Hadoop's reader before 3.3.5 takes a line twice if such a separator meets a split.
+    assert results["whole"] == [ROWS, 1]
     expected = Counter(brands)
     assert results["csv"] == results["json"] == results["parquet"] == expected
     assert results["lines"] == [ROWS] * 3

@@ -1,96 +1,179 @@
-//! Reading: the content of a stream or a split, one block at a time; a bare chunk; an index.
+//! Reading: the content of a stream or a split, in pieces that each lie in one block; a bare chunk.
+
+use std::collections::VecDeque;
+use std::iter::zip;
 
 use lzofs_codec::{Codec, lzo1x};
-use lzofs_format::error::{Damage, Error, Outcome, Result};
-use lzofs_format::hadoop_index::{self, Obstacle};
+use lzofs_format::error::{Error, Outcome, Result, Tolerance};
 use lzofs_format::{
-    BlockMap, Ending, Format, Input, MAX_BLOCK, SplitWalker, Step, Unpack, Walker, unpack_batch,
+    Ending, Format, Frame, Input, MAX_BLOCK, STANDARD_BLOCK, SplitWalker, Step, Unpack, Walker,
+    unpack_batch,
 };
 
 use crate::java::Source;
+use crate::line_ends;
 use crate::memory::resize;
 use crate::window::{Stream, Window};
+
+/// With its offset in the file.
+type Block = (u64, Frame);
 
 pub struct Decoder {
     walker: SplitWalker,
     window: Window,
-    allow_truncated: bool,
+    tolerance: Tolerance,
+    /// A block before this offset is decoded together with the next, which is faster than in turn.
+    pairs_before: u64,
     /// Of the latest member.
     format: Option<Format>,
     members: usize,
+    /// What follows the blocks that are ready.
     ending: Option<Ending>,
-    /// Of the block that `content` is from.
-    pub block_offset: u64,
+    /// The offset of each decoded block that has not been served in full, and its end in `content`.
+    ready: VecDeque<(u64, usize)>,
     content: Vec<u8>,
     served: usize,
+    /// In the file, of the block that the last piece was from.
+    pub block_offset: u64,
+    /// The first block of a pair, which the window may drop on its way to the second.
+    waiting: Vec<u8>,
+    line_ends: Vec<u16>,
 }
 
 impl Decoder {
-    pub fn new(walker: SplitWalker, is_past_header: bool, allow_truncated: bool) -> Self {
+    /// Reads one block at a time and only on demand, since the stream's owner may watch its
+    /// position, or refill it.
+    pub fn of_stream(tolerance: Tolerance) -> Self {
         Self {
-            walker,
-            window: Window::default(),
-            allow_truncated,
+            walker: Walker::default().into(),
+            window: Window::exact(),
+            tolerance,
+            pairs_before: 0,
             format: None,
-            members: usize::from(is_past_header),
+            members: 0,
             ending: None,
-            block_offset: 0,
+            ready: VecDeque::new(),
             content: Vec::new(),
             served: 0,
+            block_offset: 0,
+            waiting: Vec::new(),
+            line_ends: Vec::new(),
+        }
+    }
+
+    pub fn of_split(start: u64, end: u64, may_search: bool, tolerance: Tolerance) -> Self {
+        Self {
+            walker: SplitWalker::new(start..end, may_search),
+            window: Window::default(),
+            pairs_before: end,
+            members: usize::from(start > 0),
+            ..Self::of_stream(tolerance)
         }
     }
 
     pub fn read_header(&mut self, source: &mut Source<'_, '_>) -> Result<()> {
-        self.step(source)
+        self.step(source)?;
+        self.check_ending()
     }
 
-    /// At most `room` bytes, all from one block; none at the end.
-    pub fn next_piece(&mut self, source: &mut Source<'_, '_>, room: usize) -> Result<&[u8]> {
-        while self.served == self.content.len() && self.ending.is_none() {
-            self.step(source)?;
+    /// At most `room` bytes, all from one block; none at the end. With them, if `finds_lines`, the
+    /// positions of their line ends.
+    pub fn next_piece(
+        &mut self,
+        source: &mut Source<'_, '_>,
+        room: usize,
+        finds_lines: bool,
+    ) -> Result<(&[u8], &[u16])> {
+        if self.ready.is_empty() {
+            self.window.forget_end();
         }
+        while self.ready.is_empty() && self.ending.is_none() {
+            self.decode_more(source)?;
+        }
+        let Some(&(offset, end)) = self.ready.front() else {
+            return self.check_ending().map(|()| Default::default());
+        };
         let from = self.served;
-        self.served = self.content.len().min(from + room);
-        Ok(&self.content[from..self.served])
+        (self.block_offset, self.served) = (offset, end.min(from + room));
+        if self.served == end {
+            self.ready.pop_front();
+        }
+        let piece = &self.content[from..self.served];
+        Ok(match finds_lines {
+            true => (piece, line_ends::find(piece, &mut self.line_ends)),
+            false => (piece, &[]),
+        })
     }
 
     /// Parquet and the shuffle read a stream's last byte and never close it. The collector cannot
     /// see native memory, and would let gigabytes of it pile up.
     pub fn free_buffers_if_done(&mut self) {
-        if self.served == self.content.len() && self.window.shrink_at_end() {
-            (self.content, self.served) = (Vec::new(), 0);
+        if self.ready.is_empty() && self.window.shrink_at_end() {
+            self.content = Vec::new();
         }
     }
 
-    fn step(&mut self, source: &mut Source<'_, '_>) -> Result<()> {
-        let input = &mut Stream(&mut self.window, source);
-        match self.walker.step(input)? {
+    fn check_ending(&self) -> Result<()> {
+        let ending = self.ending.as_ref();
+        match ending.and_then(|ending| ending.loss(self.tolerance)) {
+            Some((damage, _)) => Err(damage.clone().into()),
+            None => Ok(()),
+        }
+    }
+
+    /// One step of the walk, with its block if it found one.
+    fn step(&mut self, source: &mut Source<'_, '_>) -> Result<Option<Block>> {
+        match self.walker.step(&mut Stream(&mut self.window, source))? {
+            Step::Block { offset, frame, .. } => return Ok(Some((offset, frame))),
             Step::Member(format, _) => {
                 self.format = Some(format);
                 self.members += 1;
             }
-            Step::Block { offset, frame, .. } => {
-                resize(&mut self.content, frame.decoded_len)?;
-                // None of it may be served unless it unpacks.
-                self.served = frame.decoded_len;
-                let block = Unpack {
-                    frame,
-                    bytes: input.peek(offset, frame.total_len())?,
-                    output: &mut self.content,
-                };
-                if block.bytes.len() < frame.total_len() {
-                    return Err(Error::Changed);
-                }
-                let unpacked = unpack_batch(&mut [block]).remove(0);
-                unpacked.map_err(|cause| Damage::new(Outcome::Corrupt, offset, cause))?;
-                input.release_before(offset + frame.total_len() as u64);
-                (self.block_offset, self.served) = (offset, 0);
-            }
-            Step::End(ending) => match ending.loss(self.allow_truncated) {
-                Some((damage, _)) => return Err(damage.clone().into()),
-                None => self.ending = Some(ending),
-            },
+            Step::End(ending) => self.ending = Some(ending),
         }
+        Ok(None)
+    }
+
+    fn decode_more(&mut self, source: &mut Source<'_, '_>) -> Result<()> {
+        let Some(first) = self.step(source)? else {
+            return Ok(());
+        };
+        let mut blocks = vec![first];
+        let is_waiting = first.0 < self.pairs_before && first.1.decoded_len <= STANDARD_BLOCK;
+        if is_waiting {
+            let input = &mut Stream(&mut self.window, source);
+            bytes_of(input, first)?.clone_into(&mut self.waiting);
+            self.walker.release_before(input, end_of(first));
+            blocks.extend(self.step(source)?);
+        }
+        let input = &mut Stream(&mut self.window, source);
+        let bytes: [&[u8]; 2] = match blocks[..] {
+            [_, second] => [&self.waiting, bytes_of(input, second)?],
+            _ if is_waiting => [&self.waiting, &[]],
+            _ => [bytes_of(input, first)?, &[]],
+        };
+
+        let len = blocks.iter().map(|(_, frame)| frame.decoded_len).sum();
+        resize(&mut self.content, len)?;
+        let outputs = <[_; 2]>::from(self.content.split_at_mut(first.1.decoded_len));
+        let mut batch: Vec<_> = zip(&blocks, zip(bytes, outputs))
+            .map(|(&(_, frame), (bytes, output))| Unpack {
+                frame,
+                bytes,
+                output,
+            })
+            .collect();
+        let mut end = 0;
+        for ((offset, frame), unpacked) in zip(blocks, unpack_batch(&mut batch)) {
+            self.walker.release_before(input, end_of((offset, frame)));
+            if let Err(cause) = unpacked {
+                self.ending = Some(Ending::damaged(Outcome::Corrupt, offset, cause));
+                break;
+            }
+            end += frame.decoded_len;
+            self.ready.push_back((offset, end));
+        }
+        self.served = 0;
         Ok(())
     }
 
@@ -102,7 +185,8 @@ impl Decoder {
         .into();
         self.window.restart(offset);
         self.members = usize::from(offset > 0);
-        (self.served, self.ending) = (self.content.len(), None);
+        self.ready.clear();
+        self.ending = None;
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -110,9 +194,20 @@ impl Decoder {
             return Vec::new();
         };
         let mut warnings = ending.warnings(self.members);
-        // What is left of damage is a truncation that was allowed.
-        warnings.extend(ending.damage().map(Damage::to_string));
+        warnings.extend(ending.tolerated(self.tolerance));
         warnings
+    }
+}
+
+fn end_of((offset, frame): Block) -> u64 {
+    offset + frame.total_len() as u64
+}
+
+fn bytes_of(input: &mut impl Input, (offset, frame): Block) -> Result<&[u8]> {
+    let bytes = input.peek(offset, frame.total_len())?;
+    match bytes.len() == frame.total_len() {
+        true => Ok(bytes),
+        false => Err(Error::Changed),
     }
 }
 
@@ -126,17 +221,4 @@ pub fn decode_chunk(chunk: &[u8]) -> Result<Vec<u8>> {
     resize(&mut content, len)?;
     lzo1x::decode(chunk, &mut content).map_err(bad)?;
     Ok(content)
-}
-
-/// The bytes of a `.lzo.index`; `None` for a container that has none.
-pub fn index(source: &mut Source<'_, '_>, allow_truncated: bool) -> Result<Option<Vec<u8>>> {
-    let input = &mut Stream(&mut Window::default(), source);
-    // An index does not depend on the file's size, which is not known here.
-    let (mut map, mut walker) = (BlockMap::empty(0), Walker::default());
-    while !map.record(walker.skip(input)?)? {}
-    match hadoop_index::check_indexable(&map, allow_truncated) {
-        Ok(()) => Ok(Some(hadoop_index::encode(&map))),
-        Err(Obstacle::NotLzop) => Ok(None),
-        Err(obstacle) => Err(Error::failed(obstacle)),
-    }
 }

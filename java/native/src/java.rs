@@ -1,10 +1,13 @@
 //! Java's exceptions, arrays and `Source`, as the rest of the library uses them.
 
+use std::sync::OnceLock;
+
 use jni::errors::ThrowRuntimeExAndDefault;
-use jni::objects::{JByteArray, JObject};
+use jni::objects::{JByteArray, JMethodID, JObject};
+use jni::signature::{Primitive, ReturnType};
 use jni::strings::JNIString;
 use jni::sys::jint;
-use jni::{Env, EnvUnowned, jni_sig, jni_str};
+use jni::{Env, EnvUnowned, JValue, jni_sig, jni_str};
 use lzofs_format::error::{Error, Result};
 
 pub fn failed(cause: impl ToString) -> Error {
@@ -29,11 +32,11 @@ pub fn guarded<'a, T: Default + 'a>(
     outcome.resolve::<ThrowRuntimeExAndDefault>()
 }
 
-/// Copies `bytes` to the start of `array`.
-pub fn copy_to(env: &Env<'_>, bytes: &[u8], array: &JByteArray<'_>) -> Result<()> {
+/// Copies `bytes` into `array`, from `at` on.
+pub fn copy_to(env: &Env<'_>, bytes: &[u8], array: &JByteArray<'_>, at: jint) -> Result<()> {
     // SAFETY: `u8` and `i8` have the same layout, and every bit pattern is valid for both.
     let signed = unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len()) };
-    array.set_region(env, 0, signed).map_err(failed)
+    array.set_region(env, at, signed).map_err(failed)
 }
 
 /// Fills `bytes` from the start of `array`.
@@ -54,12 +57,31 @@ impl Source<'_, '_> {
     /// Reads some bytes from `offset` on; none only past the end.
     pub fn read(&mut self, offset: u64, bytes: &mut [u8]) -> Result<usize> {
         let wanted = bytes.len().min(jint::MAX as usize) as jint;
-        let arguments = [(offset as i64).into(), self.buffer.into(), wanted.into()];
-        let (name, signature) = (jni_str!("read"), jni_sig!("(J[BI)I"));
-        let count = (self.env).call_method(self.object, name, signature, &arguments);
+        let arguments = [
+            JValue::Long(offset as i64).as_jni(),
+            JValue::Object(self.buffer).as_jni(),
+            JValue::Int(wanted).as_jni(),
+        ];
+        let (method, int) = (self.read_method()?, ReturnType::Primitive(Primitive::Int));
+        // SAFETY: the object is a `Source`, and the method is its `int read(long, byte[], int)`.
+        let count =
+            unsafe { (self.env).call_method_unchecked(self.object, method, int, &arguments) };
         let count = count.and_then(|count| count.i()).map_err(failed)? as usize;
         copy_from(self.env, self.buffer, &mut bytes[..count])?;
         Ok(count)
+    }
+
+    /// Looked up once, since indexing calls it for each block. It stays valid, because a library is
+    /// unloaded with the classes that it serves.
+    fn read_method(&mut self) -> Result<JMethodID> {
+        static READ: OnceLock<JMethodID> = OnceLock::new();
+        if let Some(method) = READ.get() {
+            return Ok(*method);
+        }
+        let class = self.env.get_object_class(self.object).map_err(failed)?;
+        let method = (self.env).get_method_id(&class, jni_str!("read"), jni_sig!("(J[BI)I"));
+        let method = method.map_err(failed)?;
+        Ok(*READ.get_or_init(|| method))
     }
 }
 
@@ -79,7 +101,14 @@ pub fn with_source<'a, T>(
     if let Err(error) = &result
         && !env.exception_check()
     {
-        let cause = env.new_string(error.to_string()).map_err(failed)?;
+        let cause = match error {
+            Error::Damaged(damage) => damage.advising(
+                "lzofs.allow.unterminated=true",
+                "lzofs.allow.truncated=true",
+            ),
+            other => other.to_string(),
+        };
+        let cause = env.new_string(cause).map_err(failed)?;
         let (name, signature) = (jni_str!("fail"), jni_sig!("(Ljava/lang/String;)V"));
         (env.call_method(object, name, signature, &[(&cause).into()])).map_err(failed)?;
     }

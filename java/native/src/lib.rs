@@ -6,6 +6,7 @@
 
 mod decoder;
 mod encoder;
+mod index;
 mod java;
 mod line_ends;
 mod memory;
@@ -15,12 +16,17 @@ mod window;
 use jni::objects::{JByteArray, JCharArray, JObject, JString};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
+use lzofs_format::error::Tolerance;
 use lzofs_format::lzop::{END_MARKER, Label};
-use lzofs_format::{SplitWalker, Walker};
 
 use decoder::Decoder;
 use encoder::Encoder;
 use java::{failed, guarded, with_source};
+
+/// From the bits of `Settings.allowedEndings`.
+fn tolerance(allowed: jint) -> Tolerance {
+    Tolerance::new(allowed & 1 != 0, allowed & 2 != 0)
+}
 
 #[jni_mangle("lzofs.hadoop.NativeObject")]
 pub fn free<'a>(env: EnvUnowned<'a>, _: JObject<'a>, id: jlong) {
@@ -36,20 +42,23 @@ pub fn count<'a>(env: EnvUnowned<'a>, _: JObject<'a>) -> jint {
 }
 
 #[jni_mangle("lzofs.hadoop.Decoder")]
-pub fn open_decoder<'a>(
+pub fn open_stream<'a>(env: EnvUnowned<'a>, _: JObject<'a>, allowed: jint) -> jlong {
+    guarded(env, |_| {
+        Ok(objects::insert(Decoder::of_stream(tolerance(allowed))))
+    })
+}
+
+#[jni_mangle("lzofs.hadoop.Decoder")]
+pub fn open_split<'a>(
     env: EnvUnowned<'a>,
     _: JObject<'a>,
-    from: jlong,
-    next_from: jlong,
+    start: jlong,
+    end: jlong,
     must_scan: jboolean,
-    allow_truncated: jboolean,
+    allowed: jint,
 ) -> jlong {
     guarded(env, |_| {
-        let walker = match (from, next_from) {
-            (0, jlong::MAX) => Walker::default().into(),
-            _ => SplitWalker::new(from as u64..next_from as u64, !must_scan),
-        };
-        let decoder = Decoder::new(walker, from > 0, allow_truncated);
+        let decoder = Decoder::of_split(start as u64, end as u64, !must_scan, tolerance(allowed));
         Ok(objects::insert(decoder))
     })
 }
@@ -76,16 +85,23 @@ pub fn read<'a>(
     id: jlong,
     source: JObject<'a>,
     buffer: JByteArray<'a>,
-) -> jint {
+    target: JByteArray<'a>,
+    at: jint,
+    room: jint,
+    line_ends: JCharArray<'a>,
+) -> jlong {
     guarded(env, |env| {
-        let room = buffer.len(env).map_err(failed)?;
         with_source(env, &source, &buffer, |source| {
             objects::with(id, |decoder: &mut Decoder| {
-                let piece = decoder.next_piece(source, room)?;
-                java::copy_to(source.env, piece, &buffer)?;
-                let len = piece.len();
+                let finds_lines = !line_ends.is_null();
+                let (piece, ends) = decoder.next_piece(source, room as usize, finds_lines)?;
+                java::copy_to(source.env, piece, &target, at)?;
+                if finds_lines {
+                    line_ends.set_region(source.env, 0, ends).map_err(failed)?;
+                }
+                let counts = (ends.len() as jlong) << 32 | piece.len() as jlong;
                 decoder.free_buffers_if_done();
-                Ok(len as jint)
+                Ok(counts)
             })
         })
     })
@@ -138,10 +154,10 @@ pub fn index<'a>(
     _: JObject<'a>,
     source: JObject<'a>,
     buffer: JByteArray<'a>,
-    allow_truncated: jboolean,
+    allowed: jint,
 ) -> JByteArray<'a> {
     guarded(env, |env| {
-        let scan = |source: &mut java::Source<'_, '_>| decoder::index(source, allow_truncated);
+        let scan = |source: &mut java::Source<'_, '_>| index::make(source, tolerance(allowed));
         match with_source(env, &source, &buffer, scan)? {
             Some(index) => env.byte_array_from_slice(&index).map_err(failed),
             None => Ok(JByteArray::default()),
@@ -149,20 +165,19 @@ pub fn index<'a>(
     })
 }
 
-#[jni_mangle("lzofs.hadoop.FastLineReader")]
-pub fn find_ends<'a>(
+#[jni_mangle("lzofs.hadoop.Decoder")]
+pub fn is_last_block<'a>(
     env: EnvUnowned<'a>,
     _: JObject<'a>,
-    piece: JByteArray<'a>,
-    len: jint,
-    ends: JCharArray<'a>,
-) -> jint {
+    source: JObject<'a>,
+    buffer: JByteArray<'a>,
+    offset: jlong,
+    allowed: jint,
+) -> jboolean {
     guarded(env, |env| {
-        let mut bytes = vec![0; len as usize];
-        java::copy_from(env, &piece, &mut bytes)?;
-        let found = line_ends::find(&bytes);
-        ends.set_region(env, 0, &found).map_err(failed)?;
-        Ok(found.len() as jint)
+        with_source(env, &source, &buffer, |source| {
+            index::is_last_block(source, u64::try_from(offset).ok(), tolerance(allowed))
+        })
     })
 }
 
@@ -199,7 +214,7 @@ pub fn compress<'a>(
 pub fn copy_result<'a>(env: EnvUnowned<'a>, _: JObject<'a>, id: jlong, output: JByteArray<'a>) {
     guarded(env, |env| {
         objects::with(id, |encoder: &mut Encoder| {
-            java::copy_to(env, &encoder.output, &output)
+            java::copy_to(env, &encoder.output, &output, 0)
         })
     })
 }

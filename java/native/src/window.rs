@@ -1,7 +1,6 @@
 //! The walk's view of a Java stream.
 //!
-//! It reads exactly what the walk asks for, because some callers watch the stream's position. It
-//! seeks only when the walk goes back, or has released all that lies between, so a walk from the
+//! It seeks only when the walk goes back, or has released all that lies between, so a walk from the
 //! top that decodes every block also works on a stream that cannot seek.
 
 use lzofs_format::Input;
@@ -12,6 +11,8 @@ use crate::memory::resize;
 
 /// The buffer grows by this much at a time as bytes arrive, whatever a length field claims.
 const GROWTH: usize = 256 << 10;
+/// Enough for the end of one block and the next one's header to come in one call to Java.
+const LEAST_READ: usize = 64;
 
 /// The bytes that are kept from one call to the next.
 #[derive(Default)]
@@ -23,13 +24,28 @@ pub struct Window {
     released: u64,
     /// The file has no byte here or later.
     limit: Option<u64>,
+    is_exact: bool,
 }
 
 impl Window {
+    /// Reads no more than the walk asks for, because some callers watch the stream's position.
+    pub fn exact() -> Self {
+        Self {
+            is_exact: true,
+            ..Self::default()
+        }
+    }
+
+    /// A stream that ended for a look-ahead may have more by now: HBase's log refills one stream
+    /// for each value.
+    pub fn forget_end(&mut self) {
+        self.limit = None;
+    }
+
     /// Forgets all that it knew of the stream.
     pub fn restart(&mut self, offset: u64) {
         self.move_to(offset);
-        self.limit = None;
+        self.forget_end();
     }
 
     /// If the stream's end has been seen, gives back the memory that holds no wanted bytes.
@@ -67,7 +83,8 @@ impl Window {
             if wanted == 0 {
                 break;
             }
-            let room = self.filled..self.filled + wanted;
+            let least = if self.is_exact { 0 } else { LEAST_READ };
+            let room = self.filled..self.filled + wanted.max(least);
             if self.buffer.len() < room.end {
                 resize(&mut self.buffer, room.end)?;
             }
@@ -104,6 +121,6 @@ impl Input for Stream<'_, '_, '_> {
     }
 
     fn is_exact(&self) -> bool {
-        true
+        self.0.is_exact
     }
 }

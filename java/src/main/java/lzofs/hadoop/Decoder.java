@@ -7,19 +7,45 @@ import java.io.IOException;
  * Source}, and pulls from it what it needs.
  */
 public final class Decoder extends NativeObject {
-  /** For the blocks from offset {@code from} on. Another reader starts at {@code nextFrom}. */
-  Decoder(long from, long nextFrom, Settings settings) {
-    super(openDecoder(from, nextFrom, settings.mustScan(), settings.allowsTruncated()));
+  /** How many line ends the last {@link #read} found. */
+  int lineEndCount;
+
+  private Decoder(long id) {
+    super(id);
   }
 
-  private static native long openDecoder(
-      long from, long nextFrom, boolean mustScan, boolean allowsTruncated);
+  /** Reads one block at a time, and only on demand. */
+  static Decoder ofStream(Settings settings) {
+    return new Decoder(openStream(settings.allowedEndings()));
+  }
+
+  /** For the blocks from offset {@code start} on. Another reader starts at {@code end}. */
+  static Decoder ofSplit(long start, long end, Settings settings) {
+    return new Decoder(openSplit(start, end, settings.mustScan(), settings.allowedEndings()));
+  }
+
+  private static native long openStream(int allowedEndings);
+
+  private static native long openSplit(long start, long end, boolean mustScan, int allowedEndings);
 
   /** Reads up to the first block. */
   native void readHeader(long id, Source source, byte[] buffer) throws IOException;
 
-  /** Fills {@code buffer} with content of one block, and returns how much; 0 at the end. */
-  native int read(long id, Source source, byte[] buffer) throws IOException;
+  /**
+   * Puts content of one block into {@code target}, and returns how much; 0 at the end. The source's
+   * bytes pass through {@code buffer}. Unless it is null, {@code lineEnds} gets the position of
+   * each LF and CR.
+   */
+  int read(Source source, byte[] buffer, byte[] target, int off, int len, char[] lineEnds)
+      throws IOException {
+    long counts = read(id, source, buffer, target, off, len, lineEnds);
+    lineEndCount = (int) (counts >> 32);
+    return (int) counts;
+  }
+
+  private native long read(
+      long id, Source source, byte[] buffer, byte[] target, int off, int len, char[] lineEnds)
+      throws IOException;
 
   /** In the file, of the block that was read last. */
   native long blockOffset(long id);
@@ -34,6 +60,11 @@ public final class Decoder extends NativeObject {
   public static native byte[] decodeChunk(byte[] chunk) throws IOException;
 
   /** The bytes of the file's {@code .lzo.index}; null for LzoCodec's framing, which has none. */
-  static native byte[] index(Source source, byte[] buffer, boolean allowsTruncated)
+  static native byte[] index(Source source, byte[] buffer, int allowedEndings) throws IOException;
+
+  /**
+   * Whether a {@code .lzo} file's last block starts at {@code offset}; for -1, whether it has none.
+   */
+  static native boolean isLastBlock(Source source, byte[] buffer, long offset, int allowedEndings)
       throws IOException;
 }

@@ -21,11 +21,27 @@ final class FastLineReader extends LineReader {
   FastLineReader(Content content) {
     super(content, 1);
     this.content = content;
+    content.findLineEndsInto(ends);
   }
 
   /** Always consumes a whole line, of which it keeps at most {@code maxLength} bytes. */
   @Override
   public int readLine(Text line, int maxLength, int maxBytesToConsume) throws IOException {
+    // The usual line, in few enough instructions for the JIT to inline them.
+    if (nextEnd < endCount) {
+      int from = content.position;
+      int len = ends[nextEnd] - from;
+      if (content.buffer[from + len] == '\n' && len <= maxLength) {
+        line.set(content.buffer, from, len);
+        nextEnd++;
+        content.position = from + len + 1;
+        return len + 1;
+      }
+    }
+    return readAnyLine(line, maxLength);
+  }
+
+  private int readAnyLine(Text line, int maxLength) throws IOException {
     long before = content.consumed();
     line.clear();
     while (fill()) {
@@ -59,10 +75,8 @@ final class FastLineReader extends LineReader {
     if (!content.fill()) {
       return false;
     }
-    endCount = findEnds(content.buffer, content.limit, ends);
+    endCount = content.lineEndCount();
     nextEnd = 0;
     return true;
   }
-
-  private static native int findEnds(byte[] piece, int len, char[] ends);
 }

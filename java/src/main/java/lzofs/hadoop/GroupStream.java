@@ -11,13 +11,20 @@ import org.apache.hadoop.io.compress.BlockCompressorStream;
  * at a time.
  */
 final class GroupStream extends BlockCompressorStream {
+  /** The fast compressor searches three stretches of 48 KiB at once, and idles on other lengths. */
+  private static final int FASTEST_CHUNK = 144 << 10;
+
   private final int maxChunk;
   private final boolean ownsCompressor;
 
   GroupStream(OutputStream out, LzoCompressor compressor, boolean ownsCompressor) {
-    super(out, compressor, compressor.bufferSize(), growth(compressor.bufferSize()));
-    maxChunk = compressor.bufferSize() - growth(compressor.bufferSize());
+    super(out, compressor, compressor.bufferSize(), compressor.bufferSize() - maxChunk(compressor));
+    maxChunk = maxChunk(compressor);
     this.ownsCompressor = ownsCompressor;
+  }
+
+  private static int maxChunk(LzoCompressor compressor) {
+    return Math.min(compressor.bufferSize() - growth(compressor.bufferSize()), FASTEST_CHUNK);
   }
 
   /** The most that LZO1X adds to content of this length. */
@@ -27,8 +34,11 @@ final class GroupStream extends BlockCompressorStream {
 
   @Override
   public void write(byte[] bytes, int off, int len) throws IOException {
-    for (; len > maxChunk; off += maxChunk, len -= maxChunk) {
-      super.write(bytes, off, maxChunk);
+    // Hadoop ends a group when a write does not fit in it, so each is filled to the byte first.
+    for (int room; len > (room = maxChunk - (int) compressor.getBytesRead() % maxChunk); ) {
+      super.write(bytes, off, room);
+      off += room;
+      len -= room;
     }
     super.write(bytes, off, len);
   }

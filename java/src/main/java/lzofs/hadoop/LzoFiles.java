@@ -1,6 +1,7 @@
 package lzofs.hadoop;
 
 import com.hadoop.compression.lzo.LzoIndex;
+import com.hadoop.compression.lzo.LzoInputFormatCommon;
 import com.hadoop.compression.lzo.LzopCodec;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,7 +14,7 @@ import org.slf4j.LoggerFactory;
 public final class LzoFiles {
   static final String LZOP = LzopCodec.DEFAULT_LZO_EXTENSION;
   static final String DEFLATE = ".lzo_deflate";
-  static final String INDEX = LZOP + LzoIndex.LZO_INDEX_SUFFIX;
+  static final String INDEX = LzoInputFormatCommon.FULL_LZO_INDEX_SUFFIX;
   static final String UNFINISHED_INDEX = LZOP + LzoIndex.LZO_TMP_INDEX_SUFFIX;
 
   private LzoFiles() {}
@@ -47,7 +48,7 @@ public final class LzoFiles {
               "Files left out for not being named as LZO: {}, such as {}. Set {}=false to read them",
               ignored.size(),
               ignored.get(0),
-              Settings.IGNORE_NON_LZO);
+              LzoInputFormatCommon.IGNORE_NONLZO_KEY);
     }
     return data;
   }

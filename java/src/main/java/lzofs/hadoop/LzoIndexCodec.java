@@ -1,5 +1,6 @@
 package lzofs.hadoop;
 
+import com.hadoop.compression.lzo.LzoCodec;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -12,8 +13,13 @@ import org.apache.hadoop.io.compress.Decompressor;
  * Decodes a {@code .lzo.index} to nothing. Input formats that know nothing of LZO would otherwise
  * read it as rows, but they all ask for a codec by suffix.
  */
-public class LzoIndexCodec extends UnsplitLzoCodec {
-  public LzoIndexCodec() {}
+public class LzoIndexCodec extends LzoCodec {
+  /**
+   * Hadoop makes this codec whichever jar supplies the others, so it can say if hadoop-lzo does.
+   */
+  public LzoIndexCodec() {
+    Installation.announce();
+  }
 
   @Override
   public String getDefaultExtension() {

@@ -44,7 +44,12 @@ public final class SplitLines implements Closeable {
     InputStream in = file.getFileSystem(conf).open(file);
     // Hive's Combine format lists the files itself, and hands over indexes too.
     isIndex = LzoFiles.isIndex(file);
-    content = Content.ofSplit(in, file.toString(), start, end, settings);
+    try {
+      content = Content.ofSplit(in, file.toString(), start, end, settings);
+    } catch (IOException failure) {
+      IOUtils.closeStream(in);
+      throw failure;
+    }
     reader =
         delimiter == null
             ? new FastLineReader(content)
@@ -97,9 +102,12 @@ public final class SplitLines implements Closeable {
     return start + consumed;
   }
 
+  public long filePosition() {
+    return Math.max(start, content.blockOffset());
+  }
+
   public float progress() {
-    float done = (content.blockOffset() - start) / (float) Math.max(end - start, 1);
-    return Math.max(0, Math.min(done, 1));
+    return Math.min((filePosition() - start) / (float) Math.max(end - start, 1), 1);
   }
 
   @Override

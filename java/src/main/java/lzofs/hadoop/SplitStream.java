@@ -12,7 +12,8 @@ import org.apache.hadoop.io.compress.SplitCompressionInputStream;
  *
  * <ul>
  *   <li>The start and the end stay as given, and {@link Content} says which blocks they own.
- *   <li>The position is the offset of the block last served, and the start before any read.
+ *   <li>The position is the start before any read, and then one past the offset of the block last
+ *       served, so that it passes the end with the first block of the next split.
  *   <li>No read returns bytes from both sides of the end.
  *   <li>Reading goes on past the end, since the last line may run through several blocks.
  *   <li>A later split in which no block starts is empty.
@@ -61,7 +62,7 @@ public final class SplitStream extends SplitCompressionInputStream {
   }
 
   private void notePosition() {
-    position = Math.max(position, content.blockOffset());
+    position = Math.max(position, content.blockOffset() + 1);
   }
 
   private boolean canGoOn() throws IOException {
@@ -81,9 +82,13 @@ public final class SplitStream extends SplitCompressionInputStream {
     return false;
   }
 
+  /**
+   * {@code InputStreamReader} reads on while this is positive. It must not run into the next
+   * split's block early, since its caller, such as spark-xml, stops by the position.
+   */
   @Override
   public int available() {
-    return content.available();
+    return content.consumed() == content.ownLength() ? 0 : content.buffered();
   }
 
   @Override

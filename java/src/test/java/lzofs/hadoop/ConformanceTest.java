@@ -13,10 +13,7 @@ import java.io.InputStream;
 import java.math.BigInteger;
 import java.nio.file.Files;
 import java.security.MessageDigest;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -28,6 +25,7 @@ import org.apache.hadoop.io.SequenceFile;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.io.Writable;
 import org.apache.hadoop.io.compress.CompressionCodecFactory;
+import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.util.ReflectionUtils;
 import org.junit.Rule;
 import org.junit.Test;
@@ -87,21 +85,18 @@ public class ConformanceTest {
     }
   }
 
-  /** Together, since a block on a cut goes to the other side of it than with hadoop-lzo. */
+  /** So tasks of both jars can share a job. */
   @Test
-  public void hadoopLzosSplitsGiveAllLines() throws Exception {
-    Map<String, List<Long>> cuts = new TreeMap<>();
+  public void eachOfHadoopLzosSplitsGivesItsRecords() throws Exception {
+    JobConf conf = Samples.splitting();
     for (String[] row : rows("splits.tsv")) {
-      long end = Long.parseLong(row[3]) + Long.parseLong(row[4]);
-      cuts.computeIfAbsent(row[0] + "\t" + row[1], key -> new ArrayList<>()).add(end);
-    }
-    for (Map.Entry<String, List<Long>> entry : cuts.entrySet()) {
-      Path path = path(entry.getKey().split("\t")[0]);
-      List<Long> ends = entry.getValue();
-      List<Long> whole = ends.subList(ends.size() - 1, ends.size());
-      List<String> expected = Reader.STOCK.read(conf(), path, whole);
+      long start = Long.parseLong(row[3]);
       for (Reader reader : Reader.OF_FILES) {
-        assertTrue(entry.getKey(), expected.equals(reader.read(conf(), path, ends)));
+        Object[] split = {reader.split(path(row[0]), start, Long.parseLong(row[4]))};
+        assertEquals(
+            reader + " " + String.join(" ", row),
+            Integer.parseInt(row[5]),
+            reader.read(conf, split).size());
       }
     }
   }

@@ -17,9 +17,12 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.util.ToolRunner;
 import org.junit.Before;
 import org.junit.Rule;
@@ -68,6 +71,7 @@ public class IndexersTest {
     String output = runMain(1, LzoIndexer.class, root + "/missing", root.getPath());
     assertTrue(output, output.contains("missing: no such file or folder"));
     assertTrue(output, output.contains("cut.lzo: truncated at offset"));
+    assertTrue(output, output.contains("lzofs.allow.truncated=true"));
     assertTrue(output, output.contains("joined.lzo: it has 2 members"));
     assertTrue(output, !output.contains("JNI"));
     assertOnlySoundFilesAreIndexed();
@@ -83,6 +87,47 @@ public class IndexersTest {
     assertOnlySoundFilesAreIndexed();
   }
 
+  /** As a shell expands {@code root/*}. */
+  @Test
+  public void whatIsNotNamedLzoIsSkipped() throws Exception {
+    Samples.write(root, "_SUCCESS", new byte[0]);
+    String[] entries = Arrays.stream(root.listFiles()).map(File::getPath).toArray(String[]::new);
+    runMain(0, LzoIndexer.class, entries);
+    assertOnlySoundFilesAreIndexed();
+    assertEquals(0, runJob(entries));
+    assertOnlySoundFilesAreIndexed();
+  }
+
+  /** Runs the job, and returns the names of the files that got a task. */
+  private List<String> filesWithTasks() throws Exception {
+    try (Log log = Log.withInfo()) {
+      assertEquals(0, runJob(root.getPath()));
+      return Arrays.stream(log.text().split("\n"))
+          .filter(line -> line.contains(".lzo: index "))
+          .map(line -> line.replaceAll(".*/|: .*", ""))
+          .sorted()
+          .collect(Collectors.toList());
+    }
+  }
+
+  @Test
+  public void theJobHasTasksOnlyForIndexesThatAreMissingOlderOrShort() throws Exception {
+    assertTrue(new File(root, "misnamed.lzo").delete());
+    Samples.write(root, "empty.lzo", Samples.lzop(new byte[0]));
+    assertEquals(
+        Arrays.asList("a.lzo", "empty.lzo", "stale.lzo", "two words.lzo"), filesWithTasks());
+
+    assertTrue(new File(root, "a.lzo.index").setLastModified(1000));
+    assertTrue(new File(root, ".stale.lzo.index.crc").delete());
+    Samples.write(root, "stale.lzo.index", Arrays.copyOf(file.index(), 16));
+    assertEquals(Arrays.asList("a.lzo", "stale.lzo"), filesWithTasks());
+
+    // No job can start under these settings.
+    JobConf noCluster = conf("mapreduce.framework.name", "none");
+    assertEquals(
+        0, ToolRunner.run(noCluster, new DistributedLzoIndexer(), new String[] {root.getPath()}));
+  }
+
   private static int runJob(String... roots) throws Exception {
     return ToolRunner.run(JobsTest.quickConf(), new DistributedLzoIndexer(), roots);
   }
@@ -96,7 +141,7 @@ public class IndexersTest {
     File index = new File(root, "a.lzo.index");
     assertEquals(
         "rw-r-----", PosixFilePermissions.toString(Files.getPosixFilePermissions(index.toPath())));
-    assertTrue(index.setLastModified(1000));
+    assertTrue(new File(root, "a.lzo").setLastModified(1000) && index.setLastModified(1000));
     writeBadFiles();
     IOException error = assertThrows(IOException.class, () -> indexer.index(new Path(root + "")));
     assertEquals(1, error.getSuppressed().length);

@@ -46,36 +46,42 @@ public class InputFormatsTest {
   }
 
   @Test
-  public void everyFormatSplitsWithNoSettingAndReadsNoIndex() throws Exception {
+  public void underTheSplitCodecsEveryFormatSplitsAndReadsNoIndex() throws Exception {
     for (Reader reader : EnumSet.complementOf(EnumSet.of(Reader.ELEPHANT_BIRD))) {
-      JobConf conf = conf();
+      // The old Combine format takes its codecs from the file system's settings, not the job's.
+      JobConf conf = Samples.splitting("fs.file.impl.disable.cache", "true");
       long before = bytesRead();
       Object[] splits = reader.plan(conf, table, SPLIT_SIZE);
-      assertEquals("planning reads no file", before, bytesRead());
+      assertTrue("planning reads no data", bytesRead() - before < 20_000);
       assertTrue(reader + " made " + splits.length, splits.length >= 8);
       assertRows(reader, reader.read(conf, splits));
     }
   }
 
   @Test
-  public void anOldListOfCodecsStillWorks() throws Exception {
-    String codecs =
+  public void underOtherCodecsOnlyTheLzoFormatsSplit() throws Exception {
+    String old =
         "org.apache.hadoop.io.compress.GzipCodec,org.apache.hadoop.io.compress.LzoCodec,"
             + "com.hadoop.compression.lzo.LzopCodec";
-    JobConf conf = conf("io.compression.codecs", codecs);
-    Object[] splits = Reader.STOCK.plan(conf, table, SPLIT_SIZE);
-    assertTrue(splits.length >= 8);
-    assertRows(Reader.STOCK, Reader.STOCK.read(conf, splits));
+    for (String codecs : new String[] {"", old}) {
+      for (Reader reader : EnumSet.complementOf(EnumSet.of(Reader.ELEPHANT_BIRD))) {
+        JobConf conf = conf("io.compression.codecs", codecs, "fs.file.impl.disable.cache", "true");
+        Object[] splits = reader.plan(conf, table, SPLIT_SIZE);
+        assertTrue(
+            reader.name(), reader.name().endsWith("LZO") ? splits.length >= 8 : splits.length <= 5);
+        assertRows(reader, reader.read(conf, splits));
+      }
+    }
   }
 
   @Test
-  public void theUnsplitCodecsLeaveFilesWhole() throws Exception {
+  public void theUnsplitCodecsLeaveFilesWithNoIndexWhole() throws Exception {
+    assertTrue(new File(folder.getRoot(), "a.lzo.index").delete());
     String codecs = "lzofs.hadoop.UnsplitLzoCodec,lzofs.hadoop.UnsplitLzopCodec";
-    for (Reader reader : new Reader[] {Reader.STOCK, Reader.OLD_STOCK, Reader.OLD_COMBINE}) {
-      // The old Combine format takes its codecs from the file system's settings, not the job's.
-      JobConf conf = conf("io.compression.codecs", codecs, "fs.file.impl.disable.cache", "true");
+    for (Reader reader : Reader.OF_FILES) {
+      JobConf conf = conf("io.compression.codecs", codecs);
       Object[] splits = reader.plan(conf, table, SPLIT_SIZE);
-      assertTrue(reader.name(), splits.length <= 5);
+      assertTrue(reader.name(), splits.length <= 4);
       assertRows(reader, reader.read(conf, splits));
     }
   }

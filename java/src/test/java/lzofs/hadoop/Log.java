@@ -1,6 +1,7 @@
 package lzofs.hadoop;
 
 import java.io.StringWriter;
+import org.apache.log4j.Level;
 import org.apache.log4j.Logger;
 import org.apache.log4j.SimpleLayout;
 import org.apache.log4j.WriterAppender;
@@ -14,6 +15,11 @@ final class Log implements AutoCloseable {
     Logger.getLogger("lzofs").addAppender(appender);
   }
 
+  static Log withInfo() {
+    Logger.getLogger("lzofs").setLevel(Level.INFO);
+    return new Log();
+  }
+
   String text() {
     return text.toString();
   }
@@ -21,5 +27,6 @@ final class Log implements AutoCloseable {
   @Override
   public void close() {
     Logger.getLogger("lzofs").removeAppender(appender);
+    Logger.getLogger("lzofs").setLevel(Level.WARN);
   }
 }

@@ -21,8 +21,10 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.URL;
-import java.net.URLClassLoader;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import java.util.Properties;
 import java.util.jar.JarFile;
 import org.apache.hadoop.io.compress.CompressionCodec;
 import org.apache.hadoop.util.ReflectionUtils;
@@ -32,42 +34,73 @@ import org.junit.rules.TemporaryFolder;
 
 /** The jar as a package: loading its library, and freeing that library's memory. */
 public class NativeLibraryTest {
-  private static final URL JAR = LzoCodec.class.getProtectionDomain().getCodeSource().getLocation();
+  private static final URL JAR = OwnLoader.JAR;
   private static final byte[] CONTENT = phones(100);
 
   @Rule public final TemporaryFolder folder = new TemporaryFolder();
 
-  /** Takes the jar's classes from the jar, as Spark's and Hive's isolating loaders do. */
-  private static final class OwnLoader extends URLClassLoader {
-    OwnLoader() {
-      super(new URL[] {JAR}, LzoCodec.class.getClassLoader());
-    }
+  private static byte[] decode(OwnLoader loader, String nativeDir) throws Exception {
+    Object codec = loader.make(LzopCodec.class);
+    assertNotSame(LzopCodec.class, codec.getClass());
+    ReflectionUtils.setConf(codec, conf("lzofs.native.dir", nativeDir));
+    InputStream file = new ByteArrayInputStream(lzop(CONTENT));
+    return readAll(((CompressionCodec) codec).createInputStream(file));
+  }
 
-    @Override
-    protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
-      if (!name.startsWith("com.hadoop.") && !name.startsWith("lzofs.")) {
-        return super.loadClass(name, resolve);
-      }
-      Class<?> loaded = findLoadedClass(name);
-      return loaded == null ? findClass(name) : loaded;
+  @Test
+  public void theJarIsForJava8OnFivePlatformsWithALicenceAndNoMainClass() throws Exception {
+    try (JarFile jar = new JarFile(JAR.getPath())) {
+      assertNull(jar.getManifest().getMainAttributes().getValue("Main-Class"));
+      assertTrue(jar.getEntry("META-INF/LICENSE").getSize() > 30_000);
+      assertEquals(52, entry(jar, "Content.class").getShort(6));
+      // The numbers of the two processors in ELF, Mach-O and PE.
+      assertEquals(62, entry(jar, "Linux-amd64.so").get(18));
+      assertEquals((byte) 183, entry(jar, "Linux-aarch64.so").get(18));
+      assertEquals(7, entry(jar, "Mac-amd64.dylib").get(4));
+      assertEquals(12, entry(jar, "Mac-aarch64.dylib").get(4));
+      ByteBuffer windows = entry(jar, "Windows-amd64.dll").order(ByteOrder.LITTLE_ENDIAN);
+      assertEquals((short) 0x8664, windows.getShort(windows.getInt(60) + 4));
     }
+  }
 
-    byte[] decode(byte[] file, String nativeDir) throws Exception {
-      Class<?> type = loadClass(LzopCodec.class.getName());
-      assertNotSame(LzopCodec.class, type);
-      Object codec = ReflectionUtils.newInstance(type, conf("lzofs.native.dir", nativeDir));
-      return readAll(((CompressionCodec) codec).createInputStream(new ByteArrayInputStream(file)));
+  /** The error of loading the library on a JVM that gives these names. */
+  private String errorOn(String system, String processor) throws Exception {
+    Properties real = (Properties) System.getProperties().clone();
+    System.setProperty("os.name", system);
+    System.setProperty("os.arch", processor);
+    try (OwnLoader loader = new OwnLoader(JAR)) {
+      return assertThrows(
+              UnsatisfiedLinkError.class, () -> decode(loader, folder.getRoot() + "/missing"))
+          .getMessage();
+    } finally {
+      System.setProperties(real);
     }
   }
 
   @Test
-  public void theJarIsForJava8OnBothProcessorsAndHasNoMainClass() throws Exception {
-    try (JarFile jar = new JarFile(JAR.getPath())) {
-      assertNull(jar.getManifest().getMainAttributes().getValue("Main-Class"));
-      assertEquals(52, entry(jar, "Content.class").getShort(6));
-      // ELF's numbers for the two machines.
-      assertEquals(62, entry(jar, "Linux-amd64.so").get(18));
-      assertEquals((byte) 183, entry(jar, "Linux-aarch64.so").get(18));
+  public void onlyAPlatformWithNoLibraryIsRefusedByName() throws Exception {
+    assertTrue(LzoCodec.isNativeLzoLoaded(conf()));
+    for (String platform : Arrays.asList("Linux/ppc64le", "FreeBSD/amd64", "Windows 11/x86")) {
+      String message = errorOn(platform.split("/")[0], platform.split("/")[1]);
+      assertTrue(
+          message, message.contains("no native library for " + platform.replace("/", " on ")));
+      assertTrue(message, !message.contains("noexec"));
+    }
+    for (String platform :
+        Arrays.asList("Mac OS X/x86_64", "Mac OS X/aarch64", "Windows 11/amd64")) {
+      String message = errorOn(platform.split("/")[0], platform.split("/")[1]);
+      assertTrue(message, message.contains("NoSuchFileException"));
+    }
+  }
+
+  @Test
+  public void aLibraryThatGetsTheKnownBlockWrongIsNotUsed() throws Exception {
+    Samples.write(folder.getRoot(), "lzofs/hadoop/known.lzo", lzop(CONTENT));
+    try (OwnLoader loader = new OwnLoader(folder.getRoot().toURI().toURL(), JAR)) {
+      Error error =
+          assertThrows(
+              UnsatisfiedLinkError.class, () -> decode(loader, folder.getRoot().getPath()));
+      assertTrue(error.getMessage(), error.getMessage().contains("fails its self-test"));
     }
   }
 
@@ -78,24 +111,23 @@ public class NativeLibraryTest {
   @Test
   public void severalClassLoadersLoadTheLibraryAndLeaveNoFile() throws Exception {
     assertTrue(LzoCodec.isNativeLzoLoaded(conf()) && GPLNativeCodeLoader.isNativeCodeLoaded());
-    try (OwnLoader first = new OwnLoader();
-        OwnLoader second = new OwnLoader()) {
-      assertArrayEquals(CONTENT, first.decode(lzop(CONTENT), folder.getRoot().getPath()));
-      assertArrayEquals(CONTENT, second.decode(lzop(CONTENT), folder.getRoot().getPath()));
+    try (OwnLoader first = new OwnLoader(JAR);
+        OwnLoader second = new OwnLoader(JAR)) {
+      assertArrayEquals(CONTENT, decode(first, folder.getRoot().getPath()));
+      assertArrayEquals(CONTENT, decode(second, folder.getRoot().getPath()));
     }
     assertEquals(0, folder.getRoot().list().length);
   }
 
   @Test
   public void aFailureToLoadNamesTheCauseAndTheSetting() throws Exception {
-    try (OwnLoader loader = new OwnLoader()) {
+    try (OwnLoader loader = new OwnLoader(JAR)) {
       String missing = folder.getRoot() + "/missing";
       String message =
-          assertThrows(UnsatisfiedLinkError.class, () -> loader.decode(lzop(CONTENT), missing))
-              .getMessage();
+          assertThrows(UnsatisfiedLinkError.class, () -> decode(loader, missing)).getMessage();
       assertTrue(message, message.contains("NoSuchFileException: " + missing));
       assertTrue(message, message.contains("lzofs.native.dir"));
-      assertArrayEquals(CONTENT, loader.decode(lzop(CONTENT), folder.getRoot().getPath()));
+      assertArrayEquals(CONTENT, decode(loader, folder.getRoot().getPath()));
     }
   }
 

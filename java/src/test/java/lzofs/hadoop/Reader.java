@@ -66,15 +66,18 @@ public enum Reader {
     return format.getSplits(task(conf)).toArray();
   }
 
+  Object split(Path file, long start, long length) {
+    return isOld()
+        ? new org.apache.hadoop.mapred.FileSplit(file, start, length, new String[0])
+        : new FileSplit(file, start, length, null);
+  }
+
   /** The lines of a file that is cut at the given offsets, from 0 to its size. */
   public List<String> read(JobConf conf, Path file, Iterable<Long> cuts) throws Exception {
     List<Object> splits = new ArrayList<>();
     long start = 0;
     for (long end : cuts) {
-      splits.add(
-          isOld()
-              ? new org.apache.hadoop.mapred.FileSplit(file, start, end - start, new String[0])
-              : new FileSplit(file, start, end - start, null));
+      splits.add(split(file, start, end - start));
       start = end;
     }
     return read(conf, splits.toArray());

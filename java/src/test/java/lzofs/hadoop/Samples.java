@@ -20,6 +20,9 @@ import org.apache.hadoop.mapred.JobConf;
 
 /** Test data, and the real lzop. */
 public final class Samples {
+  public static final String SPLIT_CODECS =
+      "lzofs.hadoop.SplitLzopCodec,lzofs.hadoop.SplitLzoCodec";
+
   private static final String[] BRANDS = {"Apple", "Huawei", "MI", "Nokia", "Oppo"};
 
   private Samples() {}
@@ -30,6 +33,13 @@ public final class Samples {
     for (int at = 0; at < settings.length; at += 2) {
       conf.set(settings[at], settings[at + 1]);
     }
+    return conf;
+  }
+
+  /** The same, with the codecs that split. */
+  public static JobConf splitting(String... settings) {
+    JobConf conf = conf(settings);
+    conf.set("io.compression.codecs", SPLIT_CODECS);
     return conf;
   }
 

@@ -1,19 +1,20 @@
 package lzofs.hadoop;
 
 import static lzofs.hadoop.Samples.bytes;
-import static lzofs.hadoop.Samples.conf;
 import static lzofs.hadoop.Samples.join;
 import static lzofs.hadoop.Samples.lines;
 import static lzofs.hadoop.Samples.lzop;
 import static lzofs.hadoop.Samples.noise;
 import static lzofs.hadoop.Samples.phones;
+import static lzofs.hadoop.Samples.splitting;
 import static org.junit.Assert.assertEquals;
 import static org.junit.Assert.assertThrows;
 import static org.junit.Assert.assertTrue;
 
 import com.hadoop.compression.lzo.LzoCodec;
-import com.hadoop.compression.lzo.LzopCodec;
 import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -65,7 +66,8 @@ public class SplitsTest {
   private void check(int round, Random random, int len, int maxBlock) throws Exception {
     Kind kind = Kind.values()[round % Kind.values().length];
     String delimiter = DELIMITERS[random.nextInt(DELIMITERS.length)];
-    JobConf conf = delimiter == null ? conf() : conf("textinputformat.record.delimiter", delimiter);
+    JobConf conf =
+        delimiter == null ? splitting() : splitting("textinputformat.record.delimiter", delimiter);
     byte[] content = text(random, len, delimiter);
     if (kind == Kind.NESTED) {
       int innerBlock = 1 + random.nextInt(maxBlock);
@@ -146,14 +148,44 @@ public class SplitsTest {
       for (int[] split : new int[][] {{0, 1 << 20}, {7 << 20, 8 << 20}, {size - 100, size}}) {
         WatchedFile watched = new WatchedFile(file);
         try (SplitCompressionInputStream in =
-            new LzopCodec()
+            new SplitLzopCodec()
                 .createInputStream(watched.open(), null, split[0], split[1], READ_MODE.BYBLOCK)) {
           byte[] buffer = new byte[4096];
           while (in.getPos() <= split[1] && in.read(buffer) > 0) {}
         }
         assertTrue(watched.bytesRead <= split[1] - split[0] + (4 << 20));
+        assertEquals("a seek back makes S3A ask for each 64 KiB", 0, watched.seeksBack);
         assertTrue("it walked from the top", watched.touched.get(3 << 20, 6 << 20).isEmpty());
       }
+    }
+  }
+
+  /** As spark-xml reads: by characters, until a record would start past the split's end. */
+  @Test
+  public void anInputStreamReaderFetchesNoBlockEarly() throws Exception {
+    Random random = new Random(SEED);
+    StringBuilder text = new StringBuilder();
+    for (int record = 0; record < 20_000; record++) {
+      text.append('<').append(record).append(">\r\n");
+    }
+    FileBuilder file =
+        new FileBuilder().member(bytes(text.toString()), true, () -> 1 + random.nextInt(20_000));
+    for (int round = 0; round < 30; round++) {
+      int records = 0;
+      long start = 0;
+      for (long end : cuts(random, file)) {
+        SplitCompressionInputStream in =
+            new SplitLzopCodec()
+                .createInputStream(
+                    new WatchedFile(file.bytes()).open(), null, start, end, READ_MODE.BYBLOCK);
+        try (InputStreamReader characters = new InputStreamReader(in, StandardCharsets.UTF_8)) {
+          for (int next; (next = characters.read()) >= 0 && in.getPos() <= end; ) {
+            records += next == '<' ? 1 : 0;
+          }
+        }
+        start = end;
+      }
+      assertEquals(20_000, records);
     }
   }
 
@@ -167,12 +199,12 @@ public class SplitsTest {
         new FileBuilder().member(content, true, () -> blocks[0]++ == 0 ? 6 : 4 << 20);
     Path path = write("a.lzo", file.bytes());
     List<Long> cuts = Arrays.asList(1500_000L, (long) file.bytes().length);
-    List<String> expected = Reader.STOCK.read(conf(), path, cuts.subList(1, 2));
+    List<String> expected = Reader.STOCK.read(splitting(), path, cuts.subList(1, 2));
     for (Reader reader : Reader.OF_FILES) {
       IOException error =
-          assertThrows(IOException.class, () -> reader.read(conf(), path, cuts.subList(0, 1)));
+          assertThrows(IOException.class, () -> reader.read(splitting(), path, cuts.subList(0, 1)));
       assertTrue(error.getMessage(), error.getMessage().contains("lzofs.scan"));
-      assertTrue(expected.equals(reader.read(conf("lzofs.scan", "true"), path, cuts)));
+      assertTrue(expected.equals(reader.read(splitting("lzofs.scan", "true"), path, cuts)));
     }
   }
 
@@ -193,9 +225,17 @@ public class SplitsTest {
       List<Long> cuts = Arrays.asList(1_000_000L, last - 1, (last + size) / 2, size);
       for (Reader reader : Reader.OF_FILES) {
         String message =
-            assertThrows(IOException.class, () -> reader.read(conf(), path, cuts)).getMessage();
+            assertThrows(IOException.class, () -> reader.read(splitting(), path, cuts))
+                .getMessage();
         assertTrue(message, message.contains("cut.lzo: truncated at offset " + offset + ": "));
-        List<String> found = reader.read(conf("lzofs.allow.truncated", "true"), path, cuts);
+        // Flink never closes its stream, so its files end after a whole block.
+        String cure = tail.length == 0 ? "lzofs.allow.unterminated" : "lzofs.allow.truncated";
+        assertTrue(message, message.contains(cure + "=true"));
+        if (tail.length > 0) {
+          JobConf conf = splitting("lzofs.allow.unterminated", "true");
+          assertThrows(IOException.class, () -> reader.read(conf, path, cuts));
+        }
+        List<String> found = reader.read(splitting(cure, "true"), path, cuts);
         assertTrue(lines(Arrays.copyOf(content, 4_000_000)).equals(found));
       }
     }
@@ -204,7 +244,7 @@ public class SplitsTest {
   @Test
   public void linesPastTheLimitAreSkippedAsByHadoop() throws Exception {
     byte[] content = bytes("\u00ef\u00bb\u00bf123\n1234\n12345678\n\n12");
-    JobConf conf = conf("mapreduce.input.linerecordreader.line.maxlength", "5");
+    JobConf conf = splitting("mapreduce.input.linerecordreader.line.maxlength", "5");
     byte[] file = lzop(content);
     for (Reader reader : Reader.OF_FILES) {
       List<Long> whole = Collections.singletonList((long) file.length);

@@ -10,6 +10,7 @@ import org.apache.hadoop.fs.FSInputStream;
 final class WatchedFile extends FSInputStream {
   final BitSet touched = new BitSet();
   long bytesRead;
+  int seeksBack;
   int failsFrom = Integer.MAX_VALUE;
 
   private final byte[] bytes;
@@ -28,6 +29,7 @@ final class WatchedFile extends FSInputStream {
     if (offset > bytes.length) {
       throw new EOFException("Cannot seek after EOF");
     }
+    seeksBack += offset < position ? 1 : 0;
     position = (int) offset;
   }
 

@@ -116,7 +116,7 @@ public class WritingTest {
     }
     Source source = Source.ofFile(new WatchedFile(file.toByteArray()).open(), "a.lzo");
     assertEquals(5 * 8, index.size());
-    assertArrayEquals(Decoder.index(source, new byte[99], false), index.toByteArray());
+    assertArrayEquals(Decoder.index(source, new byte[99], 0), index.toByteArray());
   }
 
   /** As Flume and HBase write. The other reader stops after one member, as hadoop-lzo does. */

@@ -18,7 +18,8 @@ public class LzoLineRecordReader extends RecordReader<LongWritable, Text> {
   public LzoLineRecordReader() {}
 
   @Override
-  public void initialize(InputSplit inputSplit, TaskAttemptContext task) throws IOException {
+  public void initialize(InputSplit inputSplit, TaskAttemptContext task)
+      throws IOException, InterruptedException {
     FileSplit split = (FileSplit) inputSplit;
     lines =
         new SplitLines(
@@ -26,18 +27,23 @@ public class LzoLineRecordReader extends RecordReader<LongWritable, Text> {
   }
 
   @Override
-  public boolean nextKeyValue() throws IOException {
+  public boolean nextKeyValue() throws IOException, InterruptedException {
     return lines.next(key, line);
   }
 
   @Override
-  public LongWritable getCurrentKey() {
+  public LongWritable getCurrentKey() throws IOException, InterruptedException {
     return key;
   }
 
   @Override
-  public Text getCurrentValue() {
+  public Text getCurrentValue() throws IOException, InterruptedException {
     return line;
+  }
+
+  /** In the compressed file, of the block that is being read. */
+  public long getPos() throws IOException {
+    return lines.filePosition();
   }
 
   @Override

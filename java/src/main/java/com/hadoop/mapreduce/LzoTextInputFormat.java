@@ -3,6 +3,7 @@ package com.hadoop.mapreduce;
 import java.io.IOException;
 import java.util.List;
 import lzofs.hadoop.LzoFiles;
+import lzofs.hadoop.Planner;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.LongWritable;
@@ -14,7 +15,7 @@ import org.apache.hadoop.mapreduce.TaskAttemptContext;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 import org.apache.hadoop.mapreduce.lib.input.TextInputFormat;
 
-/** Lines of LZO files, which it splits with no index and no codec. */
+/** Lines of LZO files, which it splits where {@link Planner} says. */
 public class LzoTextInputFormat extends TextInputFormat {
   public LzoTextInputFormat() {}
 
@@ -25,7 +26,16 @@ public class LzoTextInputFormat extends TextInputFormat {
 
   @Override
   protected boolean isSplitable(JobContext job, Path file) {
-    return LzoFiles.isLzo(file) || super.isSplitable(job, file);
+    return LzoFiles.isLzo(file) ? planner(job).maySplit(file) : super.isSplitable(job, file);
+  }
+
+  @Override
+  public List<InputSplit> getSplits(JobContext job) throws IOException {
+    return planner(job).revise(super.getSplits(job));
+  }
+
+  private Planner planner(JobContext job) {
+    return new Planner(job.getConfiguration(), getClass() != LzoTextInputFormat.class);
   }
 
   @Override

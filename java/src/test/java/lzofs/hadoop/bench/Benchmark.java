@@ -28,6 +28,7 @@ import org.apache.hadoop.mapreduce.RecordReader;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 import org.apache.hadoop.mapreduce.lib.input.TextInputFormat;
+import org.apache.hadoop.util.ReflectionUtils;
 
 /**
  * The one-thread rows of {@code make bench ONLY=jar}. Arguments: the CSV and its .lzo.
@@ -61,7 +62,7 @@ public final class Benchmark {
   }
 
   private void speed() throws Exception {
-    System.out.println("| Work | Ours | Baseline | Ratio | Target | Result |");
+    System.out.println("| Work | Ours | aircompressor | Ratio | Target | Result |");
     System.out.println("|---|---|---|---|---|---|");
     row("The codec's stream", () -> stream(ours), () -> stream(other), 2);
     Callable<Long> records = () -> records(new LzoTextInputFormat(), conf, lzo);
@@ -73,9 +74,17 @@ public final class Benchmark {
         () -> records(new TextInputFormat(), conf, plain),
         1);
     long[] sizes = new long[2];
-    row("Writing", () -> write(ours, sizes, 0), () -> write(other, sizes, 1), 1.3);
+    row("Writing `.lzo`", () -> write(ours, sizes, 0), () -> write(other, sizes, 1), 1.3);
+    CompressionCodec otherBare =
+        ReflectionUtils.newInstance(io.airlift.compress.lzo.LzoCodec.class, conf);
+    long[] unused = new long[2];
+    row(
+        "Writing `.lzo_deflate`",
+        () -> write(new LzoCodec(), unused, 0),
+        () -> write(otherBare, unused, 1),
+        1.3);
     double size = sizes[0] / (double) sizes[1];
-    System.out.printf("%nIt writes %.4f times as many bytes: %s.%n%n", size, verdict(size <= 1));
+    System.out.printf("%nIts .lzo has %.4f times as many bytes: %s.%n%n", size, verdict(size <= 1));
   }
 
   /** The two take turns, and must report the same amount of work. */

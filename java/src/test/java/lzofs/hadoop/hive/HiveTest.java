@@ -20,12 +20,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import lzofs.hadoop.Reader;
 import lzofs.hadoop.Samples;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapred.JobConf;
 import org.junit.AfterClass;
+import org.junit.Before;
 import org.junit.BeforeClass;
 import org.junit.ClassRule;
 import org.junit.Test;
@@ -43,6 +45,8 @@ public class HiveTest {
   @BeforeClass
   public static void start() throws Exception {
     hive = new Warehouse(FOLDER.getRoot(), SPLIT_SIZE);
+    hive.conf.setInt("mapreduce.job.maps", 1);
+    hive.conf.setLong(Warehouse.MAX_SPLIT, SPLIT_SIZE);
   }
 
   @AfterClass
@@ -58,49 +62,66 @@ public class HiveTest {
     return path;
   }
 
-  private static void assertCounts(String table, List<String> rows, int mappers) throws Exception {
+  @Before
+  public void nameNoCodec() throws IOException {
+    hive.nameCodecs("");
+  }
+
+  /** {@code mappers} are those under each of Hive's input formats. */
+  private static void assertCounts(String table, List<String> rows, int... mappers)
+      throws Exception {
     Map<String, Long> counts = new TreeMap<>();
     rows.forEach(row -> counts.merge(row.split(",")[3], 1L, Long::sum));
     List<String> expected = new ArrayList<>();
     counts.forEach((brand, count) -> expected.add(brand + "\t" + count));
-    for (String format : INPUT_FORMATS) {
-      hive.conf.set("hive.input.format", format);
-      assertEquals(format, expected, hive.run(String.format(COUNT, table)));
-      assertTrue(format + ": " + hive.mappers(), hive.mappers() >= mappers);
+    for (int format = 0; format < INPUT_FORMATS.length; format++) {
+      hive.conf.set("hive.input.format", INPUT_FORMATS[format]);
+      assertEquals(INPUT_FORMATS[format], expected, hive.run(String.format(COUNT, table)));
+      assertEquals(INPUT_FORMATS[format], mappers[format], hive.mappers());
     }
   }
 
   @Test
-  public void anLzoTableSplitsWithAndWithoutAnIndex() throws Exception {
+  public void anLzoTableSplitsUnderTheCombineFormatOnlyIfAskedTo() throws Exception {
     Path file = put("/phones/a.lzo", lzop(PHONES));
     hive.run(Warehouse.createTable("phones", LZO_FORMAT));
-    assertCounts("phones", lines(PHONES), 2);
-    assertEquals(2, hive.mappers());
+    assertCounts("phones", lines(PHONES), 1, 2);
     LzoIndex.createIndex(hive.fs, file);
-    put("/phones/b.lzo.index.tmp", PHONES);
-    assertCounts("phones", lines(PHONES), 2);
+    put("/phones/b.lzo.index.tmp", new byte[99]);
+    hive.nameCodecs(Samples.SPLIT_CODECS);
+    assertCounts("phones", lines(PHONES), 2, 2);
   }
 
   @Test
-  public void aTextTableSplitsBothContainersAndReadsNoIndex() throws Exception {
-    LzoIndex.createIndex(hive.fs, put("/mixed/a.lzo", lzop(PHONES)));
+  public void theSplitCodecsSplitATextTableOfBothContainers() throws Exception {
+    put("/mixed/a.lzo", lzop(PHONES));
     put("/mixed/b.lzo_deflate", Samples.compress(new LzoCodec(), PHONES));
     hive.run(Warehouse.createTable("mixed", "TEXTFILE"));
-    assertCounts("mixed", lines(Samples.join(PHONES, PHONES)), 3);
+    hive.nameCodecs(Samples.SPLIT_CODECS);
+    assertCounts("mixed", lines(Samples.join(PHONES, PHONES)), 3, 4);
   }
 
   /** Under the Combine format, Hive 4 skips neither in any file, not even a plain one. */
   @Test
   public void aHeaderAndAFooterAreSkippedOnce() throws Exception {
     byte[] header = Samples.bytes("id,role,score,brand,level,day\n");
-    put("/framed/a.lzo", lzop(Samples.join(header, PHONES)));
-    hive.run(
-        Warehouse.createTable("framed", LZO_FORMAT)
-            + " TBLPROPERTIES ('skip.header.line.count'='1', 'skip.footer.line.count'='9')");
-    hive.conf.set("hive.input.format", "org.apache.hadoop.hive.ql.io.HiveInputFormat");
+    List<String> ids =
+        IntStream.range(0, 109_991).mapToObj(Integer::toString).collect(Collectors.toList());
+    hive.conf.set("hive.input.format", INPUT_FORMATS[1]);
+    for (String format : Arrays.asList("TEXTFILE", LZO_FORMAT)) {
+      String table = format.equals(LZO_FORMAT) ? "framed_lzo" : "framed_text";
+      put("/" + table + "/a.lzo", lzop(Samples.join(header, PHONES)));
+      hive.run(
+          Warehouse.createTable(table, format)
+              + " TBLPROPERTIES ('skip.header.line.count'='1', 'skip.footer.line.count'='9')");
+      // Hive answers this with no job, and skips lines in each split.
+      List<String> found = hive.run("SELECT id FROM " + table);
+      assertEquals(format, ids.size(), found.size());
+      assertTrue(format, ids.equals(found));
+    }
     assertEquals(
         Collections.singletonList("109991\t0\t109990"),
-        hive.run("SELECT count(*), min(id), max(id) FROM framed"));
+        hive.run("SELECT count(*), min(id), max(id) FROM framed_lzo"));
   }
 
   @Test

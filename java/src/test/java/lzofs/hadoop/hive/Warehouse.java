@@ -14,12 +14,14 @@ import org.apache.hadoop.hive.ql.MapRedStats;
 import org.apache.hadoop.hive.ql.session.SessionState;
 import org.apache.hadoop.mapreduce.TaskCounter;
 
-/** Real HDFS and Hive in this JVM, on loopback, with no setting that names a codec. */
+/** Real HDFS and Hive in this JVM, on loopback, with their defaults for what decides splits. */
 final class Warehouse implements AutoCloseable {
   static final String LZO_FORMAT =
       "INPUTFORMAT \"com.hadoop.mapred.DeprecatedLzoTextInputFormat\"\n"
           + "  OUTPUTFORMAT \"org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat\"";
   static final String COUNT = "SELECT brand, count(*) FROM %s GROUP BY brand";
+  static final String CODECS = "io.compression.codecs";
+  static final String MAX_SPLIT = "mapreduce.input.fileinputformat.split.maxsize";
   static final String[] INPUT_FORMATS = {
     "org.apache.hadoop.hive.ql.io.CombineHiveInputFormat",
     "org.apache.hadoop.hive.ql.io.HiveInputFormat"
@@ -29,11 +31,10 @@ final class Warehouse implements AutoCloseable {
   final HiveConf conf;
   private final MiniDFSCluster cluster;
 
-  /** {@code size} is that of HDFS's blocks, and of the Combine format's splits. */
-  Warehouse(File folder, long size) throws IOException {
+  Warehouse(File folder, long blockSize) throws IOException {
     System.setProperty("derby.stream.error.file", folder + "/derby.log");
     Configuration hdfs = new Configuration();
-    hdfs.setLong("dfs.blocksize", size);
+    hdfs.setLong("dfs.blocksize", blockSize);
     hdfs.set("hadoop.tmp.dir", folder + "/hadoop");
     cluster = new MiniDFSCluster.Builder(hdfs, new File(folder, "hdfs")).build();
     fs = cluster.getFileSystem();
@@ -57,9 +58,13 @@ final class Warehouse implements AutoCloseable {
     conf.set("hive.stats.autogather", "false");
     conf.set("hive.query.results.cache.enabled", "false");
     conf.setInt("mapreduce.job.reduces", 1);
-    conf.setInt("mapreduce.job.maps", 1);
-    conf.setLong("mapreduce.input.fileinputformat.split.maxsize", size);
     SessionState.start(conf).setIsSilent(true);
+  }
+
+  /** As core-site.xml would. The Combine format takes them from the file system's settings. */
+  void nameCodecs(String codecs) throws IOException {
+    conf.set(CODECS, codecs);
+    FileSystem.get(conf).getConf().set(CODECS, codecs);
   }
 
   static String createTable(String name, String format) {

@@ -2,9 +2,9 @@ package com.hadoop.compression.lzo;
 
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Set;
 import lzofs.hadoop.Indexing;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.conf.Configured;
@@ -23,11 +23,11 @@ import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
 import org.apache.hadoop.mapreduce.security.TokenCache;
 import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
+import org.slf4j.LoggerFactory;
 
-/** Writes indexes in a MapReduce job, with one task for each file. */
+/** Writes indexes in a MapReduce job, with one task for each file that needs one. */
 public class DistributedLzoIndexer extends Configured implements Tool {
-  /** Planning runs in the client, and leaves here how many paths it could not list. */
-  private static final String UNLISTED = "lzofs.indexer.unlisted";
+  public static final String JOB_NAME_KEY = "lzo.indexer.distributed.job.name";
 
   private enum Files {
     INDEXED,
@@ -47,10 +47,27 @@ public class DistributedLzoIndexer extends Configured implements Tool {
       System.err.println("Usage: DistributedLzoIndexer [-D NAME=VALUE]... FILE_OR_FOLDER...");
       return 2;
     }
-    Job job = Job.getInstance(getConf() == null ? new Configuration() : getConf());
-    if (job.getJobName().isEmpty()) {
-      job.setJobName("Index LZO files in " + args[0]);
+    Configuration conf = getConf() == null ? new Configuration() : getConf();
+    List<IOException> unlisted = new ArrayList<>();
+    // Roots may overlap.
+    Set<FileStatus> files = new LinkedHashSet<>();
+    for (String root : args) {
+      files.addAll(Indexing.find(new Path(root), conf, unlisted::add));
     }
+    unlisted.forEach(DistributedLzoIndexer::report);
+    files.removeIf(file -> !Indexing.needsIndex(file, conf));
+    if (files.isEmpty()) {
+      LoggerFactory.getLogger(DistributedLzoIndexer.class).info("No file needs an index");
+    }
+    boolean areIndexed = files.isEmpty() || runJob(conf, files, args[0]);
+    return areIndexed && unlisted.isEmpty() ? 0 : 1;
+  }
+
+  private static boolean runJob(Configuration conf, Set<FileStatus> files, String root)
+      throws Exception {
+    Job job = Job.getInstance(conf);
+    String name = job.getJobName().isEmpty() ? "Index LZO files in " + root : job.getJobName();
+    job.setJobName(conf.get(JOB_NAME_KEY, name));
     job.setJarByClass(DistributedLzoIndexer.class);
     job.setInputFormatClass(WholeFiles.class);
     job.setMapperClass(IndexMapper.class);
@@ -58,37 +75,36 @@ public class DistributedLzoIndexer extends Configured implements Tool {
     job.setOutputFormatClass(NullOutputFormat.class);
     // Two attempts at one file would write the same temporary name.
     job.setSpeculativeExecution(false);
-    FileInputFormat.setInputPaths(job, Arrays.stream(args).map(Path::new).toArray(Path[]::new));
+    FileInputFormat.setInputPaths(
+        job, files.stream().map(FileStatus::getPath).toArray(Path[]::new));
     if (!job.waitForCompletion(true)) {
-      return 1;
+      return false;
     }
     long failed = job.getCounters().findCounter(Files.FAILED).getValue();
     if (failed > 0) {
       System.err.println("Files that failed: " + failed + ". Their tasks' logs say why.");
     }
-    return failed + job.getConfiguration().getInt(UNLISTED, 0) > 0 ? 1 : 0;
+    return failed == 0;
   }
 
   private static void report(IOException failure) {
     System.err.println("failed: " + failure.getMessage());
   }
 
-  /** A split for each file, with no records. */
+  /** A split for each input path, with no records. The paths are files, and are not globs. */
   static final class WholeFiles extends FileInputFormat<NullWritable, NullWritable> {
     @Override
     protected List<FileStatus> listStatus(JobContext job) throws IOException {
       Configuration conf = job.getConfiguration();
-      Path[] roots = getInputPaths(job);
-      TokenCache.obtainTokensForNamenodes(job.getCredentials(), roots, conf);
+      Path[] paths = getInputPaths(job);
+      TokenCache.obtainTokensForNamenodes(job.getCredentials(), paths, conf);
       List<FileStatus> files = new ArrayList<>();
-      List<IOException> failures = new ArrayList<>();
-      for (Path root : roots) {
-        files.addAll(Indexing.find(root, conf, failures::add));
+      for (Path path : paths) {
+        files.add(path.getFileSystem(conf).getFileStatus(path));
       }
-      failures.forEach(DistributedLzoIndexer::report);
-      conf.setInt(UNLISTED, failures.size());
-      // Roots may overlap.
-      return new ArrayList<>(new LinkedHashSet<>(files));
+      // The list may be long, and every task would get it with the job's settings.
+      conf.unset(INPUT_DIR);
+      return files;
     }
 
     @Override

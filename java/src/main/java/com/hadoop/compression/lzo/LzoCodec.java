@@ -1,20 +1,24 @@
 package com.hadoop.compression.lzo;
 
-import java.io.IOException;
-import java.io.InputStream;
+import lzofs.hadoop.BaseCodec;
 import lzofs.hadoop.NativeLibrary;
 import lzofs.hadoop.Settings;
-import lzofs.hadoop.SplitStream;
-import lzofs.hadoop.UnsplitLzoCodec;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.io.compress.Decompressor;
-import org.apache.hadoop.io.compress.SplitCompressionInputStream;
-import org.apache.hadoop.io.compress.SplittableCompressionCodec;
 
 /**
- * Reads, splits and writes {@code .lzo_deflate}, and serves SequenceFiles, map output and Parquet.
+ * Reads and writes {@code .lzo_deflate}, and serves SequenceFiles, map output and Parquet. As in
+ * hadoop-lzo, it does not split; {@link lzofs.hadoop.SplitLzoCodec} does.
  */
-public class LzoCodec extends UnsplitLzoCodec implements SplittableCompressionCodec {
+public class LzoCodec extends BaseCodec {
+  public static final String LZO_COMPRESSOR_KEY = "io.compression.codec.lzo.compressor";
+  public static final String LZO_DECOMPRESSOR_KEY = "io.compression.codec.lzo.decompressor";
+  public static final String LZO_COMPRESSION_LEVEL_KEY =
+      "io.compression.codec.lzo.compression.level";
+  public static final String LZO_BUFFER_SIZE_KEY = "io.compression.codec.lzo.buffersize";
+  public static final int DEFAULT_LZO_BUFFER_SIZE = 256 << 10;
+  public static final int MAX_BLOCK_SIZE = 64 << 20;
+  public static final int UNDEFINED_COMPRESSION_LEVEL = -999;
+
   public LzoCodec() {}
 
   /** Loads the jar's own library if need be, and logs why if it cannot. */
@@ -22,11 +26,21 @@ public class LzoCodec extends UnsplitLzoCodec implements SplittableCompressionCo
     return NativeLibrary.canLoad(new Settings(conf));
   }
 
-  @Override
-  public SplitCompressionInputStream createInputStream(
-      InputStream seekableIn, Decompressor decompressor, long start, long end, READ_MODE readMode)
-      throws IOException {
-    settings().checkDecompressor();
-    return new SplitStream(seekableIn, start, end, settings());
+  public static void setCompressionStrategy(
+      Configuration conf, LzoCompressor.CompressionStrategy strategy) {
+    conf.set(LZO_COMPRESSOR_KEY, strategy.name());
+  }
+
+  public static void setDecompressionStrategy(
+      Configuration conf, LzoDecompressor.CompressionStrategy strategy) {
+    conf.set(LZO_DECOMPRESSOR_KEY, strategy.name());
+  }
+
+  public static void setCompressionLevel(Configuration conf, int level) {
+    conf.setInt(LZO_COMPRESSION_LEVEL_KEY, level);
+  }
+
+  public static void setBufferSize(Configuration conf, int bufferSize) {
+    conf.setInt(LZO_BUFFER_SIZE_KEY, bufferSize);
   }
 }

@@ -10,6 +10,12 @@ import org.apache.hadoop.io.compress.Decompressor;
 
 /** Decodes bare LZO1X streams, one for each call of {@link #setInput}. It has no native memory. */
 public class LzoDecompressor implements Decompressor {
+  /** Both are the one decoder, which checks every bound. */
+  public enum CompressionStrategy {
+    LZO1X,
+    LZO1X_SAFE
+  }
+
   private byte[] input;
   private byte[] output;
   private int outputPosition;

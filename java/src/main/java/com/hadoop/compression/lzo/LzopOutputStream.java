@@ -59,7 +59,18 @@ public class LzopOutputStream extends CompressionOutputStream {
       int bufferSize,
       LzoCompressor.CompressionStrategy strategy)
       throws IOException {
-    this(out, null, Settings.forWriting(strategy.name(), bufferSize));
+    this(out, null, compressor, bufferSize, strategy);
+  }
+
+  /** The same with an index, which may be null. */
+  public LzopOutputStream(
+      OutputStream out,
+      DataOutputStream index,
+      Compressor compressor,
+      int bufferSize,
+      LzoCompressor.CompressionStrategy strategy)
+      throws IOException {
+    this(out, index, Settings.forWriting(strategy.name(), bufferSize));
   }
 
   @Override
