@@ -4,7 +4,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 LZOFS := $(TARGET_DIR)/release/lzofs
 # Where the release files are built, for this machine's processor.
 ARCH := $(shell uname -m)
-PORTABLE := $(TARGET_DIR)/cross/$(ARCH)/$(ARCH)-unknown-linux-gnu/release
+PORTABLE := $(shell CARGO_TARGET_DIR="$(TARGET_DIR)" scripts/cross $(ARCH) --print-release)
 
 ARCHES ?= x86_64 aarch64
 PREFIX ?= /usr/local
@@ -70,6 +70,7 @@ jar:
 test-jar: jar
 	@scripts/need lzop
 	scripts/maven --activate-profiles hive test
+	scripts/with-servers --only-s3 scripts/maven --activate-profiles cluster test -Dtest=S3aTest,YarnTest
 
 test-jar-hadoop2: jar
 	@scripts/need lzop
@@ -90,7 +91,7 @@ conformance: test-tools
 	$(MAKE) jar
 	scripts/maven test -Dtest=ConformanceTest
 
-dist: deb jar
+dist: deb
 	@scripts/build-dist $(ARCHES)
 
 test-dist: export LZOFS_CORPUS = $(abspath $(CORPUS))

@@ -2,7 +2,6 @@ package lzofs.hadoop;
 
 import java.io.DataInput;
 import java.io.IOException;
-import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 
 /**
@@ -13,8 +12,8 @@ import org.apache.hadoop.mapreduce.lib.input.FileSplit;
 public final class LzofsSplit extends FileSplit {
   public LzofsSplit() {}
 
-  LzofsSplit(Path file, long start, long length, String[] hosts) {
-    super(file, start, length, hosts);
+  LzofsSplit(FileSplit split) throws IOException {
+    super(split.getPath(), split.getStart(), split.getLength(), split.getLocations());
   }
 
   @Override

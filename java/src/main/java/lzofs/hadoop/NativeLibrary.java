@@ -53,8 +53,8 @@ public final class NativeLibrary {
     if (library == null) {
       throw new UnsatisfiedLinkError(
           String.format(
-              "lzofs has no native library for %s on %s. It runs on Linux and macOS, on x86-64 and"
-                  + " 64-bit Arm, and on Windows on x86-64",
+              "This lzofs jar has no native library for %s on %s. The jar of `make dist` has them for"
+                  + " Linux and macOS on x86-64 and 64-bit Arm, and for Windows on x86-64",
               system, processor));
     }
     try {

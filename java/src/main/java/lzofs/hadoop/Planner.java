@@ -67,8 +67,12 @@ public final class Planner {
       do {
         pieces.add((FileSplit) splits.get(next++));
       } while (next < splits.size() && ((FileSplit) splits.get(next)).getStart() > 0);
-      boolean isCut = pieces.size() > 1 && LzoFiles.isLzo(pieces.get(0).getPath());
-      revised.addAll(isCut ? reviseFile(pieces) : pieces);
+      boolean isLzo = LzoFiles.isLzo(pieces.get(0).getPath());
+      // hadoop-lzo's reader would ignore the delimiter, even in a whole file.
+      boolean needsOwnReader = isLzo && settings.delimiter() != null;
+      for (FileSplit split : isLzo && pieces.size() > 1 ? reviseFile(pieces) : pieces) {
+        revised.add(needsOwnReader ? new LzofsSplit(split) : split);
+      }
     }
     return revised;
   }
@@ -107,19 +111,14 @@ public final class Planner {
         long start = index.alignSliceStartToIndex(piece.getStart(), end(piece));
         if (start != LzoIndex.NOT_FOUND) {
           long length = index.alignSliceEndToIndex(end(piece), size) - start;
-          String[] hosts = piece.getLocations();
-          revised.add(
-              settings.delimiter() == null
-                  ? new FileSplit(file, start, length, hosts)
-                  : new LzofsSplit(file, start, length, hosts));
+          revised.add(new FileSplit(file, start, length, piece.getLocations()));
         }
       }
     } else if (mustStayWhole || needsIndex(file)) {
       revised.add(new FileSplit(file, 0, size, pieces.get(0).getLocations()));
     } else {
       for (FileSplit piece : pieces) {
-        revised.add(
-            new LzofsSplit(file, piece.getStart(), piece.getLength(), piece.getLocations()));
+        revised.add(new LzofsSplit(piece));
       }
     }
     return revised;

@@ -21,7 +21,6 @@ public class SplitLzopCodec extends LzopCodec implements SplittableCompressionCo
   public SplitCompressionInputStream createInputStream(
       InputStream seekableIn, Decompressor decompressor, long start, long end, READ_MODE readMode)
       throws IOException {
-
     return new SplitStream(seekableIn, start, end, settings());
   }
 }

@@ -22,7 +22,6 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.URL;
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.Properties;
 import java.util.jar.JarFile;
@@ -48,18 +47,11 @@ public class NativeLibraryTest {
   }
 
   @Test
-  public void theJarIsForJava8OnFivePlatformsWithALicenceAndNoMainClass() throws Exception {
+  public void theJarIsForJava8WithALicenceAndNoMainClass() throws Exception {
     try (JarFile jar = new JarFile(JAR.getPath())) {
       assertNull(jar.getManifest().getMainAttributes().getValue("Main-Class"));
       assertTrue(jar.getEntry("META-INF/LICENSE").getSize() > 30_000);
       assertEquals(52, entry(jar, "Content.class").getShort(6));
-      // The numbers of the two processors in ELF, Mach-O and PE.
-      assertEquals(62, entry(jar, "Linux-amd64.so").get(18));
-      assertEquals((byte) 183, entry(jar, "Linux-aarch64.so").get(18));
-      assertEquals(7, entry(jar, "Mac-amd64.dylib").get(4));
-      assertEquals(12, entry(jar, "Mac-aarch64.dylib").get(4));
-      ByteBuffer windows = entry(jar, "Windows-amd64.dll").order(ByteOrder.LITTLE_ENDIAN);
-      assertEquals((short) 0x8664, windows.getShort(windows.getInt(60) + 4));
     }
   }
 
@@ -68,7 +60,7 @@ public class NativeLibraryTest {
     Properties real = (Properties) System.getProperties().clone();
     System.setProperty("os.name", system);
     System.setProperty("os.arch", processor);
-    try (OwnLoader loader = new OwnLoader(JAR)) {
+    try (OwnLoader loader = new OwnLoader(JAR, folder.getRoot().toURI().toURL())) {
       return assertThrows(
               UnsatisfiedLinkError.class, () -> decode(loader, folder.getRoot() + "/missing"))
           .getMessage();
@@ -85,6 +77,10 @@ public class NativeLibraryTest {
       assertTrue(
           message, message.contains("no native library for " + platform.replace("/", " on ")));
       assertTrue(message, !message.contains("noexec"));
+    }
+    // Only `make dist` builds these.
+    for (String name : Arrays.asList("Mac-amd64.dylib", "Mac-aarch64.dylib", "Windows-amd64.dll")) {
+      Samples.write(folder.getRoot(), "lzofs/hadoop/" + name, new byte[1]);
     }
     for (String platform :
         Arrays.asList("Mac OS X/x86_64", "Mac OS X/aarch64", "Windows 11/amd64")) {

@@ -222,9 +222,21 @@ public class SameAnswersTest {
         }
         assertTrue(lines(CONTENT).equals(found));
       }
-      // hadoop-lzo's tasks would ignore the delimiter.
-      Object split = reader.plan(conf(DELIMITER, ","), file, SPLIT_SIZE)[0];
-      assertTrue(split.getClass().getName().startsWith(LzofsSplit.class.getName()));
+    }
+  }
+
+  /** hadoop-lzo's tasks would ignore the delimiter. */
+  @Test
+  public void underADelimiterEverySplitIsOfAClassOfOurOwn() throws Exception {
+    writeIndex(built.index());
+    for (Reader reader : LZO_FORMATS) {
+      for (String delimiter : Arrays.asList(",", "||")) {
+        for (int size : new int[] {SPLIT_SIZE, 100 * SPLIT_SIZE}) {
+          for (Object split : reader.plan(conf(DELIMITER, delimiter), file, size)) {
+            assertTrue(split.getClass().getName().startsWith(LzofsSplit.class.getName()));
+          }
+        }
+      }
     }
   }
 

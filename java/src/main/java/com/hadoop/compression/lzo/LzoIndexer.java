@@ -9,7 +9,7 @@ import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.util.GenericOptionsParser;
 
-/** Writes the indexes of files and folders, in this process. The jar's own readers need none. */
+/** Writes the indexes of files and folders, in this process. */
 public class LzoIndexer {
   private final Configuration conf;
 
