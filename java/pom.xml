@@ -4,7 +4,7 @@
 
   <groupId>lzofs</groupId>
   <artifactId>lzofs-hadoop</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>LZO for Hadoop, under hadoop-lzo's class names. Build it with `make jar`.</description>
 
   <licenses>
