@@ -1,6 +1,8 @@
 //! Finding every LF and CR in a piece of content at once. Java 8 has no vector instructions, and
 //! its search takes longer than decoding.
 
+use wide::u8x16;
+
 /// As many bytes as a mask has bits.
 const CHUNK: usize = 64;
 /// How many ends of a chunk are noted with no branch, since their number cannot be predicted.
@@ -32,16 +34,12 @@ pub fn find<'a>(piece: &[u8], room: &'a mut Vec<u16>) -> &'a [u16] {
     &ends[..count]
 }
 
-/// One bit for each byte, in a form that the compiler turns into vector comparisons.
+/// One bit for each byte.
 fn mask(chunk: &[u8; CHUNK]) -> u64 {
-    /// Multiplying by this gathers the low bits of eight bytes in the top byte.
-    const GATHER: u64 = 0x0102_0408_1020_4080;
-    let mut flags = [0; CHUNK];
-    for (flag, &byte) in flags.iter_mut().zip(chunk) {
-        *flag = u8::from(byte == b'\n') | u8::from(byte == b'\r');
-    }
-    let words = flags.as_chunks().0.iter().rev();
-    words.fold(0, |mask, word| {
-        mask << 8 | u64::from_le_bytes(*word).wrapping_mul(GATHER) >> 56
+    let vectors = chunk.as_chunks().0.iter().rev();
+    vectors.fold(0, |mask, &bytes| {
+        let bytes = u8x16::from_array(bytes);
+        let ends = bytes.simd_eq(u8x16::splat(b'\n')) | bytes.simd_eq(u8x16::splat(b'\r'));
+        mask << u8x16::LANES | u64::from(ends.to_bitmask())
     })
 }
