@@ -20,6 +20,11 @@ pub mod cli;
 
 pub use api::{Archive, ArchiveOptions, Index, Reader, Split, SplitOptions, SplitReader, Writer};
 
+/// Runs the example of the manual as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;
+
 /// The storage clients that this build has.
 const CONNECT: Option<lzofs_storage::Connect> = {
     #[cfg(any(feature = "hdfs", feature = "remote"))]

@@ -48,10 +48,13 @@ def test_the_first_example_of_the_docs_keeps_nullable_integers_exact(tmp_path):
     assert names["frame"]["id"].dropna().tolist() == [9007199254740993]
 
 
-def test_the_recipe_of_the_docs_writes_parquet(mixed, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(example("Moving a table to Parquet").replace("s3://logs/phones", mixed), {})
-    written = ds.dataset("phones.parquet", partitioning="hive")
+def test_pyarrow_writes_a_dataset_as_parquet(mixed, tmp_path):
+    phones = lzofs.dataset(mixed, ddl="CREATE TABLE phones (id BIGINT, brand STRING)")
+    folder = tmp_path / "phones.parquet"
+    ds.write_dataset(
+        phones, folder, format="parquet", partitioning=["dt"], partitioning_flavor="hive"
+    )
+    written = ds.dataset(folder, partitioning="hive")
     assert written.count_rows() == ALL_ROWS
     assert written.to_table(filter=ds.field("dt") == 4)["id"].to_pylist() == [*range(ROWS)]
 
