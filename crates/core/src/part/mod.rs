@@ -5,7 +5,8 @@
 //! - A **stream** decodes from the first block on, and needs nothing first.
 //! - A **search** finds the block at a part's cut from the bytes around it, and streams from there.
 //!
-//! [`Part::open`] gives a reader that picks among them, for every front end.
+//! [`Part::open`] gives a reader that picks among them, for the commands and Python. The mount and
+//! the Rust library promise a size from the start, so they always scan.
 
 #[cfg(test)]
 mod cost_tests;

@@ -261,6 +261,7 @@ impl Cache {
             if let Some(buffers) = self.memory.try_take(lens, false) {
                 return Ok(buffers?);
             }
+            // While other large blocks are in the way, evicting small ones would make no room.
             let only_large = wants_large && !self.memory.has_room_for_large(lens);
             let victim = self.state.lock().evict(only_large);
             if victim.is_some() {

@@ -264,6 +264,10 @@ impl Filesystem for Adapter {
         lock_owner: Option<LockOwner>,
         reply: ReplyData,
     ) {
+        // Pages are never stored unasked (`FUSE_NOTIFY_STORE`), though that would save a third of
+        // the kernel's work in a first read. A store waits for any page that a read has locked. If
+        // the daemon is killed meanwhile, neither can end until someone aborts the connection.
+        //
         // Only a direct read names an owner. Even a direct file is read through the page cache
         // by mmap and splice, where a short reply would be padded with zeros.
         let may_be_short = lock_owner.is_some();

@@ -35,7 +35,8 @@ pub enum Event<'a> {
 /// Gives each member and each good block to `sink`, in order, and stops at the first block that is
 /// not. It then calls `stop_input`, which must end a read that is waiting.
 ///
-/// Unlike [`Blocks`], this never holds a decoded block back while it waits for input.
+/// Unlike [`Blocks`], this never holds a decoded block back while it waits for input. But any
+/// thread may read, so a library, which must read on its caller's thread, cannot use it.
 pub fn decompress<E: From<Error> + Send>(
     mut frames: Frames<impl Read + Send>,
     stop_input: impl Fn() + Sync,
