@@ -45,7 +45,7 @@ def test_text_in_every_codec_keeps_its_bytes(to, suffix, csv, tmp_path):
         assert content == (csv if name.startswith("big") else files["plain"])
     # It has several frames or members.
     big, rows = str(new / f"big.csv.{suffix}"), csv.count(b"\n") - 1
-    assert duckdb.execute("SELECT count(*) FROM read_csv(?)", [big]).fetchone() == (rows,)
+    assert duckdb.execute("SELECT count(*) FROM read_csv(?)", [big]).fetchall() == [(rows,)]
     assert len(polars.read_csv(big, infer_schema=False)) == rows
     assert to != "gzip" or gzip.decompress(Path(big).read_bytes()) == csv
 
@@ -138,7 +138,7 @@ def test_lzo_parquet_gets_zstd_pages_and_keeps_all_else(name, tmp_path):
         assert new.has_offset_index and new.has_column_index
     rows = pq.read_table(output, page_checksum_verification=True).to_pylist()
     assert rows[299] == {"id": 299, "brand": "b2", "tags": [299, None], "about": [("k", {"x": 4})]}
-    assert duckdb.sql(f"SELECT sum(id) FROM '{output}' WHERE brand = 'b2'").fetchone() == (15050,)
+    assert duckdb.sql(f"SELECT sum(id) FROM '{output}' WHERE brand = 'b2'").fetchall() == [(15050,)]
 
     flipped = bytearray(source.read_bytes())
     flipped[60] ^= 1
@@ -193,5 +193,7 @@ def test_an_output_is_as_private_as_its_source_whatever_its_name(tmp_path):
     (old / f"{name}.lzo").chmod(0o640)
     (old / name).parent.chmod(0o750)
     assert [lzofs.convert(old, tmp_path / "new", "zstd")["converted"] for _ in "12"] == [1, 0]
+    planned = lzofs.convert(old, tmp_path / "other", "zstd", dry_run=True)["planned"]
+    assert bytes.fromhex(planned[0]["path_hex"]) == os.fsencode(old / f"{name}.lzo")
     output = tmp_path / f"new/{name}.zst"
     assert [path.stat().st_mode & 0o777 for path in (output, output.parent)] == [0o640, 0o750]

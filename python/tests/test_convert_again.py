@@ -80,9 +80,9 @@ def test_a_damaged_file_gets_no_output_and_stops_no_other(old, csv, tmp_path):
     write_tree(old, {"dt=0/cut.lzo": lzop(csv.replace(b"id,brand", b"id,note", 1))[:-9000]})
     for to in ["parquet", "zstd"]:
         said = refusal(f"--to={to}", old, tmp_path / to).splitlines()
-        assert len(said) == 1 and "cut.lzo: truncated" in said[0]
+        assert len(said) == 1 and "cut.lzo': truncated" in said[0]
         assert [name[:6] for name in files_in(tmp_path / to)] == ["dt=1/a", "dt=2/a"]
-        assert "cut.lzo: it has no output" in refusal("--check", old, tmp_path / to)
+        assert "cut.lzo': it has no output" in refusal("--check", old, tmp_path / to)
     (old / "dt=0/cut.lzo").unlink()
     assert lzofs.convert(old, tmp_path / "zstd", "zstd")["converted"] == 0
     assert (tmp_path / "zstd/_SUCCESS").read_bytes() == b""
@@ -210,7 +210,7 @@ def test_a_full_disk_leaves_only_whole_outputs(old, tmp_path):
     command = ["lzofs", "convert", "--to=zstd", "--threads=1", old, tmp_path / "new"]
     limited = ["env", "--ignore-signal=XFSZ", "prlimit", "--fsize=100000", *command]
     done = subprocess.run(limited, capture_output=True, timeout=120)
-    assert done.returncode == 1 and b"big.zst: cannot write it" in done.stderr
+    assert done.returncode == 1 and b"big.zst': cannot write it" in done.stderr
     assert {*files_in(tmp_path / "new")} <= {"dt=1/a.zst", "dt=2/a.zst"}
     run(*command)
     run(*command, "--check")

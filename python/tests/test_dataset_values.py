@@ -255,7 +255,7 @@ def test_what_show_create_table_prints(tmp_path):
         ("(a int) TBLPROPERTIES ('timestamp.formats'='millis')", "timestamp.formats"),
         (f"(a int) {JSON_SERDE} WITH SERDEPROPERTIES ('mapping.a'='b')", "mapping.a"),
         ("(a uniontype<int,string>)", "uniontype"),
-        ("(a timestamp with local time zone)", "with"),
+        ("(a timestamp with time zone)", "with"),
         (f"(a {'array<' * 65}int{'>' * 65})", "64 levels"),
         ("(a int); DROP TABLE t", "one statement"),
     ],

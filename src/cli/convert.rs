@@ -226,10 +226,10 @@ fn text(report: &Report, mode: Mode) -> String {
         bytes_after,
         ..
     } = report;
-    let rows = if *rows > 0 {
-        format!("{rows} rows, ")
-    } else {
-        String::new()
+    let rows = match rows {
+        0 => String::new(),
+        1 => "1 row, ".to_owned(),
+        _ => format!("{rows} rows, "),
     };
     let totals = format!("{rows}{bytes_before} bytes before, {bytes_after} after");
     let (all, failed) = (super::walk::files(*files as usize), report.failures.len());

@@ -1,5 +1,5 @@
 //! The record of a conversion: a JSON file for each output folder. Users keep these, so every later
-//! release must read them. `docs/convert.md` has the format.
+//! release must read them. `docs/architecture.md` has the format.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

@@ -1,11 +1,13 @@
 //! What a conversion, a dry run or a check has found.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use crate::Error;
 use crate::record::{Amount, Finished};
+use crate::sink::hex;
 
 pub struct Planned {
     pub source: PathBuf,
@@ -57,11 +59,11 @@ impl Report {
                 }
                 Error::Options(cause) => (None, cause.clone()),
             };
-            json!({"path": path.map(|path| path.to_string_lossy()), "cause": cause})
+            with_path(json!({"cause": cause}), path)
         });
         let planned = self.planned.iter().map(|file| {
-            let [path, output] = [&file.source, &file.output].map(|path| path.to_string_lossy());
-            json!({"path": path, "output": output, "size": file.size})
+            let fields = json!({"output": file.output.to_string_lossy(), "size": file.size});
+            with_path(fields, Some(&file.source))
         });
         json!({
             "files": self.files,
@@ -74,4 +76,13 @@ impl Report {
             "ddl": self.ddl,
         })
     }
+}
+
+/// JSON cannot hold a name that is not UTF-8, so such a name also comes as `path_hex`.
+fn with_path(mut object: Value, path: Option<&PathBuf>) -> Value {
+    object["path"] = json!(path.map(|path| path.to_string_lossy()));
+    if let Some(path) = path.filter(|path| path.to_str().is_none()) {
+        object["path_hex"] = hex(path.as_os_str().as_bytes()).into();
+    }
+    object
 }
