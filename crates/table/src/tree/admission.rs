@@ -12,7 +12,7 @@ use globset::GlobMatcher;
 use lzofs_core::names;
 use lzofs_core::recent::Recent;
 use lzofs_core::split::tails;
-use lzofs_format::error::{Error, Result};
+use lzofs_format::error::{Damage, Error, Outcome, Result};
 use lzofs_storage::{Entry, FileType, Folder, Status, Unlisted, Version, is_valid_name};
 
 use super::Tree;
@@ -335,7 +335,8 @@ impl Tree {
 }
 
 fn fault(cause: &str) -> Error {
-    Error::failed(format_args!("{cause}; exclude it to read the rest"))
+    let cause = format!("{cause}; exclude it to read the rest");
+    Damage::new(Outcome::Unreadable, 0, cause).into()
 }
 
 /// A remote folder has no version.
