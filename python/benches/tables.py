@@ -1,6 +1,6 @@
 """The rows of `make bench ONLY=dataset`. Usage: tables.py CSV CSV.lzo TEN_TIMES_THE_CSV.lzo
 
-The tables are served from memory by a server of this script's, with 30 ms to the first byte.
+The tables are served from memory, in this process, with 30 ms to the first byte.
 """
 
 import functools
@@ -11,16 +11,17 @@ import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from pathlib import Path
 
 import duckdb
 import polars
 from bench import COLUMNS, print_row
 
 import lzofs
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from mock_bucket import mock_bucket
 
 LATENCY = 0.03
 OBJECT_SIZE = 125_000
@@ -49,68 +50,18 @@ print((peak() - before) / 1024)
 """
 
 
-class Bucket(BaseHTTPRequestHandler):
-    """Lists the `TABLES`, all of whose objects have the server's `body`."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_GET(self):
-        time.sleep(LATENCY)
-        url, body = urlsplit(self.path), self.server.body
-        if "list-type" in url.query:
-            return self.reply(200, self.listing(parse_qs(url.query).get("prefix", [""])[0]), {})
-        self.server.fetched.append(unquote(url.path))
-        first, last = map(int, self.headers.get("Range", f"bytes=0-{len(body) - 1}")[6:].split("-"))
-        headers = {"ETag": '"1"', "Last-Modified": "Sat, 01 Jan 2000 00:00:00 GMT"}
-        headers["Content-Range"] = f"bytes {first}-{last}/{len(body)}"
-        self.reply(206, body[first : last + 1], headers)
-
-    def listing(self, prefix):
-        folder = prefix[: prefix.rfind("/") + 1]
-        entries = (
-            f"<CommonPrefixes><Prefix>{key}</Prefix></CommonPrefixes>"
-            if key.endswith("/")
-            else f"<Contents><Key>{key}</Key><Size>{len(self.server.body)}</Size><ETag>1</ETag>"
-            "<LastModified>2000-01-01T00:00:00Z</LastModified></Contents>"
-            for key in (folder + name for name in names_in(folder.split("/")[:-1]))
-            if key.startswith(prefix)
-        )
-        return f"<ListBucketResult>{''.join(entries)}</ListBucketResult>".encode()
-
-    def reply(self, status, body, headers):
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body)}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-def names_in(folders):
-    match folders:
-        case []:
-            return [f"{table}/" for table in TABLES]
-        case [table]:
-            return [f"dt={number}/" for number in range(TABLES[table][0])]
-        case [table, partition] if partition.startswith("dt="):
-            return [f"events.{number:05}.lzo" for number in range(TABLES[table][1])]
-    return []
-
-
-def serve(csv):
-    """Returns the server, and the number of rows in each object."""
+def tables_of(csv):
+    """Returns the objects of the `TABLES`, and the number of rows in each."""
     with open(csv, "rb") as file:
         text = file.read(1 << 20)
         file.seek(0)
         text = file.read(OBJECT_SIZE * len(text) // len(lzofs.compress(text))) + file.readline()
-    ThreadingHTTPServer.request_queue_size = 256
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Bucket)
-    server.body, server.fetched = lzofs.compress(text), []
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return server, text.count(b"\n")
+    keys = (
+        f"{table}/dt={day}/events.{number:05}.lzo"
+        for table, (days, objects) in TABLES.items()
+        for day, number in itertools.product(range(days), range(objects))
+    )
+    return dict.fromkeys(keys, lzofs.compress(text)), text.count(b"\n")
 
 
 def report(work, measured, target, is_met):
@@ -124,27 +75,27 @@ def peak_mib(*command):
 
 
 def print_remote_rows(server, rows):
-    endpoint = f"http://127.0.0.1:{server.server_port}"
+    endpoint, server.latency = server.endpoint, LATENCY
     flags = [f"--endpoint-url={endpoint}", "--index-dir=none"]
     connection, start = http.client.HTTPConnection(*server.server_address), time.perf_counter()
     for _ in range(SAMPLE):
-        connection.request("GET", "/test/any")
+        connection.request("GET", f"/mock/{server.keys[0]}")
         connection.getresponse().read()
     one_get = (time.perf_counter() - start) / SAMPLE
 
     def measure(work, run, requests, target, most_objects):
         """Against `requests` of them, one after another."""
-        server.fetched.clear()
+        server.reads.clear()
         start = time.perf_counter()
         run()
-        seconds, objects = time.perf_counter() - start, len(server.fetched)
+        seconds, objects = time.perf_counter() - start, len(server.reads)
         ratio = requests * one_get / seconds
         measured = f"{seconds:.2f} s, {ratio:.1f}x, {objects} objects"
         is_met = ratio >= target and objects <= most_objects
         report(work, measured, f"{target}x, {most_objects} objects", is_met)
 
     def query(text, expected):
-        phones = lzofs.dataset("s3://test/phones", column_names=COLUMNS, endpoint_url=endpoint)
+        phones = lzofs.dataset("s3://mock/phones", column_names=COLUMNS, endpoint_url=endpoint)
         if duckdb.from_arrow(phones).query("phones", text).fetchall() != [(expected,)]:
             sys.exit(f"{text}: a wrong count")
 
@@ -156,11 +107,11 @@ def print_remote_rows(server, rows):
     measure("DuckDB on a dataset, one partition", lambda: query(one, 20 * rows), 2100, 50, 22)
     measure("The same, all", lambda: query(f"{count} phones", 2000 * rows), 2000, 15, 2002)
     cat = ["lzofs", "cat", "--table", *flags]
-    measure("`cat --table`", lambda: run(*cat, "s3://test/phones"), 2000, 15, 2000)
-    wide = "s3://test/wide"
+    measure("`cat --table`", lambda: run(*cat, "s3://mock/phones"), 2000, 15, 2000)
+    wide = "s3://mock/wide"
     measure("`parts`, 500 partitions", lambda: lzofs.parts(wide, endpoint_url=endpoint), 501, 10, 0)
     with tempfile.TemporaryDirectory() as mount:
-        run("lzofs", "mount", "--table", *flags, "s3://test/phones", mount)
+        run("lzofs", "mount", "--table", *flags, "s3://mock/phones", mount)
         try:
             measure("First `du` through a mount", lambda: run("du", "-sb", mount), 2100, 12, 2000)
         finally:
@@ -171,7 +122,7 @@ def print_remote_rows(server, rows):
         ("`cat --table`", lambda url: [*cat, url]),
         ("a dataset's scan", lambda url: [sys.executable, "-c", SCAN, url, endpoint]),
     ]:
-        small, large = (peak_mib(*command(f"s3://test/{table}")) for table in ("tenth", "phones"))
+        small, large = (peak_mib(*command(f"s3://mock/{table}")) for table in ("tenth", "phones"))
         measured = f"{small:.0f} MiB, then {large:.0f} MiB"
         report(f"Memory of {work}, at ten times the data", measured, "Flat", large < small + 64)
 
@@ -245,7 +196,9 @@ def print_memory_rows(lzo, ten_times, folder):
 def main():
     csv, lzo, ten_times = map(os.path.abspath, sys.argv[1:])
     print("| Work | Ours | Baseline | Ratio | Target | Result |\n|---|---|---|---|---|---|")
-    print_remote_rows(*serve(csv))
+    objects, rows = tables_of(csv)
+    with mock_bucket(objects) as server:
+        print_remote_rows(server, rows)
     with tempfile.TemporaryDirectory(dir=os.path.dirname(csv)) as folder:
         print_speed_rows(csv, lzo, folder)
         print_memory_rows(lzo, ten_times, folder)

@@ -48,6 +48,14 @@ def test_small_folders_take_a_request_for_twenty_objects(keys, source, flags):
     assert len(listings) <= len(keys) / 20
 
 
+def test_a_server_that_always_stops_at_a_slash_loses_no_file():
+    with mock_bucket(dict.fromkeys(HOURS[:240], CONTENT)) as bucket:
+        page = bucket.page
+        bucket.page = lambda prefix, _, start, most: page(prefix, True, start, most)
+        found = run("lzofs", "ls", f"--endpoint-url={bucket.endpoint}", "s3://mock/t")
+    assert len(found.splitlines()) == 240
+
+
 def test_wide_folders_cost_one_page_more_than_their_own():
     keys = [f"t/dt={day}/{number}.lzo" for day in range(6) for number in range(1500)]
     found, listings = listed(keys)

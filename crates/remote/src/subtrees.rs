@@ -110,7 +110,7 @@ impl Session {
             settled: vec![group.start],
             per_page: None,
         };
-        let Some(Page { items, next }) = page.filter(keeps_folders_together) else {
+        let Some(Page { items, next }) = page.filter(is_deep).filter(keeps_folders_together) else {
             return Ok(fetched);
         };
         // The page may end in the middle of its last folder.
@@ -141,6 +141,11 @@ impl Session {
             (keys < folders * WIDE).then(|| (PAGE * whole / keys.max(folders)).max(1));
         Ok(fetched)
     }
+}
+
+/// A server that always stops at a slash would make every folder look empty.
+fn is_deep(page: &Page) -> bool {
+    page.items.iter().all(|(_, item)| !item.is_folder)
 }
 
 /// A page that is not the last shows a folder whole only if keys come in order, as they do from all
