@@ -90,6 +90,11 @@ impl Decoder {
     ) -> Faulty<usize> {
         let (dialect, width) = (reading.dialect, self.stored.len());
         let (mut fields, mut rows) = (Fields::new(text, self.syntax, dialect.block_size), 0);
+        if reading.is_utf8 {
+            let positions = (self.wanted.iter()).filter_map(|wanted| self.positions[wanted.index]);
+            let end = positions.clone().max().map_or(0, |last| last + 1);
+            fields.want_only(positions.min().unwrap_or(0)..end, width);
+        }
         while advance(&mut fields, dialect, width)? {
             if !reading.is_utf8 && dialect.bad_values == BadValues::Error {
                 self.check_encoding(&fields)?;

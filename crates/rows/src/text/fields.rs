@@ -42,6 +42,8 @@ pub struct Fields<'a> {
     next_window: usize,
     /// The offset after each field. It may be longer than the window needs.
     ends: Vec<u32>,
+    /// The positions in a row of the ends that nobody will ask for, which may be left unwritten.
+    unwanted: [Range<u32>; 2],
 }
 
 pub fn too_long(longest_row: usize) -> Problem {
@@ -60,7 +62,15 @@ impl<'a> Fields<'a> {
             longest_row,
             next_window: 0,
             ends: Vec::new(),
+            unwanted: [0..0, 0..0],
         }
+    }
+
+    /// Promises that, of the first `width` fields of a row, only those in `positions` will be read.
+    pub fn want_only(&mut self, positions: Range<usize>, width: usize) {
+        // A field starts after the end of the one before it.
+        let [first, last] = [positions.start, width].map(|at| at.saturating_sub(1) as u32);
+        self.unwanted = [0..first, positions.end as u32..last];
     }
 
     #[inline(always)]
@@ -133,6 +143,14 @@ impl<'a> Fields<'a> {
             let (block, present) = Block::at(text, offset);
             let mut line_ends = block.find([b'\n']);
             let mut field_ends = block.find([delimiter]) & present | line_ends;
+            let count = field_ends.count_ones();
+            let in_row = found - row_first..found - row_first + count;
+            let holds_all =
+                |ends: &Range<u32>| ends.start <= in_row.start && in_row.end <= ends.end;
+            if line_ends == 0 && self.unwanted.iter().any(holds_all) {
+                found += count;
+                continue;
+            }
             while line_ends != 0 {
                 let through = line_ends ^ (line_ends - 1);
                 let next_first = found + (field_ends & through).count_ones();
@@ -149,7 +167,7 @@ impl<'a> Fields<'a> {
                 self.ends.resize(2 * (found as usize + BLOCK), 0);
             }
             let slots = &mut self.ends[found as usize..][..BLOCK];
-            found += field_ends.count_ones();
+            found += count;
             // Writing a few offsets too many costs less than a branch for each would.
             for four in slots.as_chunks_mut::<4>().0 {
                 for slot in four {

@@ -230,3 +230,26 @@ fn extra_fields_can_be_bad_values_unless_they_are_empty() {
         );
     }
 }
+
+#[test]
+fn a_few_columns_of_wide_rows_have_the_values_that_they_have_among_all() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    let columns = Vec::from_iter((0..90).map(|at| format!("c{at} string")));
+    let options = with_ddl(&columns.join(", "), "");
+    let mut text = String::new();
+    for _ in 0..300 {
+        let width = rng.choice([90, 90, 90, 1, 45, 140]).unwrap();
+        let fields = (0..width).map(|_| rng.u32(..).to_string()[..1].repeat(rng.usize(..9)));
+        text += &(Vec::from_iter(fields).join("\x01") + "\n");
+    }
+    let text = Text::new(text, usize::MAX);
+    let all = text.batches(&options).unwrap();
+    let inputs: Vec<Arc<dyn Input>> = vec![Arc::new(text)];
+    let table = Table::describe(&options, &inputs, 1).unwrap();
+    for first in 0..90 {
+        let wanted = Vec::from_iter((first..90).step_by(rng.usize(1..120)).take(2));
+        let batches = table.batches(inputs.clone(), &wanted).unwrap();
+        let expected = all.iter().map(|batch| batch.project(&wanted).unwrap());
+        assert!(batches.map(Result::unwrap).eq(expected), "{wanted:?}");
+    }
+}
