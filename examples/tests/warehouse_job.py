@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import expr
 
 CODECS = [
     "com.hadoop.compression.lzo.LzopCodec",
@@ -88,7 +89,9 @@ def main():
         old, new = (spark.read.parquet(f"file://{top}/{side}/events") for side in ("old", "new"))
         # Spark finds these rows by the page indexes and the Bloom filter.
         some = "id BETWEEN 123450 AND 123459 OR id = 7"
-        orders = rows_of(spark.table("orders"))
+        # In a Hive table, Spark takes Hive's name for a null partition for a string.
+        place = expr("nullif(place, '__HIVE_DEFAULT_PARTITION__')")
+        orders = rows_of(spark.table("orders").withColumn("place", place))
         converted = rows_of(spark.read.parquet(f"file://{top}/new/orders"))
         values = spark.sparkContext.sequenceFile(f"file://{top}/sequences").values()
         values.saveAsTextFile(f"file://{top}/text", CODECS[2])

@@ -5,6 +5,29 @@ from _typeshed import WriteableBuffer
 
 from lzofs._options import Keywords
 
+__all__ = [
+    "VERSION",
+    "Batch",
+    "Reader",
+    "Rows",
+    "Scan",
+    "Tree",
+    "Writer",
+    "character",
+    "convert",
+    "create_file",
+    "create_stream",
+    "end_scans",
+    "list_parts",
+    "list_row_parts",
+    "open_file",
+    "open_part",
+    "open_stream",
+    "partition_in",
+    "run_command",
+    "without_secrets",
+]
+
 _Bounds: TypeAlias = tuple[int, int, int]
 _Partition: TypeAlias = list[tuple[str, str | None]]
 _Listed: TypeAlias = tuple[str, str, _Partition, list[tuple[int, _Bounds | None]]]

@@ -113,6 +113,10 @@ def test_a_ddl_gives_the_source_and_no_field_is_dropped(tmp_path):
     said = refusal("--to=parquet", "--ddl", tmp_path / "t.sql", tmp_path / "new")
     assert "more" in said and '--bad-values="null"' in said
     assert pq.read_table(tmp_path / "new")["m"].to_pylist() == [[("a", "b")]]
+    assert said == refusal(
+        "--to=parquet", "--ddl", tmp_path / "t.sql", "--", tmp_path / "old", tmp_path / "new"
+    )
+    assert "source" in refusal("--to=parquet", tmp_path / "new", status=2)
 
 
 def test_a_partition_that_the_destination_does_not_name_is_stored(tmp_path):
@@ -141,7 +145,8 @@ def test_lzo_parquet_gets_zstd_pages_and_keeps_all_else(name, tmp_path):
     assert duckdb.sql(f"SELECT sum(id) FROM '{output}' WHERE brand = 'b2'").fetchall() == [(15050,)]
 
     flipped = bytearray(source.read_bytes())
-    flipped[60] ^= 1
+    # In the body of the first page.
+    flipped[43] ^= 1
     write_tree(tmp_path / "damaged", {"a.parquet": flipped})
     assert "corrupt" in refusal("--to=zstd", tmp_path / "damaged", tmp_path / "none")
     assert files_in(tmp_path / "none") == []

@@ -30,20 +30,17 @@ const FLAGS: [(&str, &str); 10] = [
 /// Move a table off LZO, to Parquet, zstd or gzip: checked, and restartable
 #[derive(clap::Args)]
 #[command(
-    allow_missing_positional = true,
+    override_usage = "lzofs convert [OPTIONS] [SOURCE] <DESTINATION>",
     after_help = "Examples:
   lzofs convert --to parquet --ddl orders.sql s3://old/orders s3://new/orders
   lzofs convert --to zstd /logs /logs-zst
   lzofs convert --check s3://old/orders s3://new/orders"
 )]
 pub struct Args {
-    /// A folder, a file or a glob, as a path or a URL [default: the LOCATION in --ddl]
-    #[arg(value_parser = LocationParser, required_unless_present = "ddl")]
-    source: Option<Location>,
-
-    /// The folder for the outputs
-    #[arg(value_parser = LocationParser)]
-    destination: Location,
+    /// SOURCE is a folder, a file or a glob, by default the LOCATION in --ddl. DESTINATION is the
+    /// folder for the outputs. Each is a path or a URL
+    #[arg(required = true, num_args = 1..=2, value_name = "PLACE", value_parser = LocationParser)]
+    places: Vec<Location>,
 
     /// What text becomes
     #[arg(long, required_unless_present = "check",
@@ -169,10 +166,16 @@ pub fn run(args: Args) -> Result<(), Failure> {
         Some(target) if !args.check => Mode::Convert(target),
         _ => Mode::Check,
     };
+    let has_ddl = args.rows.as_ref().is_some_and(|rows| rows.ddl.is_some());
+    let (source, destination) = match &args.places[..] {
+        [source, destination] => (Some(source.clone()), destination.clone()),
+        [destination] if has_ddl => (None, destination.clone()),
+        _ => return Err(Failure::usage("give a source and a destination")),
+    };
     let job = Job {
         mode,
-        source: args.source,
-        destination: args.destination,
+        source,
+        destination,
         record: args.record,
         selection: args.selection.selection(),
         rows: args
