@@ -11,7 +11,7 @@ pub struct Profile {
     pub latency: Duration,
     /// How many reads are worth having under way at once.
     pub connections: usize,
-    /// If not, [`Object::read_through`] is the only way to the bytes, and the size may be unknown.
+    /// If not, `Object::read_through` is the only way to the bytes, and the size may be unknown.
     pub can_seek: bool,
 }
 

@@ -2,7 +2,7 @@
 //! leave every decision about a file to `lzofs-format`.
 //!
 //! The library starts no thread and opens nothing: it pulls bytes from a Java `Source` during a
-//! call. Every method runs inside [`guarded`], so a panic becomes a Java exception.
+//! call. Every method runs inside `guarded`, so a panic becomes a Java exception.
 
 mod decoder;
 mod encoder;
