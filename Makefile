@@ -42,7 +42,8 @@ demo:
 	@scripts/need-fuse
 	cargo build --locked --release --target-dir "$(TARGET_DIR)/demo" \
 		--package lzofs --no-default-features --features mount --bin lzofs \
-		--package lzofs-benchmark-csv --bin benchmark_csv
+		--package lzofs-benchmark-csv --example benchmark_csv
+	ln -sf examples/benchmark_csv "$(TARGET_DIR)/demo/release"
 	@scripts/demo "$(TARGET_DIR)/demo/release"
 
 test-tools:
@@ -78,8 +79,8 @@ test-jar-hadoop2: jar
 
 demo-hive: jar
 	@scripts/need lzop
-	cargo build --locked --package lzofs-benchmark-csv
-	@scripts/demo-hive $(TARGET_DIR)/debug/benchmark_csv
+	cargo build --locked --package lzofs-benchmark-csv --example benchmark_csv
+	@scripts/demo-hive $(TARGET_DIR)/debug/examples/benchmark_csv
 
 # Once with overflow checks and debug assertions, and once on the binary that users get.
 conformance: export LZOFS_CORPUS = $(abspath $(CORPUS))
