@@ -8,8 +8,8 @@ use lzofs_codec::lzo1x::{self, Decoder, reference};
 
 const SEPARATOR: &[u8] = b"NEXT";
 const MAX_STREAMS: usize = 3;
-/// Twice the farthest distance; longer outputs only slow the fuzzer.
-const MAX_OUTPUT: usize = 96 << 10;
+/// Enough for lanes that are midway; longer outputs only slow the fuzzer.
+const MAX_OUTPUT: usize = 128 << 10;
 const END_OF_STREAM: &[u8] = b"\x11\x00\x00";
 
 struct Case {

@@ -33,6 +33,17 @@ pub fn wide(matched: [u8; WIDE], literals: [u8; WIDE], match_len: u8) -> [u8; WI
     cast(pod_read_unaligned::<u8x32>(in_match).bitselect(cast(matched), cast(literals)))
 }
 
+/// The portable code spreads the length over the vector by a multiplication, and this by one load.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+#[inline]
+pub fn narrow_avx2(matched: [u8; NARROW], literals: [u8; NARROW], match_len: u8) -> [u8; NARROW] {
+    use std::arch::x86_64::{_mm_blendv_epi8, _mm_cmpgt_epi8, _mm_set1_epi8};
+
+    let in_match = _mm_cmpgt_epi8(_mm_set1_epi8(match_len as i8), cast(positions::<NARROW>()));
+    cast(_mm_blendv_epi8(cast(literals), cast(matched), in_match))
+}
+
 /// Inlined into the build for AVX-512, this becomes a masked load.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]

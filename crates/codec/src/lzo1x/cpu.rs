@@ -32,6 +32,7 @@ fn baseline(jobs: &mut [Job<'_>]) {
     let build = Build {
         planner: steps::plan,
         leap_planner: None,
+        narrow: blend::narrow,
         wide: blend::wide,
     };
     fast::decode_batch(jobs, build);
@@ -52,6 +53,7 @@ mod x86 {
                 // Unlike the function that it calls, a closure gets these features.
                 planner: |input, len, steps| steps::plan(input, len, steps),
                 leap_planner: Some(|len, steps| steps_avx2::plan_leaps(len, steps)),
+                narrow: |matched, literals, len| blend::narrow_avx2(matched, literals, len),
                 wide: |matched, literals, len| blend::wide_avx2(matched, literals, len),
             };
             fast::decode_batch(jobs, build);
@@ -70,6 +72,7 @@ mod x86 {
             let build = Build {
                 planner: |input, len, steps| steps_avx2::plan(input, len, steps),
                 leap_planner: Some(|len, steps| steps_avx2::plan_leaps(len, steps)),
+                narrow: |matched, literals, len| blend::narrow_avx2(matched, literals, len),
                 wide: |matched, literals, len| blend::wide_avx2(matched, literals, len),
             };
             fast::decode_batch(jobs, build);

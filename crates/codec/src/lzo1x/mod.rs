@@ -7,7 +7,9 @@ mod careful;
 #[forbid(unsafe_code)]
 mod compress;
 mod cpu;
+#[forbid(unsafe_code)]
 mod fast;
+mod lane;
 mod parse;
 mod plan;
 pub mod reference;

@@ -14,6 +14,9 @@ pub const SLOTS: usize = WINDOW + OVERSHOOT;
 /// How many bytes after its first a step depends on.
 pub const LOOKAHEAD: usize = 4;
 
+/// More than the distance of any match.
+pub const REACH: usize = 1 << 16;
+
 /// The most literals of a run that is not a long one.
 pub const MAX_SHORT_RUN: u8 = 18;
 /// With a longer match, a total could be mistaken for [`LONG_RUN`].
@@ -35,12 +38,13 @@ pub struct Steps {
     pub total: [u8; SLOTS],
     /// The step's length in the input, which ends with its literals.
     pub advance: [u8; SLOTS],
-    pub distance: [u16; SLOTS],
+    /// [`REACH`] less the distance. A load can add that to an address, but could not subtract.
+    pub source: [u16; SLOTS],
     /// The advance of a step that fits in a wide store, plus that of the next one.
     pub leap: [u8; SLOTS],
-    /// Scratch space for the distances' two bytes.
-    distance_low: [u8; WINDOW],
-    distance_high: [u8; WINDOW],
+    /// Scratch space for the sources' two bytes.
+    source_low: [u8; WINDOW],
+    source_high: [u8; WINDOW],
 }
 
 /// Plans the first `len` positions of `input`: a multiple of 64, and at most a [`WINDOW`].
@@ -59,20 +63,20 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
     let shifted = |by: usize| &input[by..][..len];
     let (b0, b1, b2) = (shifted(0), shifted(1), shifted(2));
     let (b3, b4) = (shifted(3), shifted(4));
-    let (match_len, distance) = (&mut steps.match_len[..len], &mut steps.distance[..len]);
+    let (match_len, source) = (&mut steps.match_len[..len], &mut steps.source[..len]);
     let (total, advance) = (&mut steps.total[..len], &mut steps.advance[..len]);
-    let low = &mut steps.distance_low[..len];
-    let high = &mut steps.distance_high[..len];
+    let low = &mut steps.source_low[..len];
+    let high = &mut steps.source_high[..len];
     for i in 0..len {
         let step = step_at([b0[i], b1[i], b2[i], b3[i], b4[i]]);
         match_len[i] = step.match_len;
         total[i] = step.total;
         advance[i] = step.advance;
-        [low[i], high[i]] = step.distance;
+        [low[i], high[i]] = step.source;
     }
     // One 16-bit value in the loop above would halve the positions it handles at a time.
     for i in 0..len {
-        distance[i] = u16::from_le_bytes([low[i], high[i]]);
+        source[i] = u16::from_le_bytes([low[i], high[i]]);
     }
 }
 
@@ -80,7 +84,7 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
 struct NarrowStep {
     match_len: u8,
     /// Little-endian.
-    distance: [u8; 2],
+    source: [u8; 2],
     total: u8,
     advance: u8,
 }
@@ -120,13 +124,14 @@ fn step_at([opcode, b1, b2, b3, b4]: [u8; 1 + LOOKAHEAD]) -> NarrowStep {
     // What an opcode below 16 means depends on the step before.
     let unplanned = overlaps | (opcode < 16);
     let match_len = pick(unplanned, UNPLANNED, len_less_one.saturating_add(1));
-    // Only a far match holds its distance as it is. The others hold one less.
-    let carry = !far & (low == u8::MAX);
+    // Only a far match holds its distance as it is. The others hold one less, so inverting their
+    // bits is enough to negate them.
+    let carry = far & (low == 0);
     NarrowStep {
         match_len,
-        distance: [
-            low.wrapping_add(u8::from(!far)),
-            (high | far_base).wrapping_add(u8::from(carry)),
+        source: [
+            (!low).wrapping_add(u8::from(far)),
+            (!(high | far_base)).wrapping_add(u8::from(carry)),
         ],
         total: pick(long_run, LONG_RUN, match_len.saturating_add(count)),
         advance: header.wrapping_add(pick(long_run, 0, count)),

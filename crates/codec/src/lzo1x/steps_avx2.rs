@@ -2,14 +2,14 @@
 //! register. No compiler makes that change, and it saves a quarter of the instructions.
 
 use std::arch::x86_64::{
-    __m256i as Vector, _mm256_add_epi8 as add, _mm256_add_epi16 as add_words,
-    _mm256_adds_epu8 as saturating_add, _mm256_and_si256 as and, _mm256_andnot_si256 as not_and,
-    _mm256_blendv_epi8 as blend, _mm256_cmpeq_epi8 as equal, _mm256_cmpgt_epi8 as greater,
+    __m256i as Vector, _mm256_add_epi8 as add, _mm256_adds_epu8 as saturating_add,
+    _mm256_and_si256 as and, _mm256_andnot_si256 as not_and, _mm256_blendv_epi8 as blend,
+    _mm256_cmpeq_epi8 as equal, _mm256_cmpgt_epi8 as greater,
     _mm256_maddubs_epi16 as weighted_sums, _mm256_or_si256 as or,
     _mm256_permute2x128_si256 as pick_halves, _mm256_set1_epi8, _mm256_shuffle_epi8,
     _mm256_slli_epi16 as shift_left, _mm256_srli_epi16 as shift_right, _mm256_sub_epi8 as sub,
-    _mm256_subs_epu8 as saturating_sub, _mm256_unpackhi_epi8 as zip_high,
-    _mm256_unpacklo_epi8 as zip_low, _mm256_xor_si256 as xor,
+    _mm256_sub_epi16 as sub_words, _mm256_subs_epu8 as saturating_sub,
+    _mm256_unpackhi_epi8 as zip_high, _mm256_unpacklo_epi8 as zip_low, _mm256_xor_si256 as xor,
 };
 
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
@@ -65,15 +65,17 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
             and(shift_right::<2>(low), by_form(63, 63, 7)),
             by_form(0, 1, 1),
         );
-        let weight = by_form(64, 64, 8);
+        // The plan holds a distance negated, so its parts get negative weights.
+        let minus = u8::wrapping_neg;
+        let (unit, weight) = (all(minus(1)), by_form(minus(64), minus(64), minus(8)));
         let far = by_form(64, 0, 0);
         let far_base = add(far, and(far, shift_left::<3>(opcode)));
         // Zipping works within each half of a vector, so the halves are put in order afterwards.
-        let first = weighted_sums(zip_low(units, high), zip_low(all(1), weight));
-        let first = add_words(first, zip_low(all(0), far_base));
-        let second = weighted_sums(zip_high(units, high), zip_high(all(1), weight));
-        let second = add_words(second, zip_high(all(0), far_base));
-        let distance = [
+        let first = weighted_sums(zip_low(units, high), zip_low(unit, weight));
+        let first = sub_words(first, zip_low(all(0), far_base));
+        let second = weighted_sums(zip_high(units, high), zip_high(unit, weight));
+        let second = sub_words(second, zip_high(all(0), far_base));
+        let source = [
             pick_halves::<0x20>(first, second),
             pick_halves::<0x31>(first, second),
         ];
@@ -95,7 +97,7 @@ pub fn plan(input: &[u8], len: usize, steps: &mut Steps) {
         steps.match_len[at..][..WIDTH].copy_from_slice(cast_slice(&[match_len]));
         steps.total[at..][..WIDTH].copy_from_slice(cast_slice(&[total]));
         steps.advance[at..][..WIDTH].copy_from_slice(cast_slice(&[advance]));
-        steps.distance[at..][..WIDTH].copy_from_slice(cast_slice(&distance));
+        steps.source[at..][..WIDTH].copy_from_slice(cast_slice(&source));
     }
 }
 

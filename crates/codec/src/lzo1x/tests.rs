@@ -5,17 +5,17 @@ use memmap2::MmapMut;
 
 use super::parse::Parser;
 use super::plan::{INPUT_LEAD, Plan};
-use super::steps::{self, LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner};
+use super::steps::{self, LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner, REACH};
 use super::test_streams::{END_MARKER, Sample, compressed, damaged, generated};
 use super::width::WIDE;
 use super::{DecodeError, Job, cpu, decode, decoded_len, reference};
 
 type Decoded = Result<Vec<u8>, DecodeError>;
 
-/// From too small for a plan to big enough for the farthest match.
+/// From too small for a plan to big enough for the farthest match, and for lanes that are midway.
 fn sample(rng: &mut Rng) -> Sample {
     let len = match rng.u8(..16) {
-        0 => rng.usize(50_000..100_000),
+        0 => rng.usize(50_000..130_000),
         1..4 => rng.usize(..100),
         _ => rng.usize(..8000),
     };
@@ -222,7 +222,7 @@ fn check_planner(planner: Planner) {
             let found = parser.next_match().unwrap().unwrap();
             assert!(input[position] >= 16);
             assert_eq!(found.len, usize::from(match_len));
-            assert_eq!(found.distance, usize::from(steps.distance[index]));
+            assert_eq!(found.distance, REACH - usize::from(steps.source[index]));
             let next = position + usize::from(steps.advance[index]);
             if total == LONG_RUN {
                 assert_eq!(found.trailing, 0);
@@ -231,7 +231,7 @@ fn check_planner(planner: Planner) {
             }
             let literals = parser.literals(found.trailing).unwrap();
             assert_eq!(literals.len(), usize::from(total - match_len));
-            assert!(total - match_len <= MAX_SHORT_RUN && steps.advance[index] < 32);
+            assert!(total - match_len <= MAX_SHORT_RUN && (2..32).contains(&steps.advance[index]));
             assert_eq!(literals.end, next);
             assert!(found.len <= found.distance || !is_usual);
         }
@@ -390,6 +390,44 @@ fn wide_steps_at_the_start_of_the_input_stay_between_guard_pages() {
             .each_ref()
             .map(|stream| (&stream[..], decoded_len(stream).unwrap()));
         decode_pair_between_guards(areas, cases);
+    }
+}
+
+/// A near match from 1024 bytes back, which is too long for a usual step.
+const LONGEST_STEP: [u8; 4] = [32, MAX_PLANNED_MATCH - 33, 0xfc, 0x0f];
+
+/// One literal, and a match that repeats it up to `len` bytes.
+fn opening_of(len: usize) -> Vec<u8> {
+    let rest = len - 35;
+    let length = [vec![0; rest / 255], vec![(rest % 255 + 1) as u8]].concat();
+    [&[18, b'a', 32], &length[..], &[0, 0]].concat()
+}
+
+/// A lane that is midway counts on room for its whole window, which these steps use up soonest.
+#[test]
+fn steps_that_outrun_the_output_midway_stay_between_guard_pages() {
+    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let widest_usual = near_step(32, b"");
+    let mixed = [LONGEST_STEP.repeat(40), widest_usual.repeat(280)].concat();
+    for steps in [&widest_usual[..], &LONGEST_STEP, &mixed] {
+        let stream = [opening_of(REACH), steps.repeat(6000 / steps.len())].concat();
+        for room in (0..40_000).step_by(997) {
+            decode_between_guards(areas, &stream, REACH + room);
+        }
+    }
+}
+
+#[test]
+fn the_farthest_match_stays_between_guard_pages() {
+    const FARTHEST: usize = 49_151;
+    const FARTHEST_STEP: [u8; 3] = [24 + 7, 0xfc, 0xff];
+    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    for written in [1000, FARTHEST - 1, FARTHEST, REACH - 1, REACH] {
+        let (opening, steps) = (opening_of(written), FARTHEST_STEP.repeat(4000));
+        let stream = [&opening[..], &steps, &END_MARKER].concat();
+        let len = written + 9 * 4000;
+        assert_eq!(by_reference(&stream, len).is_ok(), written >= FARTHEST);
+        decode_between_guards(areas, &stream, len);
     }
 }
 
