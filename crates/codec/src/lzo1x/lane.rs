@@ -1,24 +1,25 @@
 //! Takes planned steps with fixed-size copies. No other code of the decoder goes without bounds
 //! checks.
 //!
-//! A step checks that its match starts inside the output, and that it is clear of the output's end.
-//! *Midway* through a block neither can fail for a whole window, and usual steps go without both.
-//! The functions whose `MIDWAY` is true require that [`Lane::is_midway`] held when the lane began
-//! to run.
+//! A step is *in bounds* if its match starts inside the output, and it is clear of the output's end.
+//! A lane that began [midway](Lane::is_midway) through its block need not check that for each step.
+//! No distance reaches the start of the output, which only gets further away. And there is room for
+//! all the usual steps of a window, which is checked again before each unusual one.
 
 use std::ptr;
 
 use super::blend::Blend;
 use super::careful::Decoding;
-use super::plan::{INPUT_LEAD, Plan};
+use super::plan::{INPUT_LEAD, MAX_HEADER, Plan};
 use super::steps::{
-    LONG_RUN, LeapPlanner, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner, REACH, SLOTS, Steps, WINDOW,
+    LONG_RUN, LeapPlanner, MAX_PLANNED_MATCH, MAX_SHORT_RUN, OVERSHOOT, Planner, REACH, SLOTS,
+    Steps, WINDOW,
 };
 use super::width::{NARROW, WIDE, Width};
 use crate::{DecodeError, Job};
 
-/// The largest byte after a long run's opcode that keeps the step shorter than 256 bytes.
-const MAX_RUN_EXTENSION: u8 = 231;
+/// The largest byte after a long run's opcode that keeps the step shorter than [`OVERSHOOT`].
+const MAX_RUN_EXTENSION: u8 = (OVERSHOOT - 1 - MAX_HEADER) as u8 - MAX_SHORT_RUN;
 
 /// A planned step writes no further than this: a match and literals, each rounded up to 256.
 const OUTPUT_MARGIN: usize = 512;
@@ -107,12 +108,14 @@ impl<'a, 'block> Lane<'a, 'block> {
             block.width.start_window();
         }
         let output = decoding.output.as_mut_ptr();
+        // Where addresses have 32 bits, a buffer may lie so high that the sums below would wrap.
+        output.addr().checked_add(decoding.output.len() + REACH)?;
         Some(Self {
             // Taken from the whole input, since a load can start before the window.
             window: parser.input.as_ptr().wrapping_add(plan.window().start),
             index: parser.position - plan.window().start,
             to: output.wrapping_add(decoding.written),
-            floor: output.addr().checked_add(REACH)?,
+            floor: output.addr() + REACH,
             limit: output.addr() + limit,
             previous: SLOTS,
             block,
@@ -189,7 +192,8 @@ impl<'a, 'block> Lane<'a, 'block> {
     #[inline(always)]
     fn planned<T: Copy>(&self, field: impl Fn(&Steps) -> &[T; SLOTS]) -> T {
         // SAFETY: `index` starts inside the window and moves only by a planned step, which starts
-        // inside the window too and is shorter than `OVERSHOOT`.
+        // inside the window too and is shorter than `OVERSHOOT`. Beyond the window, `total` and
+        // `match_len` say that no step is planned, so its other, stale fields move nothing.
         unsafe { *field(self.block.plan.steps()).get_unchecked(self.index) }
     }
 
@@ -204,7 +208,7 @@ impl<'a, 'block> Lane<'a, 'block> {
     #[inline(always)]
     fn is_in_bounds(&self) -> bool {
         let offset = usize::from(self.planned(|steps| &steps.source));
-        self.to.addr().wrapping_add(offset) >= self.floor && self.to.addr() < self.limit
+        self.to.addr() + offset >= self.floor && self.to.addr() < self.limit
     }
 
     /// # Safety
@@ -213,7 +217,7 @@ impl<'a, 'block> Lane<'a, 'block> {
     #[inline(always)]
     unsafe fn step<const N: usize, const MIDWAY: bool>(&mut self, blend: impl Blend<N>) -> Step {
         let next = self.index + usize::from(self.planned(|steps| &steps.advance));
-        // SAFETY: that is where the plan says the step leads.
+        // SAFETY: that is where the plan says the step leads. The caller vouches for `MIDWAY`.
         unsafe { self.step_to::<N, MIDWAY>(next, blend) }
     }
 
@@ -225,7 +229,8 @@ impl<'a, 'block> Lane<'a, 'block> {
     #[inline(always)]
     unsafe fn leap<const N: usize, const MIDWAY: bool>(&mut self, blend: impl Blend<N>) -> bool {
         let after_both = self.index + usize::from(self.planned(|steps| &steps.leap));
-        // SAFETY: the leap of a usual step is its advance plus the next one's.
+        // SAFETY: the leap of a usual step is its advance plus the next one's. The caller vouches
+        // for `MIDWAY`.
         let last = unsafe {
             match self.step::<N, MIDWAY>(blend) {
                 Step::Usual => self.step_to::<N, MIDWAY>(after_both, blend),
@@ -265,13 +270,13 @@ impl<'a, 'block> Lane<'a, 'block> {
                     return Step::Refused;
                 }
             }
-            // SAFETY: the step is in bounds, by the first check or by being midway.
+            // SAFETY: the step is in bounds, by the first check or since the lane began midway.
             return unsafe { self.unusual_step() };
         }
-        // SAFETY: so small a total belongs to a planned step, so the input has `INPUT_LEAD` bytes
-        // before `index`, which `total` does not exceed. It has `INPUT_MARGIN` from there on, and
-        // such a step advances by at most 23. The step is in bounds, as above: the output has
-        // `OUTPUT_MARGIN` from `to`, and the source lies in it before that.
+        // SAFETY: so small a total belongs to a planned step, which has `INPUT_LEAD` bytes of input
+        // before it, and `total` is at most that. It has `INPUT_MARGIN` from its start on, and
+        // advances by less than 32. It is in bounds, as above: the output has `OUTPUT_MARGIN` from
+        // `to`, and the source lies in it before that.
         unsafe {
             let matched = self.source().cast::<[u8; N]>().read();
             // The literals end the step in both buffers, so this puts them right after the match.

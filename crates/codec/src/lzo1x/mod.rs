@@ -9,6 +9,8 @@ mod compress;
 mod cpu;
 #[forbid(unsafe_code)]
 mod fast;
+#[cfg(test)]
+mod guard_tests;
 mod lane;
 mod parse;
 mod plan;

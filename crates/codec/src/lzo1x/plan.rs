@@ -7,7 +7,7 @@ use super::steps::{LeapPlanner, OVERSHOOT, Planner, Steps, UNPLANNED, WINDOW};
 use super::width::WIDE;
 
 /// The most bytes a planned step has before its literals: four for the match, two for a run.
-const MAX_HEADER: usize = 6;
+pub const MAX_HEADER: usize = 6;
 
 /// Every planned position has this much input from it on: a header, and literals rounded up.
 const INPUT_MARGIN: usize = MAX_HEADER + 256;
@@ -46,7 +46,8 @@ impl Plan {
         &self.window
     }
 
-    /// The slots that a step from inside the window can lead to are filled too, as unplanned.
+    /// The slots that a step from inside the window can lead to are marked as unplanned, in `total`
+    /// and `match_len`. Their other fields are stale.
     #[inline(always)]
     pub fn steps(&self) -> &Steps {
         &self.steps

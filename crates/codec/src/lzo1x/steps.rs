@@ -48,9 +48,10 @@ pub struct Steps {
 }
 
 /// Plans the first `len` positions of `input`: a multiple of 64, and at most a [`WINDOW`].
+/// A planner is safe code, but a lane's unchecked copies trust what it writes to be as [`Steps`] says.
 pub type Planner = fn(input: &[u8], len: usize, &mut Steps);
 
-/// Adds the leaps to the first `len` positions, which a [`Planner`] has planned.
+/// Adds the leaps to the first `len` positions, which a [`Planner`] has planned. It is trusted too.
 pub type LeapPlanner = fn(len: usize, &mut Steps);
 
 /// A [`Planner`] that the compiler vectorizes, for the instruction set of its caller.

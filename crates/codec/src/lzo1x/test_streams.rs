@@ -155,3 +155,12 @@ pub fn damaged(rng: &mut Rng, stream: &[u8]) -> Vec<u8> {
     }
     stream
 }
+
+/// A near match of 3 to 33 bytes from 64 bytes back, and up to three literals.
+pub fn near_step(match_len: u8, literals: &[u8]) -> Vec<u8> {
+    let header = [32 + match_len - 2, (63 << 2) + literals.len() as u8, 0];
+    [&header, literals].concat()
+}
+
+/// One literal and a match that repeats it, which makes 64 bytes from six.
+pub const SHORT_OPENING: [u8; 6] = [18, b'a', 32, 63 - 33, 0, 0];

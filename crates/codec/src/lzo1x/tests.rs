@@ -1,12 +1,15 @@
 //! Holds every build of the fast decoder to the reference decoder, and that one to minilzo.
 
 use fastrand::Rng;
-use memmap2::MmapMut;
 
 use super::parse::Parser;
 use super::plan::{INPUT_LEAD, Plan};
-use super::steps::{self, LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, Planner, REACH};
-use super::test_streams::{END_MARKER, Sample, compressed, damaged, generated};
+use super::steps::{
+    self, LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, OVERSHOOT, Planner, REACH, UNPLANNED,
+};
+use super::test_streams::{
+    END_MARKER, SHORT_OPENING, Sample, compressed, damaged, generated, near_step,
+};
 use super::width::WIDE;
 use super::{DecodeError, Job, cpu, decode, decoded_len, reference};
 
@@ -27,7 +30,7 @@ fn sample(rng: &mut Rng) -> Sample {
 }
 
 /// A stream and an output length, which more often than not do not go together.
-fn doubtful_case(rng: &mut Rng) -> (Vec<u8>, usize) {
+pub fn doubtful_case(rng: &mut Rng) -> (Vec<u8>, usize) {
     let Sample { stream, plain } = sample(rng);
     match rng.u8(..8) {
         0 => (stream, plain.len()),
@@ -42,7 +45,7 @@ fn doubtful_case(rng: &mut Rng) -> (Vec<u8>, usize) {
     }
 }
 
-fn by_reference(stream: &[u8], len: usize) -> Decoded {
+pub fn by_reference(stream: &[u8], len: usize) -> Decoded {
     let mut output = vec![0; len];
     reference::decode(stream, &mut output).map(|()| output)
 }
@@ -209,6 +212,12 @@ fn check_planner(planner: Planner) {
         plan.fill(at(INPUT_LEAD - 1));
         assert!(plan.window().is_empty());
         plan.fill(at(INPUT_LEAD));
+        for marks in [&plan.steps().total, &plan.steps().match_len] {
+            assert_eq!(
+                marks[plan.window().len()..][..OVERSHOOT],
+                [UNPLANNED; OVERSHOOT]
+            );
+        }
         for (index, position) in plan.window().clone().enumerate() {
             let steps = plan.steps();
             let (match_len, total) = (steps.match_len[index], steps.total[index]);
@@ -223,6 +232,7 @@ fn check_planner(planner: Planner) {
             assert!(input[position] >= 16);
             assert_eq!(found.len, usize::from(match_len));
             assert_eq!(found.distance, REACH - usize::from(steps.source[index]));
+            assert!((2..32).contains(&steps.advance[index]));
             let next = position + usize::from(steps.advance[index]);
             if total == LONG_RUN {
                 assert_eq!(found.trailing, 0);
@@ -231,7 +241,7 @@ fn check_planner(planner: Planner) {
             }
             let literals = parser.literals(found.trailing).unwrap();
             assert_eq!(literals.len(), usize::from(total - match_len));
-            assert!(total - match_len <= MAX_SHORT_RUN && (2..32).contains(&steps.advance[index]));
+            assert!(total - match_len <= MAX_SHORT_RUN);
             assert_eq!(literals.end, next);
             assert!(found.len <= found.distance || !is_usual);
         }
@@ -250,184 +260,6 @@ fn check_leap_planner(planner: steps::LeapPlanner) {
             let next = index + usize::from(advance);
             assert_eq!(steps.leap[index], advance + steps.advance[next]);
         }
-    }
-}
-
-/// Memory with an inaccessible stretch on either side.
-struct Guarded(MmapMut);
-
-impl Guarded {
-    /// A multiple of every page size.
-    const GUARD: usize = 64 << 10;
-    const ROOM: usize = 1 << 20;
-
-    fn new() -> Self {
-        let mut map = MmapMut::map_anon(Self::ROOM + 2 * Self::GUARD).unwrap();
-        for offset in [0, Self::GUARD + Self::ROOM] {
-            // SAFETY: the range is whole pages of this mapping, and `slice` never reaches them.
-            let status = unsafe {
-                libc::mprotect(
-                    map.as_mut_ptr().add(offset).cast(),
-                    Self::GUARD,
-                    libc::PROT_NONE,
-                )
-            };
-            assert_eq!(status, 0);
-        }
-        Self(map)
-    }
-
-    /// `len` bytes that touch the guard after them, or else the one before.
-    fn slice(&mut self, len: usize, at_end: bool) -> &mut [u8] {
-        let room = &mut self.0[Self::GUARD..][..Self::ROOM];
-        let start = if at_end { Self::ROOM - len } else { 0 };
-        &mut room[start..][..len]
-    }
-}
-
-fn decode_between_guards(areas: &mut [[Guarded; 2]; 2], stream: &[u8], len: usize) {
-    decode_pair_between_guards(areas, [(stream, len); 2]);
-}
-
-/// Decodes as a pair and alone, against each guard in turn. A stray access kills the process.
-fn decode_pair_between_guards(areas: &mut [[Guarded; 2]; 2], cases: [(&[u8], usize); 2]) {
-    let expected = cases.map(|(stream, len)| by_reference(stream, len));
-    for at_end in [false, true] {
-        let mut jobs: Vec<_> = std::iter::zip(&mut *areas, cases)
-            .map(|([input, output], (stream, len))| {
-                let input = input.slice(stream.len(), at_end);
-                input.copy_from_slice(stream);
-                Job::new(input, output.slice(len, at_end))
-            })
-            .collect();
-        for (build, decoder) in cpu::decoders() {
-            for lanes in [2, 1] {
-                jobs.iter_mut().for_each(|job| job.output.fill(0xee));
-                decoder(&mut jobs[..lanes]);
-                for (job, expected) in jobs[..lanes].iter().zip(&expected) {
-                    let decoded = job.result.map(|()| job.output.to_vec());
-                    assert!(decoded == *expected, "build {build} differs");
-                }
-            }
-        }
-    }
-}
-
-#[test]
-fn stays_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
-    let rng = &mut Rng::with_seed(5);
-    for _ in 0..500 {
-        let (stream, len) = doubtful_case(rng);
-        decode_between_guards(areas, &stream, len);
-    }
-}
-
-#[test]
-fn the_widest_step_stays_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
-    let mut stream = vec![0, 255];
-    stream.resize(2 + 273, b'a');
-    // Brings the next step to the last position of a window: 63 bytes after the first.
-    stream.extend([64, 1, 0, 59 - 18]);
-    stream.resize(stream.len() + 59, b'b');
-    // The longest header and planned match, then literals that need a second copy.
-    stream.extend([32, MAX_PLANNED_MATCH - 33, 0, 4, 0, 129 - 18]);
-    let literals_start = stream.len();
-    stream.resize(literals_start + 400, b'c');
-    for cut in literals_start..stream.len() {
-        decode_between_guards(areas, &stream[..cut], 4000);
-    }
-    for len in 0..1000 {
-        decode_between_guards(areas, &stream, len);
-    }
-    // Around the longest run that the fast loop takes.
-    stream.resize(literals_start + 700, b'c');
-    for extension in 228..=255 {
-        stream[literals_start - 1] = extension;
-        decode_between_guards(areas, &stream, 4000);
-    }
-}
-
-/// A near match of 3 to 33 bytes from 64 bytes back, and up to three literals.
-fn near_step(match_len: u8, literals: &[u8]) -> Vec<u8> {
-    let header = [32 + match_len - 2, (63 << 2) + literals.len() as u8, 0];
-    [&header, literals].concat()
-}
-
-/// One literal and a match that repeats it, which makes 64 bytes from six.
-const SHORT_OPENING: [u8; 6] = [18, b'a', 32, 63 - 33, 0, 0];
-
-/// The load of a step's literals starts as far before them as the match is long.
-#[test]
-fn long_matches_at_the_start_of_the_input_stay_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
-    for match_len in 3..=33 {
-        for literals in [&b""[..], b"x", b"xy", b"xyz"] {
-            let steps = near_step(match_len, literals).repeat(400);
-            let stream = [&SHORT_OPENING[..], &steps, &END_MARKER].concat();
-            decode_between_guards(areas, &stream, decoded_len(&stream).unwrap());
-        }
-    }
-}
-
-/// A block makes wide loads from its very first plan only if the block beside it has turned wide.
-#[test]
-fn wide_steps_at_the_start_of_the_input_stay_between_guard_pages() {
-    const OVERLAPPING_STEP: [u8; 2] = [64, 0];
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
-    let stream_with = |overlapping| {
-        let (first, wide) = (
-            OVERLAPPING_STEP.repeat(overlapping),
-            near_step(32, b"").repeat(400),
-        );
-        [&SHORT_OPENING[..], &first, &wide, &END_MARKER].concat()
-    };
-    // The second block waits while the first one's overlapping steps turn it wide.
-    for overlapping in 0..=13 {
-        let streams = [stream_with(40), stream_with(overlapping)];
-        let cases = streams
-            .each_ref()
-            .map(|stream| (&stream[..], decoded_len(stream).unwrap()));
-        decode_pair_between_guards(areas, cases);
-    }
-}
-
-/// A near match from 1024 bytes back, which is too long for a usual step.
-const LONGEST_STEP: [u8; 4] = [32, MAX_PLANNED_MATCH - 33, 0xfc, 0x0f];
-
-/// One literal, and a match that repeats it up to `len` bytes.
-fn opening_of(len: usize) -> Vec<u8> {
-    let rest = len - 35;
-    let length = [vec![0; rest / 255], vec![(rest % 255 + 1) as u8]].concat();
-    [&[18, b'a', 32], &length[..], &[0, 0]].concat()
-}
-
-/// A lane that is midway counts on room for its whole window, which these steps use up soonest.
-#[test]
-fn steps_that_outrun_the_output_midway_stay_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
-    let widest_usual = near_step(32, b"");
-    let mixed = [LONGEST_STEP.repeat(40), widest_usual.repeat(280)].concat();
-    for steps in [&widest_usual[..], &LONGEST_STEP, &mixed] {
-        let stream = [opening_of(REACH), steps.repeat(6000 / steps.len())].concat();
-        for room in (0..40_000).step_by(997) {
-            decode_between_guards(areas, &stream, REACH + room);
-        }
-    }
-}
-
-#[test]
-fn the_farthest_match_stays_between_guard_pages() {
-    const FARTHEST: usize = 49_151;
-    const FARTHEST_STEP: [u8; 3] = [24 + 7, 0xfc, 0xff];
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
-    for written in [1000, FARTHEST - 1, FARTHEST, REACH - 1, REACH] {
-        let (opening, steps) = (opening_of(written), FARTHEST_STEP.repeat(4000));
-        let stream = [&opening[..], &steps, &END_MARKER].concat();
-        let len = written + 9 * 4000;
-        assert_eq!(by_reference(&stream, len).is_ok(), written >= FARTHEST);
-        decode_between_guards(areas, &stream, len);
     }
 }
 
