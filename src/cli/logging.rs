@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::os::unix::net::UnixDatagram;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Mutex;
 
 use lzofs_storage::Status;
@@ -131,10 +131,8 @@ fn file_in_place_of_syslog() -> io::Result<Option<LogFile>> {
     if UnixDatagram::unbound()?.connect(SYSLOG).is_ok() {
         return Ok(None);
     }
-    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    let state = (state.filter(|folder| folder.is_absolute()))
-        .or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    let folder = state.ok_or(io::ErrorKind::NotFound)?.join("lzofs");
+    let state = dirs::state_dir().ok_or(io::ErrorKind::NotFound)?;
+    let folder = state.join("lzofs");
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)

@@ -7,14 +7,13 @@ use lzofs_core::client::Client;
 use lzofs_format::error::Error;
 use lzofs_storage::{Location, shown};
 use lzofs_table::partitions::Partition;
-use lzofs_table::{Contents, DataFile, Named, Outages, Reason, Wanted, find_files};
+use lzofs_table::{Contents, DataFile, Named, Outages, Reason, Wanted, find_files, json_about};
 use lzofs_threads::map_in_parallel;
 use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, complain};
 use super::location::LocationParser;
 use super::options::{ReadOptions, SelectOptions};
-use super::report::json_about;
 
 /// So many files are looked at before their lines are printed.
 const BATCH: usize = 4096;

@@ -1,32 +1,14 @@
 //! What commands print: lines for people, JSON for programs, and progress on a terminal.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use lzofs_command::streams::print;
 use lzofs_storage::shown;
-use serde_json::{Map, Value};
+use lzofs_table::json_about;
+use serde_json::Value;
 
 use super::failure::{Failure, complain, warn_about};
-
-/// An object that starts with the path. JSON cannot hold a name that is not UTF-8, so such a
-/// name also comes as `path_hex`.
-pub fn json_about(path: &Path, fields: Value) -> Value {
-    let mut object = Map::from_iter([("path".to_owned(), path.to_string_lossy().into())]);
-    if path.to_str().is_none() {
-        let digits = path
-            .as_os_str()
-            .as_bytes()
-            .iter()
-            .map(|byte| format!("{byte:02x}"));
-        object.insert("path_hex".to_owned(), digits.collect::<String>().into());
-    }
-    if let Value::Object(fields) = fields {
-        object.extend(fields);
-    }
-    object.into()
-}
 
 /// Draws on standard error, only if that is a terminal.
 pub fn progress(total_bytes: Option<u64>) -> ProgressBar {

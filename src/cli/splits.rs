@@ -2,12 +2,12 @@ use lzofs_command::streams::print;
 use lzofs_core::split::{SplitPolicy, SplitRules};
 use lzofs_format::error::Result;
 use lzofs_storage::Location;
+use lzofs_table::json_about;
 use serde_json::json;
 
 use super::failure::{Failure, warn_about};
 use super::location::LocationParser;
 use super::options::{ReadOptions, SplitOptions};
-use super::report::json_about;
 
 /// List a file's splits, and the decompressed range of each one's part
 #[derive(clap::Args)]

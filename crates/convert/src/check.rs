@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::places::Places;
 use crate::record::Finished;
 use crate::report::Report;
-use crate::sink::{hex, in_pieces};
+use crate::sink::in_pieces;
 use crate::survey::Survey;
 use crate::{Progress, about, refusal};
 
@@ -35,7 +35,7 @@ pub fn is_as_recorded(
         hash.update(piece);
         Ok(())
     })?;
-    Ok(hex(&hash.finalize()) == recorded.sha256)
+    Ok(hex::encode(hash.finalize()) == recorded.sha256)
 }
 
 pub fn check(client: &Client, survey: Survey, progress: Progress<'_>) -> Report {

@@ -12,8 +12,6 @@ use lzofs_storage::Folder;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::sink::hex;
-
 const VERSION: u64 = 1;
 const MAX_LEN: u64 = 1 << 30;
 
@@ -111,7 +109,7 @@ pub fn file_name(folder: &Path) -> OsString {
         _ if byte.is_ascii_alphanumeric() => char::from(byte),
         _ => '_',
     });
-    let hash = hex(&Sha256::digest(bytes)[..8]);
+    let hash = hex::encode(&Sha256::digest(bytes)[..8]);
     format!("folder-{}-{hash}.json", String::from_iter(readable)).into()
 }
 

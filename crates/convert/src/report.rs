@@ -1,13 +1,12 @@
 //! What a conversion, a dry run or a check has found.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use lzofs_table::json_about;
 use serde_json::{Value, json};
 
 use crate::Error;
 use crate::record::{Amount, Finished};
-use crate::sink::hex;
 
 pub struct Planned {
     pub source: PathBuf,
@@ -43,27 +42,22 @@ impl Report {
     }
 
     pub fn to_json(&self) -> Value {
-        let failures = self.failures.iter().map(|failure| {
-            let (path, cause) = match failure {
-                Error::Read { path, cause } => (Some(path), cause.to_string()),
-                Error::Text {
-                    path,
-                    place,
-                    problem,
-                } => {
-                    let cause = format!("{place}: {problem}");
-                    (
-                        Some(path),
-                        cause.trim_start_matches([',', ':', ' ']).to_owned(),
-                    )
-                }
-                Error::Options(cause) => (None, cause.clone()),
-            };
-            with_path(json!({"cause": cause}), path)
+        let failures = self.failures.iter().map(|failure| match failure {
+            Error::Read { path, cause } => json_about(path, json!({"cause": cause.to_string()})),
+            Error::Text {
+                path,
+                place,
+                problem,
+            } => {
+                let cause = format!("{place}: {problem}");
+                let cause = cause.trim_start_matches([',', ':', ' ']);
+                json_about(path, json!({"cause": cause}))
+            }
+            Error::Options(cause) => json!({"path": null, "cause": cause}),
         });
         let planned = self.planned.iter().map(|file| {
             let fields = json!({"output": file.output.to_string_lossy(), "size": file.size});
-            with_path(fields, Some(&file.source))
+            json_about(&file.source, fields)
         });
         json!({
             "files": self.files,
@@ -76,13 +70,4 @@ impl Report {
             "ddl": self.ddl,
         })
     }
-}
-
-/// JSON cannot hold a name that is not UTF-8, so such a name also comes as `path_hex`.
-fn with_path(mut object: Value, path: Option<&PathBuf>) -> Value {
-    object["path"] = json!(path.map(|path| path.to_string_lossy()));
-    if let Some(path) = path.filter(|path| path.to_str().is_none()) {
-        object["path_hex"] = hex(path.as_os_str().as_bytes()).into();
-    }
-    object
 }

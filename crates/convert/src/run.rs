@@ -25,7 +25,7 @@ use sha2::Digest;
 use crate::check::is_as_recorded;
 use crate::plan::{FOREIGN, Plan, Task};
 use crate::record::{self, Amount, Entry, Finished, Method, Record};
-use crate::sink::{Sink, hex};
+use crate::sink::Sink;
 use crate::survey::{OutputFolder, SourceFile};
 use crate::text::{gzip_checked, recompress, zstd_checked};
 use crate::units::{Admission, Workers};
@@ -312,7 +312,7 @@ impl Run<'_> {
             source_version: source.version(),
             amount: amount?,
             size: sink.size,
-            sha256: hex(&sink.hash.finalize()),
+            sha256: hex::encode(sink.hash.finalize()),
         };
         match sink.output.finish(None) {
             Ok(()) => Ok(finished),

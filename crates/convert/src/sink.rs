@@ -52,10 +52,6 @@ pub fn in_pieces(mut bytes: impl Read, mut take: impl FnMut(&[u8]) -> Result<()>
     Ok(())
 }
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// For an output that does not decode to what went into it.
 pub fn mismatch() -> Error {
     Error::failed("its output did not read back as it was written, and was discarded")

@@ -6,7 +6,6 @@
 )]
 
 use std::io;
-use std::path::PathBuf;
 
 use lzofs_format::error::Tolerance;
 use lzofs_storage::{Connect, Location, RemoteOptions};
@@ -54,16 +53,10 @@ impl Settings {
 
     /// The store that `--index-dir` names. Without that option it is `lzofs` in the user's cache folder.
     pub fn index_dir(option: Option<&Location>) -> io::Result<Option<Location>> {
-        let cache = || {
-            let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-            cache
-                .filter(|dir| dir.is_absolute())
-                .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-        };
         match option {
             Some(Location::Path(dir)) if dir == "none" => Ok(None),
             Some(dir) => dir.absolute().map(Some),
-            None => Ok(cache().map(|cache| Location::Path(cache.join("lzofs")))),
+            None => Ok(dirs::cache_dir().map(|cache| Location::Path(cache.join("lzofs")))),
         }
     }
 }
