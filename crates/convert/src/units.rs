@@ -101,3 +101,25 @@ impl<'a, T: Send + 'static, W: FnMut(T) -> Result<()>> Units<'a, T, W> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_that_outgrows_its_files_allowance_takes_a_shared_permit() {
+        let workers = Workers::new(1);
+        let admission = workers.admit(0).unwrap();
+        let mut units = Units::new(&admission, |()| Ok(()));
+        let is_permit_free = || workers.permits.try_take(1).is_some();
+
+        units.make_room(MIN_ALLOWANCE / 2).unwrap();
+        assert!(is_permit_free());
+        units.make_room(MIN_ALLOWANCE / 2 + 1).unwrap();
+        assert!(!is_permit_free());
+        units.start(|| Ok(()));
+        assert!(!is_permit_free());
+        units.finish().unwrap();
+        assert!(is_permit_free());
+    }
+}
