@@ -72,6 +72,28 @@ fn a_users_mount_goes_on_a_signal_after_a_kill_and_at_roots_command() {
 }
 
 #[test]
+fn a_user_unmounts_where_there_is_no_mtab() {
+    isolated(|| {
+        succeed(limited("cp").args(["--archive", "/etc", "/run/etc"]));
+        succeed(limited("rm").args(["--force", "/run/etc/mtab"]));
+        rustix::mount::mount_bind("/run/etc", "/etc").unwrap();
+        let site = users_site();
+        for options in [&[][..], &["--lazy"]] {
+            let daemon = start_as_user(&site, &[]);
+            succeed(user_command(&site, "unmount").args(options));
+            site.assert_nothing_left_of(&daemon);
+        }
+        let daemon = start_as_user(&site, &[]);
+        daemon.signal(Signal::TERM);
+        site.assert_nothing_left_of(&daemon);
+
+        start_as_user(&site, &[]).kill();
+        succeed(&mut user_command(&site, "unmount"));
+        assert!(!site.is_mounted());
+    });
+}
+
+#[test]
 fn allow_other_needs_its_line_in_fuse_conf() {
     isolated(|| {
         let site = users_site();

@@ -64,8 +64,13 @@ pub(super) fn detach(mountpoint: &Path, lazy: bool) -> io::Result<()> {
     let cause = match rustix::mount::unmount(mountpoint, flags) {
         Ok(()) => return Ok(()),
         Err(Errno::PERM) => {
-            let helper = Command::new("fusermount3")
-                .args([if lazy { "-uz" } else { "-u" }, "--"])
+            // fusermount3 looks the mount up in a file that many containers lack.
+            let (program, options) = match Path::new("/etc/mtab").exists() {
+                true => ("fusermount3", if lazy { "-uz" } else { "-u" }),
+                false => ("umount", if lazy { "-il" } else { "-i" }),
+            };
+            let helper = Command::new(program)
+                .args([options, "--"])
                 .arg(mountpoint)
                 .stdin(Stdio::null())
                 .output();
@@ -75,7 +80,9 @@ pub(super) fn detach(mountpoint: &Path, lazy: bool) -> io::Result<()> {
                     .trim()
                     .escape_debug()
                     .to_string(),
-                Err(error) => format!("cannot run fusermount3: {error}; install the fuse3 package"),
+                Err(error) => {
+                    format!("cannot run {program}: {error}; install the packages fuse3 and mount")
+                }
             }
         }
         Err(errno) => errno.to_string(),
