@@ -39,9 +39,8 @@ portable:
 # In a folder of its own, so that `make install` never takes this smaller build for the whole one.
 demo:
 	@scripts/need build-essential fuse3 lzop
-	@scripts/need-fuse
 	cargo build --locked --release --target-dir "$(TARGET_DIR)/demo" \
-		--package lzofs --no-default-features --features mount --bin lzofs \
+		--package lzofs --no-default-features --features mount --bins \
 		--package lzofs-benchmark-csv --example benchmark_csv
 	ln -sf examples/benchmark_csv "$(TARGET_DIR)/demo/release"
 	@scripts/demo "$(TARGET_DIR)/demo/release"

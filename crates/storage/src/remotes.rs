@@ -87,7 +87,9 @@ impl Remotes {
     }
 
     pub fn sites(&self) -> Result<&dyn Sites> {
-        let refusal = || Error::failed("this build has no remote storage");
+        let refusal = || {
+            Error::failed("this build has no remote storage; build lzofs with its default features")
+        };
         self.sites.as_deref().ok_or_else(refusal)
     }
 }
