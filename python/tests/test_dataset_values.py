@@ -49,6 +49,11 @@ READS = [
     ({**JSON, "infer": "all"}, DRIFT, [("1",), ("n/a",), ("1.50",)]),
     ({}, [b"id,fee\n1,2\n", b" FEE,ID\n4,3\n"], [(1, 2), (3, 4)]),
     ({}, b"id,ID\n1,2\n", [(1, 2)]),
+    ({}, b"id,2019\n1,2\n", [(1, 2)]),
+    ({}, b"land,2010,2015,2020\nPeru,1,2,3\n", [("Peru", 1, 2, 3)]),
+    ({}, b"land,2020-01-01\nPeru,7\n", [("Peru", 7)]),
+    ({}, b"land,1,2\nPeru,yes,no\n", [("Peru", "yes", "no")]),
+    ({"column_names": ["land", "2019"], "skip_rows": 1}, b"land,2019\nPeru,7\n", [("Peru", 7)]),
     ({}, [b"a,b\n", b"a\n1\n", b""], [(1, None)]),
     ({"escape": "quoted-backslash"}, SPARK, [(1, 'say "hi"'), (2, r"C:\Names")]),
     ({"escape": "backslash"}, b"a,b\nx\\,\\\ny\\0,\\N\n", [("x,\ny\0", None)]),
@@ -108,6 +113,21 @@ REFUSALS = [
     ({}, [b"a\n1", b"a\n007", b"a\n1"], "/1, line 2: in column 'a', '007' ... infer=\"all\""),
     (PAIR, b"1,apple\n2,nokia\n", "'1,apple' ... column_names"),
     ({}, [b"1,apple\n2,nokia\n", b"3,oppo\n4,mi\n"], "'3,oppo' ... column_names"),
+    *(
+        ({"infer": infer}, [b"", text], "/1: the header ... looks like a row ... column_names")
+        for infer in ["sample", "all"]
+        for text in [
+            b"0\n1\n2\n",
+            b"1,apple",
+            b"apple,1.5\nnokia,2\n",
+            b"apple,2016-5-20\nnokia,2016-05-21\n",
+            b"apple,true\nnokia,false\n",
+            b",apple,3\n1,nokia,4\n",
+            b"1,2,3\n4,5,6\n",
+            b"Ann,1950,2010\nBo,1960,2020\n",
+        ]
+    ),
+    ({"null_value": "NA"}, b"NA,3\n1,4\n", "looks like a row"),
     ({}, SPARK, 'line 2: ... escape="quoted-backslash"'),
     ({}, b'a,b\n1,"x\\""\n2,y\n', 'line 2: ... escape="quoted-backslash"'),
     ({}, b'a,b\n1,"x\n2,y\n', 'line 2: ... quote="none"'),

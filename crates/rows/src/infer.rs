@@ -1,6 +1,7 @@
 //! Inferring columns and their types. A type is inferred only if it loses nothing, so a string is
 //! what any disagreement ends in.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, TimeUnit};
@@ -20,6 +21,8 @@ use crate::{Format, MAX_NESTING, Problem};
 const MAX_MEMBERS: usize = 1000;
 /// A table with more columns than this has been misread.
 const MAX_COLUMNS: usize = 20_000;
+/// Statistics often have a column for each of these.
+const YEARS: RangeInclusive<i32> = 1800..=2200;
 
 #[derive(Clone, Default)]
 enum Guess {
@@ -48,6 +51,14 @@ pub struct Guesses {
 
 fn fits(scalar: Scalar, text: &[u8]) -> bool {
     scalar.bits(text, Rules::Lossless).is_some()
+}
+
+/// Two prove nothing, since a row may hold a start and an end.
+fn are_evenly_spaced_years(names: &[&String]) -> bool {
+    let year = |name: &&String| name.parse().ok().filter(|year| YEARS.contains(year));
+    let years: Option<Vec<i32>> = names.iter().map(year).collect();
+    let is_even = |three: &[i32]| three[1] - three[0] == three[2] - three[1];
+    years.is_some_and(|years| years.len() > 2 && years.windows(3).all(is_even))
 }
 
 impl Guess {
@@ -216,6 +227,24 @@ impl Guesses {
 
     pub fn names(&self) -> &[String] {
         self.names.all()
+    }
+
+    /// Whether the names, which came from a header, would pass for one more row: some are numbers,
+    /// dates or the like, and none is a word above a column of those.
+    pub fn are_names_a_row(&self, dialect: &Dialect) -> bool {
+        let mut values = Vec::new();
+        for (position, (name, column)) in self.names().iter().zip(&self.types).enumerate() {
+            let is_null = *name == positional_name(position) || dialect.is_null(name.as_bytes());
+            let mut with_name = column.clone();
+            with_name.add(Guess::of_text(name.as_bytes()));
+            match (column, with_name) {
+                _ if is_null => {}
+                (Guess::Text | Guess::Nothing, Guess::Text) => {}
+                (_, Guess::Text) => return false,
+                _ => values.push(name),
+            }
+        }
+        !values.is_empty() && !are_evenly_spaced_years(&values)
     }
 
     pub fn check_size(&self) -> Result<(), Problem> {

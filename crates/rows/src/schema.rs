@@ -38,8 +38,8 @@ impl Description<'_> {
         let declared = self.declared()?;
         let mut fields = match (declared, self.options.infer) {
             (Some(declared), _) => declared,
-            (None, Infer::Sample) => self.infer_from_sample()?.fields(),
-            (None, Infer::All) => self.infer_from_all(workers)?.fields(),
+            (None, Infer::Sample) => self.inferred(self.infer_from_sample()?)?,
+            (None, Infer::All) => self.inferred(self.infer_from_all(workers)?)?,
         };
         let partitions = match self.options.partitions {
             true => self.add_partitions(&mut fields)?,
@@ -180,6 +180,27 @@ impl Description<'_> {
 
     fn known_names(&self) -> Guesses {
         Guesses::named(self.dialect.column_names.as_deref().unwrap_or_default())
+    }
+
+    /// Spark and Hive write CSV with no header, whose first row must not be lost as one.
+    fn inferred(&self, guesses: Guesses) -> Result<Vec<Field>> {
+        if !self.dialect.has_header() || !guesses.are_names_a_row(self.dialect) {
+            return Ok(guesses.fields());
+        }
+        let problem = Problem::new(
+            format!(
+                "the header {} looks like a row",
+                quoted(guesses.names().join(","))
+            ),
+            "If the file has no header, pass column_names. If it has one, pass skip_rows=1 too",
+        );
+        let has_header = |input: &&Arc<dyn Input>| {
+            (self.start_of(input)).is_ok_and(|(top, _)| top.header.is_some())
+        };
+        Err(match self.inputs.iter().find(has_header) {
+            Some(input) => input.refused(None, problem),
+            None => Error::Options(problem.to_string()),
+        })
     }
 
     fn infer_from_sample(&self) -> Result<Guesses> {
