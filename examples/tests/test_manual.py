@@ -6,6 +6,7 @@ opening fence says what becomes of it:
     sh        Runs, and must succeed.
     console   The lines after `$ ` run, and must print the other lines.
     python    Runs as a program of its own, and must print the `text` block that follows, if any.
+    sql       Runs in Spark's Hive, with the jar.
     rust      Is a doc test of the crate, by src/lib.rs.
 
 Any other block fails the test, unless its fence says `no-run`, as those for installing and for a
@@ -32,8 +33,6 @@ from support import EXAMPLES, lzop, run, write_phones, write_tree
 
 TOP = EXAMPLES.parent
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
-# Its blocks are for a cluster. `make test-jar` and test_jar.py run the same settings.
-NOT_RUN = [TOP / "docs/hadoop-lzo.md"]
 FENCED = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 SPARK_SETTINGS = """
 spark.master local[2]
@@ -41,6 +40,25 @@ spark.ui.enabled false
 spark.driver.host 127.0.0.1
 spark.driver.extraJavaOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 spark.hadoop.javax.jdo.option.ConnectionURL jdbc:derby:memory:m;create=true
+"""
+# What `hadoop jar` does, on the Hadoop that comes with Spark.
+HADOOP = 'hadoop() { spark-class org.apache.hadoop.util.RunJar "${@:2}"; }\n'
+# Reads each table that the statement has made.
+IN_HIVE = """
+import sys
+from pyspark.sql import SparkSession
+
+builder = SparkSession.builder.config("spark.jars", "lzofs-hadoop.jar")
+spark = builder.enableHiveSupport().getOrCreate()
+spark.sql(sys.argv[1])
+for table in spark.catalog.listTables():
+    print(table.name, spark.table(table.name).where("brand IS NOT NULL").count())
+"""
+JOB = b"""
+from pyspark.sql import SparkSession
+
+lines = SparkSession.builder.getOrCreate().read.text("data")
+print(lines.count(), "rows in", lines.rdd.getNumPartitions(), "partitions")
 """
 
 
@@ -122,6 +140,12 @@ def set_up(page, folder, sample):
     if page.name == "README.md":
         return {}
     shutil.copytree(sample, folder / "data")
+    if page.name == "hadoop-lzo.md":
+        (folder / "lzofs-hadoop.jar").symlink_to(os.environ["LZOFS_JAR"])
+        (folder / "job.py").write_bytes(JOB)
+        for table in "phones", "calls":
+            shutil.copytree(sample, folder / "warehouse" / table)
+        return {"/warehouse": f"{folder}/warehouse"}
     write_backups(folder)
     write_containers(folder)
 
@@ -144,20 +168,24 @@ def with_places(text, places):
 
 
 def run_example(example, places, **options):
-    assert example.language in ("sh", "python"), f"mark this block no-run:\n{example.code}"
-    program = ["bash", "-e"] if example.language == "sh" else [sys.executable]
-    printed = run(*program, "-c", with_places(example.code, places), **options).decode()
+    code = with_places(example.code, places)
+    commands = {
+        "sh": ["bash", "-e", "-c", HADOOP + code],
+        "python": [sys.executable, "-c", code],
+        "sql": [sys.executable, "-c", IN_HIVE, code],
+    }
+    assert example.language in commands, f"mark this block no-run:\n{example.code}"
+    printed = run(*commands[example.language], **options).decode()
     if example.output is not None:
         shown = with_places(example.output, places)
         rules = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
         is_as_shown = doctest.OutputChecker().check_output(shown, printed, rules)
         assert is_as_shown, f"{example.code}\nprinted\n{printed}\nand not\n{shown}"
+    return printed
 
 
 @pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if page not in NOT_RUN and examples_in(page)],
-    ids=lambda page: page.name,
+    "page", [page for page in PAGES if examples_in(page)], ids=lambda page: page.name
 )
 def test_the_examples_do_what_their_page_shows(page, sample, tmp_path):
     places = set_up(page, tmp_path, sample)
@@ -171,8 +199,10 @@ def test_the_examples_do_what_their_page_shows(page, sample, tmp_path):
         "SPARK_LOCAL_IP": "127.0.0.1",
     }
     try:
-        for example in examples_in(page):
+        printed = "".join(
             run_example(example, places, cwd=tmp_path, env=environment)
+            for example in examples_in(page)
+        )
     finally:
         # This fails where the page has left nothing mounted.
         unmount = ["lzofs", "unmount", "--lazy", tmp_path / "mnt"]
@@ -181,6 +211,9 @@ def test_the_examples_do_what_their_page_shows(page, sample, tmp_path):
     if page.name == "convert.md":
         assert pyarrow.parquet.read_table(tmp_path / "new/orders")["id"].to_pylist() == [1, 2, 3]
         assert run("lzofs", "cat", "--table", tmp_path / "new/logs") == b"a line\n"
+    if page.name == "hadoop-lzo.md":
+        assert {"phones 1000000", "1000000 rows in 2 partitions"} <= set(printed.splitlines())
+        assert len(list(tmp_path.glob("warehouse/*/phones.csv.lzo.index"))) == 2
 
 
 def prose_of(page):
