@@ -235,10 +235,17 @@ impl Guesses {
         let mut values = Vec::new();
         for (position, (name, column)) in self.names().iter().zip(&self.types).enumerate() {
             let is_null = *name == positional_name(position) || dialect.is_null(name.as_bytes());
+            let own = Guess::of_text(name.as_bytes());
+            // As in a postcode, an IP address or a date with slashes.
+            let is_numeral_text = matches!(own, Guess::Text)
+                && name.contains(char::is_numeric)
+                && !name.contains(char::is_alphabetic);
             let mut with_name = column.clone();
-            with_name.add(Guess::of_text(name.as_bytes()));
+            with_name.add(own);
             match (column, with_name) {
                 _ if is_null => {}
+                (Guess::Text | Guess::Nothing, _) if is_numeral_text => values.push(name),
+                _ if is_numeral_text => {}
                 (Guess::Text | Guess::Nothing, Guess::Text) => {}
                 (_, Guess::Text) => return false,
                 _ => values.push(name),
