@@ -4,7 +4,7 @@ use fastrand::Rng;
 use memmap2::MmapMut;
 
 use super::steps::{MAX_PLANNED_MATCH, REACH};
-use super::test_streams::{END_MARKER, SHORT_OPENING, compressed, generated, near_step};
+use super::test_streams::{END_MARKER, compressed, generated, near_step, opening_of};
 use super::tests::{by_reference, doubtful_case};
 use super::{Job, cpu, decoded_len};
 
@@ -40,6 +40,11 @@ impl Guarded {
     }
 }
 
+/// For each block of a pair: its input and its output.
+fn two_blocks_of_room() -> [[Guarded; 2]; 2] {
+    [(); 2].map(|()| [Guarded::new(), Guarded::new()])
+}
+
 fn decode_between_guards(areas: &mut [[Guarded; 2]; 2], stream: &[u8], len: usize) {
     decode_pair_between_guards(areas, [(stream, len); 2]);
 }
@@ -70,7 +75,7 @@ fn decode_pair_between_guards(areas: &mut [[Guarded; 2]; 2], cases: [(&[u8], usi
 
 #[test]
 fn stays_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     let rng = &mut Rng::with_seed(5);
     for _ in 0..500 {
         let (stream, len) = doubtful_case(rng);
@@ -80,7 +85,7 @@ fn stays_between_guard_pages() {
 
 #[test]
 fn the_widest_step_stays_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     let mut stream = vec![0, 255];
     stream.resize(2 + 273, b'a');
     // Brings the next step to the last position of a window: 63 bytes after the first.
@@ -107,11 +112,11 @@ fn the_widest_step_stays_between_guard_pages() {
 /// The load of a step's literals starts as far before them as the match is long.
 #[test]
 fn long_matches_at_the_start_of_the_input_stay_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     for match_len in 3..=33 {
         for literals in [&b""[..], b"x", b"xy", b"xyz"] {
             let steps = near_step(match_len, literals).repeat(400);
-            let stream = [&SHORT_OPENING[..], &steps, &END_MARKER].concat();
+            let stream = [&opening_of(64)[..], &steps, &END_MARKER].concat();
             decode_between_guards(areas, &stream, decoded_len(&stream).unwrap());
         }
     }
@@ -121,13 +126,13 @@ fn long_matches_at_the_start_of_the_input_stay_between_guard_pages() {
 #[test]
 fn wide_steps_at_the_start_of_the_input_stay_between_guard_pages() {
     const OVERLAPPING_STEP: [u8; 2] = [64, 0];
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     let stream_with = |overlapping| {
         let (first, wide) = (
             OVERLAPPING_STEP.repeat(overlapping),
             near_step(32, b"").repeat(400),
         );
-        [&SHORT_OPENING[..], &first, &wide, &END_MARKER].concat()
+        [&opening_of(64)[..], &first, &wide, &END_MARKER].concat()
     };
     // The second block waits while the first one's overlapping steps turn it wide.
     for overlapping in 0..=13 {
@@ -145,17 +150,10 @@ const LONGEST_STEP: [u8; 4] = [32, MAX_PLANNED_MATCH - 33, 0xfc, 0x0f];
 const FARTHEST: usize = 49_151;
 const FARTHEST_STEP: [u8; 3] = [24 + 7, 0xfc, 0xff];
 
-/// One literal, and a match that repeats it up to `len` bytes.
-fn opening_of(len: usize) -> Vec<u8> {
-    let rest = len - 35;
-    let length = [vec![0; rest / 255], vec![(rest % 255 + 1) as u8]].concat();
-    [&[18, b'a', 32], &length[..], &[0, 0]].concat()
-}
-
 /// A lane that is midway counts on room for its whole window, which these steps use up soonest.
 #[test]
 fn steps_that_outrun_the_output_midway_stay_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     let widest_usual = near_step(32, b"");
     let mixed = [LONGEST_STEP.repeat(40), widest_usual.repeat(280)].concat();
     for steps in [&widest_usual[..], &LONGEST_STEP, &mixed] {
@@ -168,7 +166,7 @@ fn steps_that_outrun_the_output_midway_stay_between_guard_pages() {
 
 #[test]
 fn the_farthest_match_stays_between_guard_pages() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     for written in [10_000, FARTHEST - 1, FARTHEST, REACH - 1, REACH] {
         let (opening, steps) = (opening_of(written), FARTHEST_STEP.repeat(4000));
         let stream = [&opening[..], &steps, &END_MARKER].concat();
@@ -180,7 +178,7 @@ fn the_farthest_match_stays_between_guard_pages() {
 
 #[test]
 fn a_block_beside_one_that_is_midway_keeps_its_checks() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     let wide = [opening_of(REACH), near_step(32, b"").repeat(2000)].concat();
     let too_far = [opening_of(10_000), FARTHEST_STEP.repeat(2000)].concat();
     let midway = (&wide[..], 2 * REACH);
@@ -192,7 +190,7 @@ fn a_block_beside_one_that_is_midway_keeps_its_checks() {
 
 #[test]
 fn whole_blocks_decode_side_by_side() {
-    let areas = &mut [(); 2].map(|()| [Guarded::new(), Guarded::new()]);
+    let areas = &mut two_blocks_of_room();
     let rng = &mut Rng::with_seed(8);
     for make in [compressed, generated] {
         let samples = [256 << 10, 200 << 10].map(|len| make(rng, len));

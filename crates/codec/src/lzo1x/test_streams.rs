@@ -162,5 +162,11 @@ pub fn near_step(match_len: u8, literals: &[u8]) -> Vec<u8> {
     [&header, literals].concat()
 }
 
-/// One literal and a match that repeats it, which makes 64 bytes from six.
-pub const SHORT_OPENING: [u8; 6] = [18, b'a', 32, 63 - 33, 0, 0];
+/// One literal, and a match that repeats it up to `len` bytes.
+pub fn opening_of(len: usize) -> Vec<u8> {
+    let mut sample = Sample::default();
+    sample.stream.extend([17 + 1, b'a']);
+    sample.opcode(32, 31, len - 3);
+    sample.word(0, 0);
+    sample.stream
+}

@@ -8,7 +8,7 @@ use super::steps::{
     self, LONG_RUN, MAX_PLANNED_MATCH, MAX_SHORT_RUN, OVERSHOOT, Planner, REACH, UNPLANNED,
 };
 use super::test_streams::{
-    END_MARKER, SHORT_OPENING, Sample, compressed, damaged, generated, near_step,
+    END_MARKER, Sample, compressed, damaged, generated, near_step, opening_of,
 };
 use super::width::WIDE;
 use super::{DecodeError, Job, cpu, decode, decoded_len, reference};
@@ -266,7 +266,7 @@ fn check_leap_planner(planner: steps::LeapPlanner) {
 #[test]
 fn a_block_whose_steps_change_width_decodes() {
     let rng = &mut Rng::with_seed(6);
-    let mut stream = SHORT_OPENING.to_vec();
+    let mut stream = opening_of(64);
     // Each stretch of short matches outlasts the windows that stay wide.
     for (longest, steps) in [(13, 500), (33, 500), (13, 12_000), (33, 500), (13, 12_000)] {
         for _ in 0..steps {
